@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 from graphssl.errors import GraphSSLError
 
 if TYPE_CHECKING:
+    from graphssl.api import fit
     from graphssl.data.datamodule import GraphDataModule
-    from graphssl.training.api import fit
-    from graphssl.training.prediction import predict
+    from graphssl.experiments.prediction import predict
 
 __version__ = "0.1.0"
 __all__ = ["GraphDataModule", "GraphSSLError", "fit", "predict"]
@@ -16,8 +16,8 @@ __all__ = ["GraphDataModule", "GraphSSLError", "fit", "predict"]
 # Imported on first use: Lightning takes seconds to load, and `--help` and `report` do not need it.
 _HOMES = {
     "GraphDataModule": "graphssl.data.datamodule",
-    "fit": "graphssl.training.api",
-    "predict": "graphssl.training.prediction",
+    "fit": "graphssl.api",
+    "predict": "graphssl.experiments.prediction",
 }
 
 

@@ -3,9 +3,22 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from graphssl.wording import worded
+
 
 class GraphSSLError(Exception):
-    """A problem that the user can fix. The message names the cause and the remedy."""
+    """A problem that the user can fix. The message names the cause and the remedy.
+
+    Messages are written with the command line's flags. A Python caller reads them as the arguments that they are.
+    """
+
+    @property
+    def message(self) -> str:
+        """The message as it was written, with flags."""
+        return super().__str__()
+
+    def __str__(self) -> str:
+        return worded(self.message)
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> GraphSSLError:
@@ -17,7 +30,8 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> GraphSSLError:
         remedy = f"Did you mean {by_ending[nearest[0]]}?"
     else:
         remedy = f"Choose from: {', '.join(choices)}." if len(choices) <= 30 else "See --help."
-    return GraphSSLError(f"Unknown {kind} '{name}'. {remedy}")
+    shown = name if name.startswith("--") else f"'{name}'"
+    return GraphSSLError(f"Unknown {kind} {shown}. {remedy}")
 
 
 def _ending(name: str) -> str:

@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from graphssl.benchmark.grid import Grid
-from graphssl.benchmark.runner import run_grid
+from graphssl.data.datasets.planetoid import CITATION_GRAPHS, NELL_GRAPHS
 from graphssl.data.loading import DataOptions, read_source
-from graphssl.data.planetoid import CITATION_GRAPHS, NELL_GRAPHS
 from graphssl.errors import GraphSSLError
+from graphssl.experiments.grid import Grid
+from graphssl.experiments.runner import run_grid
+from graphssl.experiments.settings import known_keys
 from graphssl.files import write_text
 from graphssl.models import MODELS
-from graphssl.reporting.records import Record
-from graphssl.training.settings import known_keys
+from graphssl.runs.record import Record
 
 NELL_MODELS = [model for model in MODELS if model not in ("tsvm", "grand")]
 CURVE_MODELS = ["features", "deepwalk", "planetoid_t", "gcn"]

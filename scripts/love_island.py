@@ -14,9 +14,9 @@ from torch_geometric.transforms import RandomNodeSplit
 from torch_geometric.utils import from_scipy_sparse_matrix
 
 from graphssl import predict
+from graphssl.data.datasets.love_island import CLASS_NAMES, read_love_island, read_love_island_after
 from graphssl.data.graph import Source, Split
-from graphssl.data.love_island import CLASS_NAMES, read_love_island, read_love_island_after
-from graphssl.reporting.records import Record, pack_bits
+from graphssl.runs.record import Record, pack_bits
 
 MODELS = ["features", "deepwalk", "planetoid_t", "gcn"]
 FORECASTERS = ["features", "planetoid_i", "gcn"]
@@ -28,7 +28,7 @@ def love_island(lab: Lab) -> list[Record]:
     source, grid = read_love_island(), lab.grid()
     splits = {seed: tutorial_split(source, seed) for seed in lab.seeds(100)}
     for seed, split in splits.items():
-        lab.add(grid, MODELS, [seed], {"data.graph": replace(source, split=split)})
+        lab.add(grid, MODELS, [seed], {"data.graph": replace(source, splits=(split,))})
     ours = [replace(record, split="random", split_seed=record.seed) for record in lab.finish(grid)]
     return ours + [
         tutorial_record(like, replace(source, split=splits[like.seed]), variant, seed)
@@ -58,7 +58,7 @@ def tutorial_predictions(source: Source, seed: int) -> np.ndarray:
 
     for _ in range(9):
         optimizer.zero_grad()
-        F.cross_entropy(logits(True)[source.split.train], y[source.split.train]).backward()
+        F.cross_entropy(logits(True)[source.splits[0].train], y[source.splits[0].train]).backward()
         optimizer.step()
     return logits(False).argmax(1).numpy()
 
@@ -74,9 +74,9 @@ def tutorial_record(like: Record, source: Source, variant: str, seed: int) -> Re
         variant=variant,
         recipe=variant,
         seed=seed,
-        val_accuracy=round(correct[source.split.val].mean().item(), 6),
-        test_accuracy=round(correct[source.split.test].mean().item(), 6),
-        test_correct=pack_bits(correct[source.split.test]),
+        val_accuracy=round(correct[source.splits[0].val].mean().item(), 6),
+        test_accuracy=round(correct[source.splits[0].test].mean().item(), 6),
+        test_correct=pack_bits(correct[source.splits[0].test]),
         val_macro_f1=None,
         test_macro_f1=None,
         val_roc_auc=None,
@@ -125,5 +125,5 @@ def villas(week: int, tested_series: int) -> Source:
         attributes=pd.DataFrame({"mentions": np.concatenate([logs - np.median(logs) for logs in mentions])}),
         labels=np.concatenate([part.labels for part in parts]),
         class_names=CLASS_NAMES,
-        split=Split(np.flatnonzero(~is_tested), np.arange(0), np.flatnonzero(is_tested)),
+        splits=(Split(np.flatnonzero(~is_tested), np.arange(0), np.flatnonzero(is_tested)),),
     )

@@ -11,8 +11,8 @@ from typing import Any
 
 import torch
 
+from graphssl.experiments.provenance import git_revision
 from graphssl.files import write_text
-from graphssl.training.provenance import git_revision
 
 
 def in_fresh_process(function: Callable[..., dict[str, Any]], *arguments: Any) -> dict[str, Any]:

@@ -18,12 +18,12 @@ import render
 import scipy.sparse as sp
 from experiments import Lab
 
-from graphssl.data.love_island import read_love_island
+from graphssl.data.datasets.love_island import read_love_island
 from graphssl.errors import GraphSSLError, unknown
 from graphssl.files import write_text
 from graphssl.reporting.figures import embedding_figure, network_figure, save_figure
 from graphssl.reporting.records import write_records
-from graphssl.reporting.run_folder import load_run
+from graphssl.runs.finished import load_run
 
 GRIDS = {
     grid.__name__: grid

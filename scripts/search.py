@@ -26,9 +26,9 @@ from lightning import Trainer
 from search_spaces import CITATION, NELL, STARTS, Space
 
 from graphssl.data.datamodule import GraphDataModule
+from graphssl.data.datasets.planetoid import CITATION_GRAPHS, NELL_GRAPHS
 from graphssl.data.graph import UNLABELLED, Source, Split
 from graphssl.data.loading import DataOptions, read_source
-from graphssl.data.planetoid import CITATION_GRAPHS, NELL_GRAPHS
 from graphssl.errors import GraphSSLError
 from graphssl.models import MODELS
 from graphssl.training.noise import quiet_libraries
@@ -46,7 +46,7 @@ def tuning_data(name: str) -> GraphDataModule:
     source = nell_with_validation(name) if name in NELL_GRAPHS else read_source(DataOptions(name=name))
     assert source.split is not None
     labels = np.full_like(source.labels, UNLABELLED)
-    for part in (source.split.train, source.split.val):
+    for part in (source.splits[0].train, source.splits[0].val):
         labels[part] = source.labels[part]
     return GraphDataModule(replace(source, labels=labels))
 
@@ -61,18 +61,18 @@ def nell_with_validation(name: str) -> Source:
 
     def signatures(source: Source, part: str) -> list[bytes]:
         assert source.attributes is not None
-        rows: Any = source.attributes[getattr(source.split, part)]
+        rows: Any = source.attributes[getattr(source.splits[0], part)]
         return [row.indices.tobytes() + row.data.tobytes() for row in (rows[[i]] for i in range(rows.shape[0]))]
 
     tested = {signature for source in sources for signature in signatures(source, "test")}
     source = sources[0]
     assert source.split is not None
-    pool = source.split.train[[signature not in tested for signature in signatures(source, "train")]]
+    pool = source.splits[0].train[[signature not in tested for signature in signatures(source, "train")]]
     pool = np.random.default_rng(0).permutation(pool)
     firsts = np.unique(source.labels[pool], return_index=True)[1]
     rest = np.delete(pool, firsts)
     val = rest[: len(pool) // 3] if name == "nell_0.1" else rest
-    return replace(source, split=Split(np.setdiff1d(pool, val), np.sort(val), source.split.test))
+    return replace(source, splits=(Split(np.setdiff1d(pool, val), np.sort(val), source.splits[0].test),))
 
 
 def validation_accuracy(model: str, data: GraphDataModule, candidate: Candidate, seed: int) -> float:

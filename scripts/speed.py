@@ -25,7 +25,7 @@ from torch_geometric.utils import from_scipy_sparse_matrix
 
 import graphssl
 from graphssl.data.batches import Batch
-from graphssl.data.planetoid import CITATION_GRAPHS
+from graphssl.data.datasets.planetoid import CITATION_GRAPHS
 from graphssl.models import DeepWalk
 from graphssl.models.contexts import Walker
 from graphssl.models.layers import table_group

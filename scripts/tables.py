@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy.stats import bootstrap, rankdata
 
-from graphssl.reporting.records import Record
 from graphssl.reporting.report import build_report
 from graphssl.reporting.statistics import paired_difference
+from graphssl.runs.record import Record
 
 CITATION_ORDER = ("cora", "citeseer", "pubmed")
 HEADLINE_MODELS = ("features", "deepwalk", "planetoid_g", "planetoid_i", "planetoid_t", "gcn", "grand")

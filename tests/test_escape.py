@@ -1,6 +1,6 @@
 import pytest
 
-from graphssl.reporting.escape import csv_cell, latex_text, markdown_text, matplotlib_text, terminal_text
+from graphssl.escape import csv_cell, latex_text, markdown_text, matplotlib_text, terminal_text
 
 FORMULAS = ["=1+1", "=A1", "+cmd|' /C calc'!A0", "@SUM(A1)", "-2+3", "-2-3", "-A1", "+1*2", "\t=1+1", " =1"]
 ORDINARY = ["-1", "+1", "-1.5e-3", "-1e+5", "@amy", "@ekin-su", "007", "Ekin-Su", "-", "=", "", "a=b", "-amy"]

@@ -11,10 +11,10 @@ import pandas as pd
 import pytest
 import yaml
 
+from graphssl.experiments.plan import Plan
+from graphssl.experiments.settings import resolve
 from graphssl.models import MODELS
 from graphssl.reporting.records import load_records
-from graphssl.training.plan import Plan
-from graphssl.training.settings import resolve
 
 ROOT = Path(__file__).parent.parent
 

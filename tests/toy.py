@@ -37,7 +37,7 @@ def toy_source(dense=False):
         attributes=features if dense else sp.csr_array(words.astype(np.float32)),
         labels=np.where(np.arange(120) < 115, classes, UNLABELLED),
         class_names=["ant", "bee", "cat"],
-        split=Split(np.arange(40, 61), np.arange(61, 90), np.r_[0:40, 90:115]),
+        splits=(Split(np.arange(40, 61), np.arange(61, 90), np.r_[0:40, 90:115]),),
     )
 
 
@@ -46,7 +46,7 @@ def tables(source):
     nodes.insert(0, "id", source.node_names)
     nodes["label"] = np.array([*source.class_names, ""])[source.labels]
     nodes["split"] = ""
-    for name, members in source.split._asdict().items():
+    for name, members in source.splits[0]._asdict().items():
         nodes.loc[members, "split"] = name
     upper, names = sp.triu(source.adjacency).tocoo(), np.array(source.node_names)
     return nodes, pd.DataFrame({"source": names[upper.row], "target": names[upper.col], "weight": upper.data})

@@ -8,7 +8,9 @@ from importlib import import_module
 
 from graphssl import __version__
 from graphssl.errors import GraphSSLError, unknown
+from graphssl.escape import terminal_text
 from graphssl.interrupts import Interrupted, exit_on_signals
+from graphssl.wording import as_command
 
 COMMANDS = {
     "fit": "Train one model on one graph and write a run folder",
@@ -50,10 +52,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         if command not in COMMANDS:
             raise unknown("command", command, COMMANDS)
-        with exit_on_signals():
+        with exit_on_signals(), as_command():
             return import_module(f"graphssl.cli.{command}").main(arguments)
     except GraphSSLError as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(f"error: {terminal_text(error.message)}", file=sys.stderr)
         return 1
     except Interrupted as stop:
         print(f"Stopped by {stop.signal.name}. Run the same command again to continue.", file=sys.stderr)

@@ -4,16 +4,16 @@ import re
 from pathlib import Path
 from typing import Any
 
-from graphssl.benchmark.grid import Grid
-from graphssl.benchmark.runner import finished_record, run_grid, title
 from graphssl.cli.flags import DATA_HELP, read_flags, with_config
 from graphssl.data.summary import describe
 from graphssl.errors import GraphSSLError, unknown
+from graphssl.escape import terminal_text
+from graphssl.experiments.grid import Grid
+from graphssl.experiments.runner import finished_record, run_grid, title
+from graphssl.experiments.settings import known_keys, merge
 from graphssl.models.catalogue import MODELS
-from graphssl.reporting.escape import terminal_text
 from graphssl.reporting.report import build_report
-from graphssl.training.settings import known_keys, merge
-from graphssl.training.tracking import in_sweep, log_benchmark
+from graphssl.tracking.tracker import in_sweep, log_benchmark
 
 HELP = f"""\
 usage: graphssl benchmark --data NAME,NAME [--models NAME,NAME] [--seeds N] [--out FOLDER] [OPTIONS]

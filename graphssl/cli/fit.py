@@ -1,10 +1,10 @@
 """`graphssl fit`."""
 
 from graphssl.cli.flags import DATA_HELP, read_flags, settings_help, with_config
+from graphssl.experiments.plan import Plan
+from graphssl.experiments.run import train
+from graphssl.experiments.settings import resolve
 from graphssl.models.catalogue import MODELS
-from graphssl.training.plan import Plan
-from graphssl.training.run import train
-from graphssl.training.settings import resolve
 
 HELP = f"""\
 usage: graphssl fit --model NAME --data NAME [OPTIONS]

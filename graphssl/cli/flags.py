@@ -3,10 +3,10 @@
 import argparse
 from typing import Any
 
-from graphssl.data.loading import DATA_SETS
+from graphssl.data.datasets import DATA_SETS
 from graphssl.errors import GraphSSLError
+from graphssl.experiments.settings import flatten, parser_for, read_config
 from graphssl.models.catalogue import MODELS
-from graphssl.training.settings import flatten, parser_for, read_config
 
 DATA_HELP = f"""\
   --data NAME           {", ".join(DATA_SETS)}

@@ -9,8 +9,8 @@ from pathlib import Path
 from graphssl.cli.destinations import check_destination
 from graphssl.cli.plain_parser import PlainParser
 from graphssl.errors import GraphSSLError
+from graphssl.escape import csv_cell, terminal_text
 from graphssl.files import write_text
-from graphssl.reporting.escape import csv_cell, terminal_text
 
 
 def build_parser() -> PlainParser:

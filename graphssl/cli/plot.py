@@ -14,7 +14,7 @@ def main(argv: list[str]) -> int:
 
     # Imported late so that --help is instant.
     from graphssl.reporting.figures import run_figures, save_figure
-    from graphssl.reporting.run_folder import load_run
+    from graphssl.runs.finished import load_run
 
     for name, figure in run_figures(load_run(options.run)).items():
         path = (options.out or options.run / "figures") / f"{name}.{options.format}"

@@ -5,7 +5,7 @@ from pathlib import Path
 from graphssl.cli.destinations import check_destination
 from graphssl.cli.plain_parser import PlainParser
 from graphssl.errors import GraphSSLError
-from graphssl.reporting.escape import terminal_text
+from graphssl.escape import terminal_text
 
 COLUMN_FLAGS = ("id", "source", "target", "weight")
 
@@ -39,8 +39,8 @@ def main(argv: list[str]) -> int:
         check_destination(path, inputs, arguments.overwrite)
 
     # Imported late, so that --help and mistakes are answered without loading torch.
-    from graphssl.training.outputs import write_csv
-    from graphssl.training.prediction import apply_run
+    from graphssl.experiments.prediction import apply_run
+    from graphssl.runs.tables import write_csv
 
     classes, embeddings, notes = apply_run(arguments.run, options)
     for note in notes:

@@ -1,13 +1,15 @@
 """A graph as it was read (`Source`), and as it is split and encoded for training (`Graph`)."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
+
+from graphssl.metrics import Metric
 
 UNLABELLED = -1
 
@@ -34,8 +36,9 @@ class Source:
         adjacency: Symmetric float32 weights, with sorted indices and an empty diagonal.
         attributes: The features before any fitted preprocessing, a row per node.
         labels: Indices into `class_names`, or `UNLABELLED`.
-        split: The split that came with the data, if any.
+        splits: The splits that came with the data, if any.
         notes: What the reader understood and changed, as lines to show before training.
+        metric: The score that the data set is known by, if it has one.
     """
 
     name: str
@@ -44,8 +47,9 @@ class Source:
     attributes: pd.DataFrame | Matrix | None
     labels: np.ndarray
     class_names: list[str]
-    split: Split | None = None
+    splits: tuple[Split, ...] = ()
     notes: list[str] = field(default_factory=list)
+    metric: Metric | None = None
 
     @cached_property
     def fingerprint(self) -> str:
@@ -65,6 +69,7 @@ class Graph:
         num_continuous: This many leading columns are standardised. The rest are counts or indicators,
             which a model may rescale row by row.
         encoder: The fitted preprocessing, as JSON values.
+        metric: The score that chooses weights and judges models.
     """
 
     source: Source
@@ -73,10 +78,26 @@ class Graph:
     num_continuous: int
     encoder: dict[str, Any]
     notes: list[str] = field(default_factory=list)
+    metric: Metric = "accuracy"
 
     @cached_property
     def fingerprint(self) -> str:
         return digest([self.source.fingerprint], self.features, *self.split)
+
+    def without_test_labels(self) -> "Graph":
+        """The graph that a model is fitted on. The test nodes remain, to be hidden from inductive models."""
+        labels = np.full_like(self.source.labels, UNLABELLED)
+        for nodes in (self.split.train, self.split.val):
+            labels[nodes] = self.source.labels[nodes]
+        return replace(self, source=replace(self.source, labels=labels))
+
+    def shuffled(self, seed: int) -> "Graph":
+        """A control: the same degrees and structure, with no tie left to the features or the labels."""
+        # The second key keeps this order unrelated to that of a random split with the same seed.
+        order = np.random.default_rng([seed, 1]).permutation(len(self.source.labels))
+        adjacency = self.source.adjacency[order][:, order]
+        adjacency.sort_indices()
+        return replace(self, source=replace(self.source, adjacency=adjacency))
 
 
 def undirected(

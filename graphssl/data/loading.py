@@ -1,37 +1,43 @@
 """From the `--data.*` settings to a split, encoded graph."""
 
+import os
 from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from graphssl.data import planetoid
-from graphssl.data.downloads import data_folder
+from graphssl.data.datasets import DATA_SETS, planetoid, read_data_set
+from graphssl.data.datasets.love_island import DEFAULT_SERIES
 from graphssl.data.encoding import describe_encoder, encode, fit_encoder
 from graphssl.data.graph import Graph, Source, Split
 from graphssl.data.leaks import label_copies
-from graphssl.data.love_island import DEFAULT_SERIES, read_love_island
-from graphssl.data.options import FileOptions
+from graphssl.data.options import GRAPH_SUFFIXES, TABLE_SUFFIXES, FileOptions
 from graphssl.data.own import read_own
-from graphssl.data.splits import random_split
+from graphssl.data.splits import random_split, with_fewer_labels
 from graphssl.errors import GraphSSLError, unknown
+from graphssl.metrics import Metric
 
-DATA_SETS = ("love_island", *planetoid.CITATION_GRAPHS, *planetoid.NELL_GRAPHS)
+UNBALANCED_SHARE = 0.75  # From this share of one class, always answering it scores too well for accuracy to mean much.
 
 
 @dataclass(frozen=True)
 class DataOptions(FileOptions):
-    """Which graph, how it is split, and how it is batched.
+    """Which graph, how it is split and scored, and how it is batched.
 
     Args:
-        name: A built-in data set. Leave it out to read your own files.
+        name: A built-in data set, or what to call your own data in tables.
         root: The folder of the built-in data sets. By default $GRAPHSSL_DATA, or else the user's cache folder.
         series: The series of love_island: 5, 8, 9 or 10.
-        split: The split that came with the data ("public"), or a stratified random one. By default the
-            public one, unless there is none or split_seed or labels_per_class is given.
+        split: The split that came with the data ("public", or "given" for your own), or a stratified random one.
+            By default the one that came with the data, unless there is none or split_seed is given.
         split_seed: The seed of a random split, 0 by default.
-        labels_per_class: Train on this many nodes of each class of a random split.
+        split_index: Which of the data's fixed splits to use, from 0. By default seed N takes split N, cycling.
+        labels_per_class: Train on this many nodes of each class. They are drawn from the training nodes of your
+            own split, or else of a random one.
+        metric: The score that chooses weights and judges models. By default that of the data set. For your own,
+            it is accuracy unless one class has 75% of the training nodes, and then roc_auc with two classes
+            and macro_f1 with more.
         batch_size: Training nodes per step, over all devices. By default all of them.
         fanout: The most neighbours of a node that gcn reads per layer in training. By default all of them,
             or 10 when batch_size is set.
@@ -40,44 +46,79 @@ class DataOptions(FileOptions):
     name: str | None = None
     root: str | None = None
     series: int = DEFAULT_SERIES
-    split: Literal["public", "random"] | None = None
+    split: Literal["public", "given", "random"] | None = None
     split_seed: int | None = None
+    split_index: int | None = None
     labels_per_class: int | None = None
+    metric: Metric | None = None
     batch_size: int | None = None
     fanout: int | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self._check_name()
+        if self.series != DEFAULT_SERIES and self.name != "love_island":
+            raise GraphSSLError("--data.series needs --data love_island.")
+        lowest = {"split_seed": 0, "split_index": 0, "labels_per_class": 1, "batch_size": 1, "fanout": 1}
+        for key, least in lowest.items():
+            if (value := getattr(self, key)) is not None and value < least:
+                raise GraphSSLError(f"--data.{key} must be at least {least}, not {value}.")
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.name in DATA_SETS
+
+    def with_split_resolved(self, source: Source, seed: int = 0, random_seed: int = 0) -> "DataOptions":
+        """These options, with every choice of split spelt out.
+
+        Args:
+            seed: Picks one of several fixed splits, unless `split_index` does.
+            random_seed: Seeds whatever is drawn at random, unless `split_seed` does.
+        """
+        # Without a word on it, a user's own split is kept and only thinned. A public one is replaced.
+        is_thinned = self.labels_per_class is not None and not self.is_built_in
+        is_redrawn = (self.split_seed, self.labels_per_class) != (None, None) and not is_thinned
+        wants_fixed = self.split in ("public", "given") or self.split_index is not None
+        split_seed = random_seed if self.split_seed is None else self.split_seed
+        if wants_fixed and not source.splits:
+            raise GraphSSLError(f"{source.name} comes with no split. Use --data.split random.")
+        if self.split == "random" or is_redrawn or not source.splits:
+            if wants_fixed:
+                raise GraphSSLError(
+                    "A fixed split was asked for together with a random one. Use either --data.split_index, "
+                    "or --data.split random with --data.split_seed and --data.labels_per_class."
+                )
+            return replace(self, split="random", split_seed=split_seed)
+        count = len(source.splits)
+        index = seed % count if self.split_index is None else self.split_index
+        if index >= count:
+            raise GraphSSLError(f"--data.split_index must be below {count}, the number of splits of {source.name}.")
+        return replace(
+            self,
+            split="public" if self.is_built_in else "given",
+            split_seed=split_seed if is_thinned else None,
+            split_index=index if count > 1 else None,
+        )
+
+    def _check_name(self) -> None:
         has_files = any(given is not None for given in (self.nodes, self.edges, self.graph))
-        if self.name is None and not has_files:
-            raise GraphSSLError(
-                f"Name the data: --data {'|'.join(DATA_SETS)}, or --data.nodes with --data.edges, or --data.graph."
-            )
-        if self.name is not None:
-            if self.name.lower().endswith((".csv", ".tsv", ".txt", ".xlsx", ".parquet")):
-                raise GraphSSLError(f"Give tables as --data.nodes {self.name}, with --data.edges.")
-            if self.name not in DATA_SETS:
-                raise unknown("data set", self.name, DATA_SETS)
+        if self.is_built_in:
             for option in fields(FileOptions):
                 value = getattr(self, option.name)
                 if not isinstance(value, type(option.default)) or value != option.default:
-                    raise GraphSSLError(f"--data.{option.name} is for your own files. Drop it or --data {self.name}.")
-        if self.series != DEFAULT_SERIES and self.name != "love_island":
-            raise GraphSSLError("--data.series needs --data love_island.")
-        for key, least in {"split_seed": 0, "labels_per_class": 1, "batch_size": 1, "fanout": 1}.items():
-            if (value := getattr(self, key)) is not None and value < least:
-                raise GraphSSLError(f"--data.{key} must be at least {least}, not {value}.")
-        if self.split == "public" and (self.split_seed, self.labels_per_class) != (None, None):
-            raise GraphSSLError("--data.split_seed and --data.labels_per_class need --data.split random.")
-
-    def with_split_resolved(self, source: Source) -> "DataOptions":
-        """These options, with `split` and `split_seed` as they apply to the source."""
-        if self.split == "public" and source.split is None:
-            raise GraphSSLError(f"{source.name} comes with no split. Use --data.split random.")
-        asks_for_random = self.split == "random" or (self.split_seed, self.labels_per_class) != (None, None)
-        if source.split is None or asks_for_random:
-            return replace(self, split="random", split_seed=self.split_seed or 0)
-        return replace(self, split="public")
+                    raise GraphSSLError(
+                        f"--data.{option.name} is for your own files, but {self.name} is a built-in data set. "
+                        "Drop one of them, or give your data another name."
+                    )
+        elif self.name is None and not has_files:
+            raise GraphSSLError(
+                f"Name the data with --data ({', '.join(DATA_SETS)}), or give --data.nodes with --data.edges, "
+                "or --data.graph."
+            )
+        elif self.name is not None and not has_files:
+            if self.name.lower().endswith(TABLE_SUFFIXES):
+                raise GraphSSLError(f"Give tables as --data.nodes '{self.name}', with --data.edges.")
+            raise unknown("data set", self.name, DATA_SETS)
 
 
 def as_options(data: Any) -> dict[str, Any]:
@@ -88,20 +129,20 @@ def as_options(data: Any) -> dict[str, Any]:
         if len(data) != 2:
             raise GraphSSLError("Give the tables as a pair: (nodes, edges).")
         return {"nodes": data[0], "edges": data[1]}
-    is_name = isinstance(data, str) and not data.lower().endswith((".graphml", ".gml", ".gexf", ".npz"))
-    return {"name" if is_name else "graph": data}
+    if isinstance(data, pd.DataFrame):
+        return {"nodes": data}
+    is_name = isinstance(data, str | os.PathLike) and not str(data).lower().endswith(GRAPH_SUFFIXES)
+    return {"name": str(data)} if is_name else {"graph": data}
 
 
 def read_source(options: DataOptions) -> Source:
+    if options.is_built_in:
+        return read_data_set(str(options.name), options.root, options.series)
     if isinstance(options.graph, Source):
-        return options.graph
-    if options.name is None:
-        source = read_own(options)
-        # A file that shares a built-in data set's name must not be compared with its published figures.
-        return replace(source, name=f"own_{source.name}") if source.name in DATA_SETS else source
-    if options.name == "love_island":
-        return read_love_island(options.series)
-    return planetoid.read_planetoid(options.name, data_folder(options.root))
+        return replace(options.graph, name=options.name) if options.name else options.graph
+    source = read_own(options)
+    # A file that shares a built-in data set's name must not be compared with its published figures.
+    return replace(source, name=options.name or (f"own_{source.name}" if source.name in DATA_SETS else source.name))
 
 
 def prepare(source: Source, options: DataOptions) -> Graph:
@@ -120,14 +161,28 @@ def prepare(source: Source, options: DataOptions) -> Graph:
         attributes = attributes.drop(columns=copies)
     encoder = fit_encoder(attributes, rows)
     notes = [f"Left out, a copy of the label (--data.categorical keeps it): {name}" for name in copies]
-    return Graph(source, split, *encode(attributes, encoder), encoder, [*notes, *describe_encoder(encoder)])
+    metric = choose_metric(source, options)
+    return Graph(source, split, *encode(attributes, encoder), encoder, [*notes, *describe_encoder(encoder)], metric)
+
+
+def choose_metric(source: Source, options: DataOptions) -> Metric:
+    """One metric for all splits of the data, so that their runs can be pooled."""
+    if chosen := options.metric or source.metric:
+        return chosen
+    # A stratified split has the same class sizes whatever its seed. Thinning would hide how rare a class is.
+    is_fixed = options.with_split_resolved(source).split != "random"
+    sizes = np.bincount(source.labels[(source.splits[0] if is_fixed else random_split(source, 0)).train])
+    if sizes.max() < UNBALANCED_SHARE * sizes.sum():
+        return "accuracy"
+    return "roc_auc" if len(source.class_names) == 2 else "macro_f1"
 
 
 def _split(source: Source, options: DataOptions) -> Split:
-    if options.split_seed is None:
-        assert source.split is not None
-        return source.split
+    seed, per_class = options.split_seed or 0, options.labels_per_class
+    if options.split != "random":
+        split = source.splits[options.split_index or 0]
+        return with_fewer_labels(source, split, seed, per_class) if per_class else split
     if options.name in planetoid.CITATION_GRAPHS:
-        per_class = options.labels_per_class or planetoid.TRAIN_PER_CLASS
-        return random_split(source, options.split_seed, per_class, (planetoid.VAL_NODES, planetoid.TEST_NODES))
-    return random_split(source, options.split_seed, options.labels_per_class)
+        held_out = (planetoid.VAL_NODES, planetoid.TEST_NODES)
+        return random_split(source, seed, per_class or planetoid.TRAIN_PER_CLASS, held_out)
+    return random_split(source, seed, per_class)

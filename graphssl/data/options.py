@@ -5,6 +5,9 @@ from typing import Any, Literal, get_args, get_origin
 
 from graphssl.errors import unknown
 
+GRAPH_SUFFIXES = (".graphml", ".gml", ".gexf", ".npz")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet")
+
 
 @dataclass(frozen=True)
 class FileOptions:

@@ -29,16 +29,30 @@ def random_split(
         val_sizes, test_sizes = fifth * (sizes >= 3), fifth * (sizes >= 2)
 
     parts = []
-    for label, name in enumerate(source.class_names):
+    for label in range(len(sizes)):
         nodes = generator.permutation(np.flatnonzero(source.labels == label))
         test, val, train = np.split(nodes, np.cumsum([test_sizes[label], val_sizes[label]]))
-        if labels_per_class is not None and len(train) < labels_per_class:
-            raise GraphSSLError(
-                f"Class '{name}' has {len(train)} labelled nodes left after validation and test, too few to "
-                f"train on {labels_per_class}. Lower --data.labels_per_class."
-            )
-        parts.append((train[:labels_per_class], val, test))
+        parts.append((_first(labels_per_class, train, source.class_names[label]), val, test))
     return Split(*(np.sort(np.concatenate(part)) for part in zip(*parts, strict=True)))
+
+
+def with_fewer_labels(source: Source, split: Split, seed: int, labels_per_class: int) -> Split:
+    """The split with this many of each class's training nodes. Its validation and test nodes stay."""
+    nodes = np.random.default_rng(seed).permutation(split.train)
+    kept = [
+        _first(labels_per_class, nodes[source.labels[nodes] == label], name)
+        for label, name in enumerate(source.class_names)
+    ]
+    return split._replace(train=np.sort(np.concatenate(kept)))
+
+
+def _first(count: int | None, nodes: np.ndarray, class_name: str) -> np.ndarray:
+    if count is not None and len(nodes) < count:
+        raise GraphSSLError(
+            f"Class '{class_name}' has {len(nodes)} labelled nodes left after validation and test, too few to "
+            f"train on {count}. Lower --data.labels_per_class."
+        )
+    return nodes[:count]
 
 
 def _apportion(total: int, sizes: np.ndarray) -> np.ndarray:

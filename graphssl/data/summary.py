@@ -3,6 +3,7 @@
 import numpy as np
 
 from graphssl.data.graph import UNLABELLED, Graph
+from graphssl.metrics import TITLES
 
 MOST_CLASSES_LISTED = 12
 
@@ -18,6 +19,7 @@ def describe(graph: Graph) -> list[str]:
         f"Classes: {_class_counts(graph)}",
         f"Split: {len(split.train):,} training, {len(split.val):,} validation, {len(split.test):,} test; "
         f"{np.count_nonzero(labels == UNLABELLED):,} unlabelled",
+        f"Metric: {TITLES[graph.metric]}",
         f"Isolated nodes: {isolated:,}",
         f"Edge homophily: {_homophily(graph)}",
     ]
@@ -49,4 +51,7 @@ def _homophily(graph: Graph) -> str:
     if not edges.nnz:
         return "unknown, as no edge joins two labelled nodes outside the test set"
     share = np.mean(labels[edges.row] == labels[edges.col])
-    return f"{share:.2f}, over the {edges.nnz // 2:,} edges between labelled nodes outside the test set"
+    # Were the same edge ends joined at random, two of them would share a class this often.
+    chance = np.square(np.bincount(labels[edges.row]) / edges.nnz).sum()
+    measured_on = f"the {edges.nnz // 2:,} edges between labelled nodes outside the test set"
+    return f"{share:.2f} (chance {chance:.2f}), over {measured_on}"

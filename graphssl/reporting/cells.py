@@ -9,8 +9,8 @@ from importlib.resources import files
 from statistics import fmean
 
 from graphssl.errors import GraphSSLError
-from graphssl.reporting.records import FAMILIES, Record
 from graphssl.reporting.statistics import Estimate, by_split, mean_accuracy
+from graphssl.runs.record import FAMILIES, Record
 
 MODEL_ORDER = (
     *("features", "tsvm"),

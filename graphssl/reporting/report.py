@@ -7,12 +7,12 @@ from pathlib import Path
 import pandas as pd
 
 from graphssl.errors import GraphSSLError
+from graphssl.escape import csv_cell, latex_text, markdown_text, terminal_text
 from graphssl.files import write_text
 from graphssl.reporting.cells import Cell, build_cells, by_column, majority_rate
-from graphssl.reporting.escape import csv_cell, latex_text, markdown_text, terminal_text
-from graphssl.reporting.records import Record
 from graphssl.reporting.tables import as_latex, as_markdown, as_text, build_tables
 from graphssl.reporting.verdict import build_verdict
+from graphssl.runs.record import Record
 
 TEXT_WIDTH = 100
 SCORES = ("mean", "low", "high", "val_mean", "published", "gap", "majority")

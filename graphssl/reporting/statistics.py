@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from graphssl.errors import GraphSSLError
-from graphssl.reporting.records import Record, unpack_bits
+from graphssl.runs.record import Record, unpack_bits
 
 TAIL = 0.025  # on each side of a 95% interval
 RESAMPLES = 4000

@@ -7,8 +7,8 @@ from statistics import fmean
 
 from rich.cells import cell_len
 
+from graphssl.escape import latex_text, markdown_text, terminal_text
 from graphssl.reporting.cells import FAMILY_TITLES, Cell, by_column, majority_rate, percent, rows_of
-from graphssl.reporting.escape import latex_text, markdown_text, terminal_text
 from graphssl.reporting.statistics import Estimate
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from graphssl.reporting.cells import Cell, majority_rate, percent, rank
-from graphssl.reporting.records import FAMILIES
 from graphssl.reporting.statistics import Difference, paired_difference, paired_splits
+from graphssl.runs.record import FAMILIES
 
 Answer = Literal["yes", "no", "cannot tell"]
 

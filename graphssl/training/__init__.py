@@ -1,1 +1,1 @@
-"""One run, from its settings to its record."""
+"""Fitting one model to one graph, in memory."""

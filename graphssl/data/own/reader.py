@@ -59,13 +59,14 @@ def read_own(options: FileOptions) -> Source:
         table.columns = {name: table.columns[name] for name in table.columns if name not in ignored}
     split = given_split(table, None if split_column in ignored else split_column, labels, notes)
 
+    splits = (split,) if split else ()
     attributes = training_attributes(table, keys, options, notes) if parts.matrix is None else parts.matrix
     names = parts.names + parts.added
     adjacency = merged(parts.edges, len(names), edge_notes)
     refuse_totals_row(table, names, labels, adjacency)
     labels = np.pad(labels, (0, len(parts.added)), constant_values=UNLABELLED)
     attributes = _with_blank_rows(attributes, len(parts.added))
-    return Source(_name(options), names, adjacency, attributes, labels, class_names, split, notes + edge_notes)
+    return Source(_name(options), names, adjacency, attributes, labels, class_names, splits, notes + edge_notes)
 
 
 def read_new(options: FileOptions, encoder: Encoder) -> Source:
@@ -79,7 +80,7 @@ def read_new(options: FileOptions, encoder: Encoder) -> Source:
     names = parts.names + parts.added
     adjacency = merged(parts.edges, len(names), notes)
     attributes = _with_blank_rows(attributes, len(parts.added))
-    return Source(_name(options), names, adjacency, attributes, np.full(len(names), UNLABELLED), [], None, notes)
+    return Source(_name(options), names, adjacency, attributes, np.full(len(names), UNLABELLED), [], (), notes)
 
 
 def _read_parts(options: FileOptions, wanted: list[str], training: bool, notes: list[str]) -> _Parts:

@@ -34,7 +34,7 @@ from graphssl.reporting.figures.style import (
     legend_below,
     panel_grid,
 )
-from graphssl.reporting.records import FAMILIES, Record
+from graphssl.runs.record import FAMILIES, Record
 
 DASHES = ("-", "--", ":", "-.")
 PUBLISHED_MARK: dict[str, Any] = {"markersize": 4, "markerfacecolor": "none", "markeredgewidth": 0.7}

@@ -13,7 +13,7 @@ from graphssl.reporting.cells import percent
 from graphssl.reporting.figures.embeddings import embedding_figure
 from graphssl.reporting.figures.network import network_figure
 from graphssl.reporting.figures.style import INK, MUTED, PALETTE, house_style, label, panel_grid
-from graphssl.reporting.run_folder import FinishedRun
+from graphssl.runs.finished import FinishedRun
 
 SCORE_TITLES = {"val_accuracy": "accuracy", "val_macro_f1": "macro-F1", "val_roc_auc": "ROC AUC"}
 MAX_COUNTED_CLASSES = 15  # beyond this the counts no longer fit their squares

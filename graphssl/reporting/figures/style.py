@@ -15,8 +15,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from graphssl.errors import unknown
+from graphssl.escape import matplotlib_text
 from graphssl.files import atomic_write
-from graphssl.reporting.escape import matplotlib_text
 
 # Okabe and Ito's palette, which survives the common kinds of colour blindness.
 PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#222222")

@@ -1,1 +1,0 @@
-"""A grid of runs and the workers that train it."""

@@ -1,0 +1,1 @@
+"""What a run stores, and how each released format is read. Nothing here imports torch."""

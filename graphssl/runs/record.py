@@ -1,0 +1,161 @@
+"""The record of a finished run: `result.json`."""
+
+import base64
+import json
+import zlib
+from dataclasses import MISSING, dataclass, field, fields
+from pathlib import Path
+from typing import Any, get_origin
+
+import numpy as np
+
+from graphssl.errors import GraphSSLError
+from graphssl.metrics import METRICS
+from graphssl.runs.migrations import FORMAT, upgrade_record
+
+RESULT_FILE = "result.json"
+FAMILIES = ("features", "graph", "joint")
+
+
+@dataclass(frozen=True)
+class Record:
+    """What a run scored, and enough about it to know which other runs it may be compared with.
+
+    Attributes:
+        identity: A hash of the settings, the seed, the data and the method's version.
+        family: "features", "graph" or "joint".
+        inductive: Whether the model trained without the validation and test nodes.
+        variant: The settings that differ from the preset, as "key=value, ...". Empty for a default run.
+        recipe: A hash of the resolved training settings and the method's version, without seeds or data.
+        source_fingerprint: A hash of the data set, the same for all of its splits.
+        fingerprint: A hash of the data as split and encoded.
+        setup: A hash of the column roles that the user chose and of the splits that they gave. Empty with neither.
+        split: "public" (that of a built-in data set), "given" (the user's own) or "random".
+        split_seed: None unless nodes were drawn at random.
+        split_index: Which of several fixed splits this is. None if there are not several.
+        labels_per_class: None unless the run asked for a number.
+        metric: The data set's metric, which `val_score` and `test_score` are in.
+        val_score: A fraction, like every score. None without validation nodes.
+        control: "shuffled" if the model was trained on the graph with its nodes permuted.
+        trials: How many candidates the benchmark tried on this split to choose the settings. 0 without tuning.
+        linear: Whether the model is linear in the features.
+        code: A hash of the model's code, if the model is not part of graphssl.
+        majority_accuracy: The test accuracy of always answering the commonest training class.
+        test_nodes: `pack_bits` of a mask over all nodes.
+        test_correct: `pack_bits` of whether each test node, in node order, was classified correctly.
+        train_seconds: All work after the graph is loaded, summed over resumed attempts.
+    """
+
+    format: int
+    identity: str
+    model: str
+    family: str
+    inductive: bool
+    variant: str
+    recipe: str
+    data: str
+    source_fingerprint: str
+    fingerprint: str
+    split: str
+    split_seed: int | None
+    labels_per_class: int | None
+    seed: int
+    val_accuracy: float | None
+    val_macro_f1: float | None
+    test_accuracy: float | None
+    test_macro_f1: float | None
+    majority_accuracy: float | None
+    test_nodes: str
+    test_correct: str
+    train_seconds: float
+    best_epoch: int
+    metric: str
+    val_score: float | None
+    test_score: float | None
+    val_roc_auc: float | None = None
+    test_roc_auc: float | None = None
+    val_average_precision: float | None = None
+    test_average_precision: float | None = None
+    setup: str = ""
+    split_index: int | None = None
+    control: str | None = None
+    trials: int = 0
+    linear: bool = False
+    code: str = ""
+    git_revision: str | None = None
+    hardware: str = ""
+    threads: int = 0
+    versions: dict[str, Any] = field(default_factory=dict)
+
+
+def pack_bits(mask: np.ndarray) -> str:
+    """A boolean vector as "LENGTH:BASE64", deflated."""
+    return f"{len(mask)}:{base64.b64encode(zlib.compress(np.packbits(mask).tobytes())).decode()}"
+
+
+def unpack_bits(text: str) -> np.ndarray:
+    length, payload = text.split(":")
+    packed = np.frombuffer(zlib.decompress(base64.b64decode(payload)), np.uint8)
+    return np.unpackbits(packed, count=int(length)).astype(bool)
+
+
+def read_record(path: str | Path) -> Record:
+    """The record in one `result.json`, given the file or its run folder."""
+    file = Path(path) / RESULT_FILE if Path(path).is_dir() else Path(path)
+    return parse_record(read_bytes(file), where=str(file))
+
+
+def read_bytes(file: Path) -> bytes:
+    try:
+        return file.read_bytes()
+    except OSError as error:
+        raise GraphSSLError(
+            f"Cannot read {file}: {error.strerror}. Check the path, and that the run has finished."
+        ) from error
+
+
+def parse_record(text: bytes, where: str) -> Record:
+    try:
+        values = json.loads(text)
+        if not isinstance(values, dict):
+            raise ValueError("it holds no JSON object")
+        if isinstance(values.get("format"), int) and values["format"] > FORMAT:
+            raise GraphSSLError(
+                f"{where} has format {values['format']}, newer than this graphssl reads ({FORMAT}). Upgrade graphssl."
+            )
+        return _checked(upgrade_record(values))
+    except ValueError as error:
+        cause = "it is not JSON" if isinstance(error, json.JSONDecodeError | UnicodeError) else error
+        raise GraphSSLError(
+            f"{where} is damaged or is not a run record: {cause}. Remove it and repeat that run."
+        ) from error
+
+
+def _checked(values: dict[str, Any]) -> Record:
+    """Refuse here what would otherwise fail deep inside the statistics."""
+    for spec in fields(Record):
+        if spec.name not in values:
+            if spec.default is MISSING and spec.default_factory is MISSING:
+                raise ValueError(f"'{spec.name}' is missing")
+            continue
+        value = values[spec.name]
+        expected: Any = dict if get_origin(spec.type) is dict else spec.type
+        if not isinstance(value, expected) and not (type(value) is int and isinstance(0.0, expected)):
+            raise ValueError(f"'{spec.name}' has the wrong type")
+        if spec.name.endswith("_accuracy") and value is not None and not 0 <= value <= 1:
+            raise ValueError(f"'{spec.name}' is not between 0 and 1")
+    record = Record(**{spec.name: values[spec.name] for spec in fields(Record) if spec.name in values})
+    if record.family not in FAMILIES:
+        raise ValueError(f"'family' is not one of {', '.join(FAMILIES)}")
+    if record.metric not in METRICS:
+        raise ValueError(f"'metric' is not one of {', '.join(METRICS)}")
+    if record.test_accuracy is not None and not _has_test_bits(record):
+        raise ValueError("'test_nodes' and 'test_correct' do not describe the same nodes")
+    return record
+
+
+def _has_test_bits(record: Record) -> bool:
+    try:
+        return bool(0 < unpack_bits(record.test_nodes).sum() == len(unpack_bits(record.test_correct)))
+    except (ValueError, zlib.error):
+        return False

@@ -1,0 +1,88 @@
+"""What a W&B run shows. Only `upload_files` and the network figure say anything about a named node."""
+
+import io
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import wandb
+from matplotlib.figure import Figure
+from PIL import Image
+from sklearn.utils.extmath import randomized_svd
+
+from graphssl.reporting.figures import comparison_figure, confusion_figure, embedding_figure, network_figure
+from graphssl.reporting.figures.style import house_style
+from graphssl.reporting.report import build_report
+from graphssl.runs.finished import NODES_FILE, read_nodes
+from graphssl.runs.folder import MANIFEST_FILE, OUTPUTS
+from graphssl.runs.record import RESULT_FILE, Record
+
+FINAL_FIELDS = (
+    "val_accuracy", "val_macro_f1", "val_roc_auc", "test_accuracy", "test_macro_f1", "test_roc_auc",
+    "majority_accuracy", "best_epoch", "train_seconds",
+)  # fmt: skip
+PROVENANCE_FIELDS = ("identity", "variant", "git_revision", "hardware")
+MOST_NODES_FOR_AXES = 3000
+DOTS_PER_INCH = 130
+
+
+def define_curves(run: wandb.Run) -> None:
+    """Curves go against the training step, since W&B's own counter restarts when a run resumes offline."""
+    for name in ("step", "epoch"):
+        run.define_metric(name, hidden=True)
+    for pattern in ("loss_*", "val_*"):
+        run.define_metric(pattern, step_metric="step")
+
+
+def log_scores(run: wandb.Run, record: Record) -> None:
+    """The scores of the weights kept, under names that a sweep cannot confuse with the curves'."""
+    scores = {f"final/{name}": getattr(record, name) for name in FINAL_FIELDS}
+    run.log({name: value for name, value in scores.items() if value is not None})
+    run.summary.update({name: getattr(record, name) for name in PROVENANCE_FIELDS})
+
+
+def log_figures(run: wandb.Run, folder: Path, with_names: bool) -> None:
+    nodes = read_nodes(folder / NODES_FILE)
+    panel = {"Principal components of the embeddings": _principal_plane(nodes.embeddings)}
+    figures = {"embeddings": embedding_figure(panel, nodes.labels, nodes.class_names)}
+    if scored := nodes.scored():
+        split, mask = scored
+        figures["confusion"] = confusion_figure(nodes.labels[mask], nodes.predicted[mask], nodes.class_names, split)
+    if with_names and nodes.edges is not None:
+        figures["network"] = network_figure(nodes.names, nodes.edges, nodes.labels, nodes.predicted, nodes.class_names)
+    run.log({f"figures/{name}": _image(figure) for name, figure in figures.items()})
+
+
+def upload_files(run: wandb.Run, folder: Path) -> None:
+    """An artifact that is itself a run folder."""
+    artifact = wandb.Artifact(f"run-{run.id}", type="model")
+    for path in (folder.resolve() / name for name in (*OUTPUTS, MANIFEST_FILE, RESULT_FILE)):
+        if path.exists():
+            # A finished run's files no longer change, so the client need not copy them.
+            artifact.add_file(str(path), policy="immutable", skip_cache=True)
+    run.log_artifact(artifact)
+
+
+def log_comparison(run: wandb.Run, records: Sequence[Record]) -> None:
+    # Going through JSON turns NaN and pandas' NA into the None that a table's column types allow.
+    cells = json.loads(build_report(records).cells.to_json(orient="split", index=False))
+    content: dict[str, object] = {"comparison/table": wandb.Table(cells["columns"], cells["data"])}
+    if any(record.test_accuracy is not None for record in records):
+        content["comparison/figure"] = _image(comparison_figure(records))
+    run.log(content)
+
+
+def _principal_plane(embeddings: np.ndarray) -> np.ndarray:
+    """PCA, because t-SNE would take longer than most runs train."""
+    embeddings = np.nan_to_num(embeddings, posinf=0, neginf=0)
+    sample = embeddings[:: 1 + len(embeddings) // MOST_NODES_FOR_AXES].astype(float)
+    _, _, axes = randomized_svd(sample - sample.mean(axis=0), 2, random_state=0)
+    return embeddings @ axes.T.astype(np.float32)
+
+
+@house_style()
+def _image(figure: Figure) -> wandb.Image:
+    png = io.BytesIO()
+    figure.savefig(png, format="png", dpi=DOTS_PER_INCH)
+    return wandb.Image(Image.open(png))

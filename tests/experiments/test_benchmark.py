@@ -1,0 +1,143 @@
+import json
+import signal
+from pathlib import Path
+
+import psutil
+import pytest
+import torch
+from processes import GRAPHSSL, finish, started, wait_until
+
+from graphssl.cli import main
+from graphssl.experiments.grid import Grid
+from graphssl.experiments.pool import on_gpu
+from graphssl.experiments.runner import worker_slots
+from graphssl.reporting.records import load_records
+
+CPU = "--trainer.accelerator=cpu"
+GRID = [
+    "benchmark",
+    "--models=features,gcn",
+    "--data=love_island",
+    "--model.epochs=10",
+    "--seeds=2",
+    CPU,
+    "--out=table",
+]
+LONG = [
+    *GRAPHSSL,
+    "benchmark",
+    "--models=gcn",
+    "--data=love_island",
+    "--model.epochs=600",
+    "--seeds=3",
+    CPU,
+    "--workers=1",
+]
+
+
+def results(folder="table"):
+    return {path: path.stat().st_mtime_ns for path in Path(folder).rglob("result.json")}
+
+
+def predictions(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in Path(folder).rglob("predictions.csv")}
+
+
+def test_a_grid_equals_its_fits_and_is_trained_only_once(capsys):
+    assert main([*GRID, "--workers=2"]) == 0
+    assert "Does the graph help?" in capsys.readouterr().out
+    records, finished = load_records("table"), results()
+    splits = {(record.model, record.seed): record.test_nodes for record in records}
+    assert splits["gcn", 0] == splits["features", 0] != splits["gcn", 1] == splits["features", 1]
+
+    fit = "fit --model=gcn --data=love_island --model.epochs=10 --seed=1 --data.split_seed=1 --threads=1 --out=fit"
+    assert main([*fit.split(), CPU]) == 0
+    (job,) = Path("table/love_island/gcn").glob("seed1-*")
+    assert (job / "predictions.csv").read_bytes() == Path("fit/predictions.csv").read_bytes()
+    assert json.loads((job / "result.json").read_text())["identity"] == load_records("fit")[0].identity
+
+    assert main(GRID) == 0
+    assert results() == finished
+    assert main(["report", "table"]) == main(["report", "table"]) == 0
+    Path("report.md").write_text("Mine")
+    assert main(["report", "table", "--out=."]) == 1
+    assert Path("report.md").read_text() == "Mine"
+    capsys.readouterr()
+    # Only gcn has a hidden layer, and another series is other data.
+    for change, reused in (("--model.hidden=8", 2), ("--data.series=9", 0), ("--data.split_seed=0", 2)):
+        assert main([*GRID, change, "--dry_run"]) == 0
+        shown = capsys.readouterr().out
+        assert (shown.count("finished  "), shown.count("to train  ")) == (reused, 4 - reused)
+    assert results() == finished
+
+
+def test_a_failed_job_does_not_stop_the_others(capsys):
+    assert main([*GRID, "--models=semiemb,gcn", "--model.smoothness=1e300", "--workers=1"]) == 1
+    assert "semiemb on love_island, seed 1 failed: Training diverged" in capsys.readouterr().err
+    assert [record.model for record in load_records("table")] == ["gcn", "gcn"]
+
+
+def test_models_that_need_features_are_skipped_without_them(capsys):
+    Path("nodes.csv").write_text("id,label\n" + "".join(f"{node},{'ab'[node % 2]}\n" for node in range(12)))
+    Path("edges.csv").write_text("source,target\n0,2\n1,3\n")
+    assert main(["benchmark", "--data.nodes=nodes.csv", "--data.edges=edges.csv", "--seeds=4-5", "--dry_run"]) == 0
+    shown = capsys.readouterr().out
+    assert "Skipping planetoid_t" in shown and "has no features" in shown
+    assert shown.count("to train  ") == 4 * 2
+
+
+@pytest.mark.parametrize(
+    ("flag", "message"),
+    [
+        ("--models=gcn,featurs", "Did you mean features?"),
+        ("--model=gcn", "takes --models"),
+        ("--worker=2", "Did you mean --workers?"),
+        ("--model.hiden=3", "Did you mean --model.hidden?"),
+        ("--model.lr=0", "above 0"),
+        ("--workers=0", "above 0"),
+        ("--seeds=many", "--seeds cannot be 'many'"),
+        ("--model.window=3", "--model.window"),
+        ("--trainer.devices=2", "--workers"),
+    ],
+)
+def test_a_mistake_is_refused_before_anything_is_trained(flag, message, capsys):
+    assert main([*GRID, flag]) == 1
+    assert message in capsys.readouterr().err
+    assert not Path("table").exists()
+
+
+def test_jobs_are_spread_over_the_gpus_given(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
+    grid = Grid(Path("table"))
+    grid.add(["grand"], [0], {"data": "love_island", "trainer.accelerator": "gpu", "trainer.devices": "1,3"})
+    assert worker_slots(grid.gpus, None, jobs_per_gpu=2, threads=1) == [1, 3, 1, 3]
+    assert on_gpu(grid.plans[0], 3).placement.trainer_arguments()["devices"] == [3]
+
+
+def workers(process):
+    return [child for child in process.children() if "spawn_main" in " ".join(child.cmdline())]
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_a_benchmark_survives_signals_and_a_workers_death():
+    for seed, (number, status) in enumerate([(signal.SIGTERM, 143), (signal.SIGKILL, -9)]):
+        with started([*LONG, "--out=broken"]) as process:
+            wait_until(lambda seed=seed: list(Path("broken").glob(f"*/*/seed{seed}-*/config.yaml")))
+            children = process.children()
+            process.send_signal(number)
+            assert finish(process)[0] == status
+        wait_until(lambda children=children: all(map(is_gone, children)))
+    with started([*LONG, "--out=broken"]) as process:
+        wait_until(lambda: list(Path("broken").glob("*/*/seed2-*/config.yaml")))
+        workers(process)[0].kill()
+        assert finish(process)[::2] == (0, "")
+    assert main([*LONG[len(GRAPHSSL) :], "--out=unbroken"]) == 0
+    assert len(predictions("broken")) == 3
+    assert predictions("broken") == predictions("unbroken")
