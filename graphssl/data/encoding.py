@@ -60,6 +60,13 @@ def encode(attributes: pd.DataFrame | Matrix | None, encoder: Encoder) -> tuple[
     return _standardise(dense, encoder), encoder["width"]
 
 
+def without_scaling(encoder: Encoder) -> Encoder:
+    """The same encoder, but continuous columns keep their own units. A missing value is still the mean."""
+    if encoder["kind"] == "table":
+        return {**encoder, "continuous": {**encoder["continuous"], "keeps_units": True}}
+    return {**encoder, "keeps_units": True}
+
+
 def describe_encoder(encoder: Encoder) -> list[str]:
     """Lines that say what became of each column."""
     if encoder["kind"] == "none":
@@ -150,7 +157,9 @@ def _fit_scaling(matrix: np.ndarray, rows: np.ndarray) -> dict[str, list[float]]
 
 
 def _standardise(matrix: np.ndarray, scaling: Encoder) -> np.ndarray:
-    """A missing value becomes the mean, which is zero."""
+    """A missing value becomes the mean, which is zero once standardised."""
+    if scaling.get("keeps_units"):
+        return np.where(np.isnan(matrix), np.array(scaling["mean"], np.float32), matrix.astype(np.float32))
     precision = np.result_type(matrix.dtype, np.float32)
     features = np.empty(matrix.shape, np.float32)
     np.subtract(matrix, np.array(scaling["mean"], precision), out=features, casting="same_kind")

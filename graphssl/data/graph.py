@@ -39,6 +39,7 @@ class Source:
         splits: The splits that came with the data, if any.
         notes: What the reader understood and changed, as lines to show before training.
         metric: The score that the data set is known by, if it has one.
+        has_edge_table: False if only nodes were given, so that the empty adjacency says nothing about them.
     """
 
     name: str
@@ -50,6 +51,7 @@ class Source:
     splits: tuple[Split, ...] = ()
     notes: list[str] = field(default_factory=list)
     metric: Metric | None = None
+    has_edge_table: bool = True
 
     @cached_property
     def fingerprint(self) -> str:

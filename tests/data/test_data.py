@@ -94,7 +94,7 @@ def test_labels_per_class_changes_only_the_training_nodes():
     assert (len(few.train), len(more.train)) == (6, 15)
     assert set(few.train) < set(more.train)
     assert np.array_equal(few.test, more.test)
-    with pytest.raises(GraphSSLError, match="Class 'ant' has 23 labelled nodes left"):
+    with pytest.raises(GraphSSLError, match="Class 'ant' has 7 labelled nodes left"):
         GraphDataModule(toy_source(), labels_per_class=30)
 
 

@@ -40,27 +40,42 @@ def read_npz(path: Path, options: FileOptions, training: bool, notes: list[str])
                     f"{path}: '{pickled[0]}' is a pickled object, which could run code and is never loaded. "
                     "Save it as an array of numbers or strings."
                 )
-        adjacency = _stored_matrix(arrays, "adj")
-        if adjacency is None or adjacency.ndim != 2 or adjacency.shape[0] != adjacency.shape[1]:
-            raise GraphSSLError(
-                f"{path} has no square adjacency matrix. Save it as adj_data, adj_indices, adj_indptr and "
-                f"adj_shape. Its arrays are: {', '.join(arrays) or 'none'}."
-            )
-        num_nodes, listed = adjacency.shape[0], sp.coo_array(adjacency)
+        if "edges" in arrays and "node_features" in arrays:
+            arrays["attr"], num_nodes = arrays["node_features"], len(arrays["node_features"])
+            ends = arrays["edges"].T
+            edges = _edges(origin, ends[0], ends[1], np.ones(ends.shape[1]), num_nodes)
+            arrays |= {mask: arrays[f"{mask}s"].T for mask in MASKS if f"{mask}s" in arrays}
+            arrays |= {"labels": arrays["node_labels"]} if "node_labels" in arrays else {}
+        else:
+            adjacency = _stored_matrix(arrays, "adj")
+            if adjacency is None or adjacency.ndim != 2 or adjacency.shape[0] != adjacency.shape[1]:
+                raise GraphSSLError(
+                    f"{path} has no square adjacency matrix. Save it as adj_data, adj_indices, adj_indptr and "
+                    f"adj_shape. Its arrays are: {', '.join(arrays) or 'none'}."
+                )
+            num_nodes, listed = adjacency.shape[0], sp.coo_array(adjacency)
+            edges = _edges(origin, listed.row, listed.col, listed.data, num_nodes)
         columns = {"id": arrays.get("node_names", np.arange(num_nodes))}
         if training:
             name = options.label or "labels"
             columns[name] = _classes(origin, name, _stored_matrix(arrays, name), arrays.get("class_names"))
-            columns |= _masks(arrays, notes)
+            columns |= _masks(arrays)
         nodes = _node_table(origin, columns, num_nodes)
         features = _features(nodes, _stored_matrix(arrays, "attr"))
-        return Arrays(nodes, features, _edges(origin, listed.row, listed.col, listed.data, num_nodes))
+        return Arrays(nodes, features, edges)
 
 
 def read_pyg(data: Any, options: FileOptions, training: bool, notes: list[str]) -> Arrays:
-    from torch_geometric.data import Data
+    from torch_geometric.data import Data, Dataset
 
     origin, label, weight = "the PyG Data", options.label or "y", options.weight or "edge_weight"
+    if isinstance(data, Dataset):
+        if len(data) != 1:
+            raise GraphSSLError(
+                f"The PyG dataset holds {len(data):,} graphs, and nodes are classified within one. "
+                "Give one of them, such as dataset[0]."
+            )
+        data = data[0]
     if not isinstance(data, Data):
         raise GraphSSLError(
             f"Cannot read a {type(data).__name__} as a graph. Give a path, a networkx graph, or one "
@@ -74,7 +89,7 @@ def read_pyg(data: Any, options: FileOptions, training: bool, notes: list[str]) 
     num_nodes = len(arrays[label]) if label in arrays and "x" not in arrays else data.num_nodes or 0
     columns = {"id": np.arange(num_nodes)}
     if training:
-        columns |= {label: _classes(origin, label, arrays.get(label), None), **_masks(arrays, notes)}
+        columns |= {label: _classes(origin, label, arrays.get(label), None), **_masks(arrays)}
     nodes = _node_table(origin, columns, num_nodes)
     ends = arrays.get("edge_index", np.empty((2, 0), np.int64))
     weights = np.ravel(arrays.get(weight, np.ones(ends.shape[-1], np.float32)))
@@ -143,20 +158,17 @@ def _classes(origin: str, name: str, labels: Matrix | None, class_names: np.ndar
     return np.where(known, class_names.astype(str)[np.where(known, labels, 0).astype(int)], "")
 
 
-def _masks(arrays: Mapping[str, np.ndarray], notes: list[str]) -> dict[str, np.ndarray]:
-    masks = {name: arrays[name] for name in MASKS if name in arrays}
-    if any(mask.ndim == 2 for mask in masks.values()):
-        notes.append("The masks hold several splits, of which the first is used")
-    return {name: mask[:, 0] if mask.ndim == 2 else mask for name, mask in masks.items()}
+def _masks(arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return {name: arrays[name] for name in MASKS if name in arrays}
 
 
 def _node_table(origin: str, columns: dict[str, np.ndarray], num_nodes: int) -> Table:
     for name, column in columns.items():
-        if column.shape != (num_nodes,):
+        if len(column) != num_nodes:
             raise GraphSSLError(
-                f"{origin}: '{name}' has {column.size:,} values for {num_nodes:,} nodes. Give one per node."
+                f"{origin}: '{name}' has {len(column):,} values for {num_nodes:,} nodes. Give one per node."
             )
-    typed = {name: typed_column(pd.Series(column)) for name, column in columns.items()}
+    typed = {name: column if column.ndim > 1 else typed_column(pd.Series(column)) for name, column in columns.items()}
     return Table(origin, typed, range(num_nodes), "node")
 
 

@@ -83,25 +83,26 @@ def refuse_totals_row(table: Table, names: list[str], labels: np.ndarray, adjace
         raise table.error(last, f"{quoted(names[last])} looks like a row of totals. Delete it, or rename it.")
 
 
-def given_split(table: Table, column: str | None, labels: np.ndarray, notes: list[str]) -> Split | None:
-    """The split from its column or else from masks, if the table has either."""
+def given_splits(table: Table, column: str | None, labels: np.ndarray, notes: list[str]) -> tuple[Split, ...]:
+    """The split from its column or else those of the masks, if the table has either."""
     masks = [table.find(name) for name in MASKS]
     if column:
-        used, members = f"column '{column}'", _split_column(table, column)
+        used, memberships = f"column '{column}'", [_split_column(table, column)]
     elif any(masks):
-        used, members = ", ".join(filter(None, masks)), _split_masks(table, masks)
+        used, memberships = ", ".join(filter(None, masks)), _split_masks(table, masks)
     else:
-        return None
-    split = Split(*(np.flatnonzero(member & (labels != UNLABELLED)) for member in members))
-    if len(np.unique(labels[split.train])) < 2:
+        return ()
+    labelled = labels != UNLABELLED
+    splits = tuple(Split(*(np.flatnonzero(part & labelled) for part in parts)) for parts in memberships)
+    if any(len(np.unique(labels[split.train])) < 2 for split in splits):
         raise GraphSSLError(
             f"{table.origin}: by {used}, the training nodes have fewer than two classes. "
             "Mark more labelled nodes as train, or remove the split to get a random one."
         )
-    notes.append(f"Split: {used}")
-    if unused := np.count_nonzero(labels != UNLABELLED) - sum(map(len, split)):
+    notes.append(f"Found {counted(len(splits), 'split')}: {used}")
+    if unused := np.count_nonzero(labelled) - sum(map(len, splits[0])):
         notes.append(f"In no part of the split: {counted(int(unused), 'labelled node')}")
-    return split
+    return splits
 
 
 def _split_column(table: Table, column: str) -> list[np.ndarray]:
@@ -117,11 +118,16 @@ def _split_column(table: Table, column: str) -> list[np.ndarray]:
     return members
 
 
-def _split_masks(table: Table, masks: list[str | None]) -> list[np.ndarray]:
-    members = [
+def _split_masks(table: Table, masks: list[str | None]) -> list[list[np.ndarray]]:
+    """Each column of a two-dimensional mask is a split. A mask with one column serves them all."""
+    parts = [
         as_numbers(table, mask, None, "Write true or false.") > 0 if mask else np.zeros(len(table), bool)
         for mask in masks
     ]
-    if (shared := np.sum(members, axis=0) > 1).any():
+    parts = [part.reshape(len(table), -1) for part in parts]
+    if len({part.shape[1] for part in parts} - {1}) > 1:
+        raise GraphSSLError(f"{table.origin}: the masks hold different numbers of splits. Make them alike.")
+    members = np.stack(np.broadcast_arrays(*parts))
+    if (shared := (members.sum(axis=0) > 1).any(axis=1)).any():
         raise table.error(first(shared), "more than one mask holds this node. Keep it in one.")
-    return members
+    return [list(split) for split in members.transpose(2, 0, 1)]

@@ -16,7 +16,7 @@ from graphssl.data.own.attributes import listed_columns, new_attributes, trainin
 from graphssl.data.own.edges import NO_EDGES, Edges, merged, table_edges
 from graphssl.data.own.inputs import existing_file
 from graphssl.data.own.networks import network_edges, network_nodes, read_network
-from graphssl.data.own.nodes import MASKS, given_split, node_labels, node_names, refuse_totals_row
+from graphssl.data.own.nodes import MASKS, given_splits, node_labels, node_names, refuse_totals_row
 from graphssl.data.own.table import Table
 from graphssl.data.own.table_files import read_table
 from graphssl.errors import GraphSSLError
@@ -57,16 +57,17 @@ def read_own(options: FileOptions) -> Source:
     if ignored:
         notes.append(f"Ignored: {abridged(ignored)}")
         table.columns = {name: table.columns[name] for name in table.columns if name not in ignored}
-    split = given_split(table, None if split_column in ignored else split_column, labels, notes)
+    splits = given_splits(table, None if split_column in ignored else split_column, labels, notes)
 
-    splits = (split,) if split else ()
     attributes = training_attributes(table, keys, options, notes) if parts.matrix is None else parts.matrix
     names = parts.names + parts.added
     adjacency = merged(parts.edges, len(names), edge_notes)
     refuse_totals_row(table, names, labels, adjacency)
     labels = np.pad(labels, (0, len(parts.added)), constant_values=UNLABELLED)
     attributes = _with_blank_rows(attributes, len(parts.added))
-    return Source(_name(options), names, adjacency, attributes, labels, class_names, splits, notes + edge_notes)
+    source = Source(_name(options), names, adjacency, attributes, labels, class_names, splits, notes + edge_notes)
+    source.has_edge_table = options.edges is not None or options.graph is not None
+    return source
 
 
 def read_new(options: FileOptions, encoder: Encoder) -> Source:
@@ -100,9 +101,8 @@ def _read_parts(options: FileOptions, wanted: list[str], training: bool, notes: 
 
 
 def _from_tables(options: FileOptions, wanted: list[str], training: bool, notes: list[str]) -> _Parts:
-    if options.nodes is None or (training and options.edges is None):
-        absent = "--data.nodes" if options.nodes is None else "--data.edges"
-        raise GraphSSLError(f"{absent} is missing. Give --data.nodes with --data.edges, or --data.graph.")
+    if options.nodes is None:
+        raise GraphSSLError("--data.nodes is missing. Give --data.nodes with --data.edges, or --data.graph.")
     nodes = read_table(options.nodes, [options.id or "id", *wanted], options.header, "the node table")
     id_column = nodes.require(options.id or ("id" if nodes.has_header else "1"), "--data.id")
     parts = _Parts(nodes, id_column, node_names(nodes, id_column), NO_EDGES)
@@ -144,6 +144,9 @@ def _with_blank_rows(attributes: pd.DataFrame | Matrix | None, count: int) -> pd
 def _name(options: FileOptions) -> str:
     location = options.nodes if options.graph is None else options.graph
     if not isinstance(location, str | os.PathLike):
-        return "graph"
+        if not hasattr(type(location), "processed_dir"):
+            return "graph"
+        name = getattr(location, "name", None)  # Of a PyG Dataset.
+        return name if isinstance(name, str) else type(location).__name__
     path = Path(location).expanduser().resolve()
     return (path.parent.name or "graph") if path.stem.lower() == "nodes" else path.stem
