@@ -1,15 +1,20 @@
 """Counting how often people are named in posts."""
 
-import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
+
+import regex
 
 from graphssl.errors import GraphSSLError
 
 Phrase = tuple[str, ...]
 
+# These scripts put no spaces between words, so each of their characters is a token.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+# A word includes its letters' marks, such as the vowel signs of Hindi. Katakana ends where another script begins.
+_WORD = rf"(?:[\p{{L}}\p{{N}}_--{_UNSPACED}\p{{Katakana}}][\p{{M}}\u200c\u200d]*)+"
 # A hyphen joins words, so that Ekin-Su is one. Any other mark is a token, so that no name spans a comma.
-_TOKEN = re.compile(r"\w+(?:-\w+)*|\S")
+_TOKEN = regex.compile(rf"[\p{{Katakana}}ー]+|{_WORD}(?:-{_WORD})*|\S\p{{M}}*", regex.VERSION1)
 _TYPOGRAPHY = str.maketrans("\u2010\u2019", "-'")
 
 

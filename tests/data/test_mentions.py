@@ -21,6 +21,20 @@ def test_whole_words_in_any_case(post, expected):
     assert count_mentions([post], ALIASES) == dict.fromkeys(ALIASES, 0) | expected
 
 
+@pytest.mark.parametrize(
+    ("name", "post", "count"),
+    [
+        ("सीता", "सीता और सीताराम, सीतां", 1),
+        ("李华", "昨天李华说李华很忙", 2),
+        ("สมชาย", "วันนี้สมชายมา", 1),
+        ("ケン", "ケンとケンタ", 1),
+        ("Su", "我和Su去\u2764\ufe0fSu", 2),
+    ],
+)
+def test_words_in_other_scripts(name, post, count):
+    assert count_mentions([post], {name: []}) == {name: count}
+
+
 def test_once_per_post():
     assert count_mentions(["Su Su", "su"], ALIASES, once_per_post=True)["Su"] == 2
 
