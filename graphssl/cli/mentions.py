@@ -26,6 +26,7 @@ def build_parser() -> PlainParser:
     add("--text", default="text", metavar="COLUMN", help="the posts' column of text (default: text)")
     add("--name", default="name", metavar="COLUMN", help="the column of names (default: name)")
     add("--aliases", metavar="COLUMN", help="other spellings, separated by ; , or | (default: aliases)")
+    add("--data.encoding", dest="encoding", metavar="NAME", help="that of text files, if it is not UTF-8")
     add("--once_per_post", action="store_true", help="count the posts that name someone, not every mention")
     add("--overwrite", action="store_true", help="replace --out if it exists")
     return parser
@@ -40,8 +41,8 @@ def main(argv: list[str]) -> int:
     from graphssl.data.own.table_files import read_table
 
     out = arguments.out.expanduser()
-    people = read_table(arguments.names, [arguments.name, arguments.aliases or "aliases"])
-    posts = read_table(arguments.posts, [arguments.text])
+    people = read_table(arguments.names, [arguments.name, arguments.aliases or "aliases"], encoding=arguments.encoding)
+    posts = read_table(arguments.posts, [arguments.text], encoding=arguments.encoding)
     check_destination(out, [arguments.names, arguments.posts], arguments.overwrite)
     name_column = people.require(arguments.name, "--name")
     alias_column = people.find("aliases") or people.find("alias")
@@ -50,7 +51,7 @@ def main(argv: list[str]) -> int:
     if (taken := people.find("mentions")) is not None:
         raise GraphSSLError(f"{people.origin} already has a column '{taken}'. Rename or delete it.")
 
-    names = node_names(people, name_column)
+    names = node_names(people, name_column, exact=True)
     spellings = people.text(alias_column) if alias_column else [""] * len(names)
     aliases = {name: re.split("[;,|\n]", cell) for name, cell in zip(names, spellings, strict=True)}
     texts = posts.text(posts.require(arguments.text, "--text"))

@@ -2,6 +2,7 @@
 
 An encoder's `kind` is "none", "counts" or "continuous" (a matrix of either), or "table". In a table,
 numeric columns are numbers, those listed in `attrs["text"]` are free text, and the rest are categories.
+`attrs["reading"]` says how the table's cells were read, and the encoder keeps it for reading new rows.
 """
 
 import re
@@ -18,6 +19,7 @@ from graphssl.errors import GraphSSLError
 Encoder = dict[str, Any]
 
 TEXT_COLUMNS = "text"
+READING = "reading"
 MAX_TERMS = 20_000
 MAX_CATEGORIES = 10_000
 NEARLY_UNIQUE = 0.8
@@ -171,6 +173,7 @@ def _standardise(matrix: np.ndarray, scaling: Encoder) -> np.ndarray:
 def _fit_table(table: pd.DataFrame, rows: np.ndarray) -> Encoder:
     seen = table.iloc[rows]
     encoder: Encoder = {"kind": "table", "categories": {}, "text": {}, "left_out": {}}
+    encoder[READING] = table.attrs.get(READING, {})
     numeric = []
     for name in natural_order(table.columns):
         if name in table.attrs.get(TEXT_COLUMNS, ()):

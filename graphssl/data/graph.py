@@ -103,12 +103,16 @@ class Graph:
 
 
 def undirected(
-    sources: np.ndarray, targets: np.ndarray, num_nodes: int, weights: np.ndarray | None = None
+    sources: np.ndarray,
+    targets: np.ndarray,
+    num_nodes: int,
+    weights: np.ndarray | None = None,
+    combine: np.ufunc = np.maximum,
 ) -> sp.csr_array:
     """Build an adjacency matrix, dropping self-loops and edges of weight zero.
 
-    However often a pair is listed, and in whichever direction, it becomes one edge with the largest of
-    its weights. So a list that names each edge once and one that names both directions agree.
+    However often a pair is listed, and in whichever direction, it becomes one edge. `combine` gives its weight:
+    by default the largest, so that a list that names each edge once and one that names both directions agree.
     """
     weights = np.ones(len(sources), np.float32) if weights is None else np.asarray(weights, np.float32)
     keep = (sources != targets) & (weights > 0)
@@ -117,7 +121,7 @@ def undirected(
     pairs, weights = pairs[order], weights[keep][order]
     firsts = np.flatnonzero(np.diff(pairs, prepend=-1))
     rows, columns = (part.astype(np.int32) for part in np.divmod(pairs[firsts], num_nodes))
-    upper = sp.csr_array((np.maximum.reduceat(weights, firsts), (rows, columns)), shape=(num_nodes, num_nodes))
+    upper = sp.csr_array((combine.reduceat(weights, firsts), (rows, columns)), shape=(num_nodes, num_nodes))
     return (upper + upper.T).tocsr()
 
 

@@ -3,20 +3,48 @@
 import numpy as np
 import pandas as pd
 
-from graphssl.data.graph import UNLABELLED
+from graphssl.data.graph import UNLABELLED, Source
+from graphssl.data.own.spelling import MARKERS, value_key
 
-FEWEST_LABELS = 10  # Among fewer, an honest feature can match by chance.
+FALSE_ALARM_CHANCE = 0.01
 
 
-def label_copies(attributes: pd.DataFrame, labels: np.ndarray, rows: np.ndarray) -> list[str]:
-    """The columns whose values pair off one to one with the classes, judged on `rows` alone."""
-    labelled = rows[labels[rows] != UNLABELLED]
-    if len(labelled) < FEWEST_LABELS:
-        return []
-    # Codes are given in order of first appearance, so they are equal exactly if the values pair off.
-    classes = pd.factorize(labels[labelled])[0]
-    return [
-        str(name)
-        for name, column in attributes.items()
-        if np.array_equal(pd.factorize(column.array[labelled])[0], classes)
-    ]
+def label_copies(attributes: pd.DataFrame, source: Source, rows: np.ndarray) -> list[str]:
+    """The columns whose values pair off one to one with the classes, bar a few. They are judged on `rows` alone."""
+    labelled = rows[source.labels[rows] != UNLABELLED]
+    classes = source.labels[labelled]
+    class_names = {value_key(name) for name in source.class_names}
+    copies = []
+    for name, column in attributes.items():
+        codes, values = pd.factorize(column.array[labelled], use_na_sentinel=False)
+        if pd.api.types.is_numeric_dtype(column):
+            is_blank, spells_classes = np.isnan(np.asarray(values, float)), False
+        else:
+            keys = [value_key(value) if isinstance(value, str) else "" for value in values]
+            is_blank, spells_classes = np.array([key in MARKERS for key in keys]), class_names <= set(keys)
+        # The classes' own names are no coincidence, however few the labels.
+        allowed_chance = np.inf if spells_classes else FALSE_ALARM_CHANCE / attributes.shape[1]
+        filled = ~is_blank[codes]
+        # A blank may stand for a class, or be a gap in the copy.
+        if _pair_off(codes, classes, allowed_chance) or (
+            0.5 <= filled.mean() < 1 and _pair_off(codes[filled], classes[filled], allowed_chance)
+        ):
+            copies.append(str(name))
+    return copies
+
+
+def _pair_off(values: np.ndarray, classes: np.ndarray, allowed_chance: float) -> bool:
+    count, sizes = len(classes), np.bincount(classes)
+    # Where one class holds nearly all nodes, a constant column has few mismatches too.
+    few = min(np.sqrt(count) / 2, (count - sizes.max()) / 4)
+    if np.count_nonzero(np.bincount(values)) > len(sizes) + few:
+        return False
+    together = np.zeros((values.max() + 1, len(sizes)), int)
+    np.add.at(together, (values, classes), 1)
+    # A class is paired with its commonest value, if it is also that value's commonest class.
+    is_paired = together.argmax(axis=1)[together.argmax(axis=0)] == np.arange(len(sizes))
+    matches = together.max(axis=0)[is_paired]
+    mismatches = count - matches.sum()
+    # A pair's first node matches by definition. Each further one is a coincidence, and a mismatch may be anywhere.
+    log_chance = ((matches - 1) * np.log(sizes[is_paired] / count)).sum() + mismatches * np.log(count)
+    return bool(len(matches) > 1 and mismatches <= few and log_chance < np.log(allowed_chance))

@@ -12,8 +12,9 @@ from graphssl.data.datasets.love_island import DEFAULT_SERIES
 from graphssl.data.encoding import describe_encoder, encode, fit_encoder
 from graphssl.data.graph import Graph, Source, Split
 from graphssl.data.leaks import label_copies
-from graphssl.data.options import GRAPH_SUFFIXES, TABLE_SUFFIXES, FileOptions
+from graphssl.data.options import GRAPH_SUFFIXES, TABLE_SUFFIXES, FileOptions, format_suffix, listed
 from graphssl.data.own import read_own
+from graphssl.data.own.table import name_key
 from graphssl.data.splits import random_split, with_fewer_labels
 from graphssl.errors import GraphSSLError, unknown
 from graphssl.metrics import Metric
@@ -116,7 +117,7 @@ class DataOptions(FileOptions):
                 "or --data.graph."
             )
         elif self.name is not None and not has_files:
-            if self.name.lower().endswith(TABLE_SUFFIXES):
+            if format_suffix(self.name) in TABLE_SUFFIXES:
                 raise GraphSSLError(f"Give tables as --data.nodes '{self.name}', with --data.edges.")
             raise unknown("data set", self.name, DATA_SETS)
 
@@ -131,7 +132,7 @@ def as_options(data: Any) -> dict[str, Any]:
         return {"nodes": data[0], "edges": data[1]}
     if isinstance(data, pd.DataFrame):
         return {"nodes": data}
-    is_name = isinstance(data, str | os.PathLike) and not str(data).lower().endswith(GRAPH_SUFFIXES)
+    is_name = isinstance(data, str | os.PathLike) and format_suffix(data) not in GRAPH_SUFFIXES
     return {"name": str(data)} if is_name else {"graph": data}
 
 
@@ -151,18 +152,19 @@ def prepare(source: Source, options: DataOptions) -> Graph:
     The encoder is fitted without the test rows. Inductive models need that, and the others do the same so
     that every model is compared on the same features.
     """
-    split = _split(source, options.with_split_resolved(source))
+    resolved = options.with_split_resolved(source)
+    split = _split(source, resolved)
     if len(np.unique(source.labels[split.train])) < 2:
         raise GraphSSLError(f"The training nodes of {source.name} hold fewer than two classes. Label more nodes.")
     attributes, rows, copies = source.attributes, np.delete(np.arange(len(source.labels)), split.test), []
     if isinstance(attributes, pd.DataFrame):
-        wanted = {name.strip().lower() for name in (options.categorical or "").split(",")}
-        copies = [name for name in label_copies(attributes, source.labels, rows) if name.lower() not in wanted]
+        wanted = {name_key(name) for name in listed(options.keep) + listed(options.categorical)}
+        copies = [name for name in label_copies(attributes, source, rows) if name_key(name) not in wanted]
         attributes = attributes.drop(columns=copies)
     encoder = fit_encoder(attributes, rows)
-    notes = [f"Left out, a copy of the label (--data.categorical keeps it): {name}" for name in copies]
-    metric = choose_metric(source, options)
-    return Graph(source, split, *encode(attributes, encoder), encoder, [*notes, *describe_encoder(encoder)], metric)
+    notes = [f"Left out, a copy of the label (--data.keep keeps it): {name}" for name in copies]
+    notes += [*describe_encoder(encoder), *_split_notes(source, resolved)]
+    return Graph(source, split, *encode(attributes, encoder), encoder, notes, choose_metric(source, options))
 
 
 def choose_metric(source: Source, options: DataOptions) -> Metric:
@@ -175,6 +177,17 @@ def choose_metric(source: Source, options: DataOptions) -> Metric:
     if sizes.max() < UNBALANCED_SHARE * sizes.sum():
         return "accuracy"
     return "roc_auc" if len(source.class_names) == 2 else "macro_f1"
+
+
+def _split_notes(source: Source, options: DataOptions) -> list[str]:
+    """What became of the splits that came with the data."""
+    if not source.splits:
+        return []
+    if options.split == "random":
+        return [f"Not used: the split that came with the data. A random one (seed {options.split_seed}) replaces it"]
+    which = "the split" if options.split_index is None else f"split {options.split_index} of the {len(source.splits)}"
+    thinned = f", with {options.labels_per_class} of its training nodes per class" if options.labels_per_class else ""
+    return [f"Used: {which} that came with the data{thinned}"]
 
 
 def _split(source: Source, options: DataOptions) -> Split:

@@ -1,12 +1,31 @@
 """The `--data.*` settings."""
 
+import os
 from dataclasses import dataclass, fields
+from pathlib import PurePath
 from typing import Any, Literal, get_args, get_origin
 
 from graphssl.errors import unknown
 
-GRAPH_SUFFIXES = (".graphml", ".gml", ".gexf", ".npz")
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet")
+GRAPH_SUFFIXES = (".graphml", ".gml", ".gexf", ".json", ".npz", ".mat")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".xlsx", ".parquet")
+COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zip")
+# The decimal mark and the order of dates are in a run's encoder instead, where a new file can overrule them.
+INHERITED_BY_PREDICT = (
+    "id", "label", "split_column", "source", "target", "weight", "header", "edges_header",
+    "encoding", "missing", "exact", "unknown_nodes", "repeated_edges",
+)  # fmt: skip
+
+
+def format_suffix(path: str | os.PathLike[str]) -> str:
+    """The suffix that tells a file's format: `.csv` for `Nodes.CSV.gz`."""
+    name = PurePath(os.fspath(path).lower())
+    return PurePath(name.stem).suffix if name.suffix in COMPRESSED_SUFFIXES else name.suffix
+
+
+def listed(names: str | None) -> list[str]:
+    """What an option lists, separated by commas."""
+    return [name.strip() for name in (names or "").split(",") if name.strip()]
 
 
 @dataclass(frozen=True)
@@ -14,11 +33,15 @@ class FileOptions:
     """Where a user's own graph is, and how to read it.
 
     Args:
-        nodes: A node table: CSV, TSV, space-separated text, xlsx or Parquet. From Python, also a DataFrame.
-        edges: An edge table, in the same formats.
-        graph: One graph file: GraphML, GML, GEXF or .npz. From Python, also a PyG Data or a networkx graph.
+        nodes: A node table: CSV, TSV, space-separated text, JSON, xlsx or Parquet. Several are joined by id.
+            From Python, also a DataFrame.
+        edges: An edge table, or several, in the same formats. Models that use only features need none.
+        graph: One graph file: GraphML, GML, GEXF, node-link JSON, .npz or .mat. From Python, also a PyG Data or
+            Dataset, or a networkx graph.
         id: The column of node ids, if it is not called "id".
         label: The column of classes, if it is not called "label". A blank cell means "predict this".
+        unlabelled: Labels that mean "predict this" too, such as unknown or -1, separated by commas.
+        labels_are_classes: Take labels for classes although they look like markers, amounts or lists.
         split_column: The column that says train, val or test, if it is not called "split".
         source: The edge table's column of first nodes, if it is not called "source".
         target: The edge table's column of second nodes, if it is not called "target".
@@ -26,10 +49,16 @@ class FileOptions:
         text: Columns of free text to turn into TF-IDF features, separated by commas.
         categorical: Columns to one-hot encode although they hold numbers, separated by commas.
         ignore: Columns to leave out, separated by commas.
+        keep: Columns to use although they look like a copy of the label or part of a drawing, separated by commas.
+        missing: Values that mean a missing feature, such as unknown or -999, separated by commas.
+        exact: Tell apart labels and categories that differ in letter case, and 1 from 1.0.
+        encoding: That of text files, such as cp1252. By default UTF-8, or UTF-16 with a BOM.
         header: Whether the tables have a header. Without one, columns are named by position from 1.
         edges_header: Whether the edge table has a header, if it differs from the node table in that.
         decimal: The decimal mark of numbers such as 1,234 that can be read either way.
+        date_order: The order of dates such as 01/02/2024 that can be read either way.
         unknown_nodes: What to do with an edge to a node that the node table lacks.
+        repeated_edges: Whether a pair that is listed several times gets the largest of its weights, or their sum.
     """
 
     nodes: Any = None
@@ -37,6 +66,8 @@ class FileOptions:
     graph: Any = None
     id: str | None = None
     label: str | None = None
+    unlabelled: str | None = None
+    labels_are_classes: bool = False
     split_column: str | None = None
     source: str | None = None
     target: str | None = None
@@ -44,10 +75,16 @@ class FileOptions:
     text: str | None = None
     categorical: str | None = None
     ignore: str | None = None
+    keep: str | None = None
+    missing: str | None = None
+    exact: bool = False
+    encoding: str | None = None
     header: bool = True
     edges_header: bool | None = None
     decimal: Literal["point", "comma"] | None = None
+    date_order: Literal["day_first", "month_first"] | None = None
     unknown_nodes: Literal["error", "drop", "add"] = "error"
+    repeated_edges: Literal["max", "sum"] = "max"
 
     def __post_init__(self) -> None:
         """The command line checks its flags' types. From Python, anything can arrive here."""
@@ -58,5 +95,8 @@ class FileOptions:
             )
             if literal and value is not None and value not in get_args(literal):
                 raise unknown(f"value of data.{option.name}", str(value), get_args(literal))
-            if isinstance(value, list) and option.type == str | None:
-                object.__setattr__(self, option.name, ",".join(map(str, value)))
+            if option.type in (bool, bool | None) and value not in (True, False, None):
+                raise unknown(f"value of data.{option.name}", str(value), ["True", "False"])
+            if option.type == str | None and value is not None:
+                parts = value if isinstance(value, list | tuple) else [value]
+                object.__setattr__(self, option.name, ",".join(map(str, parts)))

@@ -20,9 +20,11 @@ def describe(graph: Graph) -> list[str]:
         f"Split: {len(split.train):,} training, {len(split.val):,} validation, {len(split.test):,} test; "
         f"{np.count_nonzero(labels == UNLABELLED):,} unlabelled",
         f"Metric: {TITLES[graph.metric]}",
-        f"Isolated nodes: {isolated:,}",
-        f"Edge homophily: {_homophily(graph)}",
     ]
+    if source.has_edge_table:
+        details += [f"Isolated nodes: {isolated:,}", f"Edge homophily: {_homophily(graph)}"]
+    else:
+        details.append("Edges: none were given, so only the features can be used")
     heading = f"{source.name}: nodes {len(labels):,}, edges {adjacency.nnz // 2:,}, features {width:,}"
     return [heading, *(f"  {line}" for line in details)]
 

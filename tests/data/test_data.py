@@ -14,6 +14,7 @@ from toy import tables, toy_source
 from graphssl import GraphDataModule, GraphSSLError
 from graphssl.data.datasets import love_island
 from graphssl.data.graph import UNLABELLED
+from graphssl.data.loading import DataOptions
 from graphssl.data.splits import random_split
 
 
@@ -89,13 +90,25 @@ def test_the_datamodule_checks_its_options(option, hint):
         GraphDataModule("love_island", **option)
 
 
-def test_labels_per_class_changes_only_the_training_nodes():
-    few, more = (GraphDataModule(toy_source(), labels_per_class=count).graph.split for count in (2, 5))
+@pytest.mark.parametrize(("split", "available"), [(None, 7), ("random", 23)])
+def test_labels_per_class_changes_only_the_training_nodes(split, available):
+    few, more = (GraphDataModule(toy_source(), split=split, labels_per_class=count).graph.split for count in (2, 5))
     assert (len(few.train), len(more.train)) == (6, 15)
     assert set(few.train) < set(more.train)
     assert np.array_equal(few.test, more.test)
-    with pytest.raises(GraphSSLError, match="Class 'ant' has 7 labelled nodes left"):
-        GraphDataModule(toy_source(), labels_per_class=30)
+    with pytest.raises(GraphSSLError, match=f"Class 'ant' has {available} labelled nodes left"):
+        GraphDataModule(toy_source(), split=split, labels_per_class=30)
+
+
+def test_an_own_split_is_thinned_and_the_notes_say_what_became_of_it():
+    given = toy_source().splits[0]
+    thinned = GraphDataModule(tables(toy_source()), labels_per_class=3).graph
+    assert set(thinned.split.train) < set(given.train)
+    assert np.array_equal(thinned.split.test, given.test)
+    assert thinned.notes[-1] == "Used: the split that came with the data, with 3 of its training nodes per class"
+    replaced = GraphDataModule(tables(toy_source()), split_seed=4).graph
+    assert replaced.notes[-1] == "Not used: the split that came with the data. A random one (seed 4) replaces it"
+    assert DataOptions(graph=toy_source()).with_split_resolved(toy_source()).split == "given"
 
 
 @pytest.mark.filterwarnings("ignore")

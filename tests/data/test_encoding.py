@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 
-from graphssl.data.encoding import TEXT_COLUMNS, describe_encoder, encode, fit_encoder
+from graphssl.data.encoding import TEXT_COLUMNS, describe_encoder, encode, fit_encoder, without_scaling
 from graphssl.errors import GraphSSLError
 
 
@@ -48,6 +48,15 @@ def test_each_column_gets_its_role(people):
         "Left out, nearly unique (--data.text reads such a column as text): name",
         "Left out, constant: planet",
     ]
+
+
+def test_without_scaling_keeps_units_and_still_fills_gaps(people):
+    scaled, _, encoder = fitted(people)
+    features, num_continuous = encode(people, without_scaling(encoder))
+    assert (features.toarray()[:, 0].tolist(), num_continuous) == ([20, 40, 35, 30, 50], 1)
+    assert (features[:, 1:] != scaled[:, 1:]).nnz == 0
+    matrix = people[["age"]].to_numpy()
+    assert encode(matrix, without_scaling(fitted(matrix)[2]))[0].ravel().tolist() == [20, 40, 35, 30, 50]
 
 
 def test_rows_outside_the_fit_do_not_change_the_encoder(people):

@@ -83,7 +83,7 @@ def test_npz(npz):
     assert (source.class_names, source.labels.tolist()) == (["cat", "dog"], [1, 0, -1])
     assert source.adjacency.toarray().tolist() == ADJACENCY
     assert source.attributes.toarray().tolist() == COUNTS
-    assert "Not loaded, because it is pickled: metadata" in source.notes
+    assert "Arrays not used: metadata (pickled)" in source.notes
     assert read(npz(attr_data=[1, -2])).attributes.tolist() == [[1, 0], [0, -2], [0, 0]]
 
 
@@ -130,3 +130,145 @@ def test_pyg_data():
         read(data)
     with pytest.raises(GraphSSLError, match="Cannot read a list"):
         read([data])
+
+
+def test_pyg_fields_under_other_names_are_used_or_named():
+    import torch
+    from torch_geometric.data import Data
+
+    data = Data(
+        feat=torch.tensor(COUNTS),
+        edge_index=torch.tensor([[0, 1], [1, 2]]),
+        edge_attr=torch.tensor([[3.0], [1.0]]),
+        y=torch.tensor([[0], [1], [1]]),
+        train_idx=torch.tensor([0, 2]),
+        test_idx=torch.tensor([1]),
+    )
+    source = read(data)
+    assert (source.attributes.tolist(), source.labels.tolist()) == (COUNTS, [0, 1, 1])
+    assert [part.tolist() for part in source.splits[0]] == [[0, 2], [], [1]]
+    assert "Arrays not used: edge_attr" in source.notes
+    assert read(data, weight="edge_attr").adjacency.toarray().tolist() == ADJACENCY
+    assert read(data, ignore="train_idx,test_idx").splits == ()
+
+
+def test_a_pyg_dataset_of_one_graph_with_several_splits():
+    import torch
+    from torch_geometric.data import Data, InMemoryDataset
+
+    class Village(InMemoryDataset):
+        def __init__(self, graphs):
+            super().__init__()
+            self.data, self.slices = self.collate(graphs)
+
+    data = Data(
+        x=torch.eye(4),
+        edge_index=torch.tensor([[0], [1]]),
+        y=torch.tensor([0, 1, 1, 0]),
+        train_mask=torch.tensor([[1, 1], [1, 0], [0, 1], [0, 0]]).bool(),
+        test_mask=torch.tensor([0, 0, 0, 1]).bool(),
+    )
+    source = read(Village([data]))
+    assert source.name == "Village"
+    assert [(split.train.tolist(), split.test.tolist()) for split in source.splits] == [([0, 1], [3]), ([0, 2], [3])]
+    with pytest.raises(GraphSSLError, match="holds 2 graphs"):
+        read(Village([data, data]))
+
+
+def test_the_layout_of_the_heterophily_benchmark():
+    train = np.array([[1, 1, 0], [1, 0, 1], [1, 1, 1]], bool)
+    arrays = {"node_features": COUNTS, "node_labels": [0, 1, 1], "edges": [[0, 1], [0, 2]]}
+    np.savez("g.npz", **arrays, train_masks=train, val_masks=np.zeros_like(train), test_masks=~train)
+    source = read("g.npz")
+    assert [split.test.tolist() for split in source.splits] == [[2], [1], []]
+    assert source.attributes.tolist() == COUNTS
+    assert source.adjacency.toarray().tolist() == [[0, 1, 1], [1, 0, 0], [1, 0, 0]]
+
+
+def test_negative_labels_of_arrays_can_be_classes(npz):
+    assert "Taken as unlabelled: 1 negative label" in " ".join(read(npz()).notes)
+    assert read(npz(), labels_are_classes=True).class_names == ["-1", "0", "1"]
+    assert read(npz(labels=[1, -1, 1])).class_names == ["-1", "1"]
+
+
+def node(key, inner="", /, **data):
+    cells = "".join(f'<data key="{name}">{value}</data>' for name, value in data.items())
+    return f'<node id="{key}">{cells}{inner}</node>'
+
+
+def graphml(*elements):
+    """No key is declared, as in Neo4j's exports."""
+    return f'<graphml xmlns="http://graphml.graphdrawing.org/xmlns"><graph>{"".join(elements)}</graph></graphml>'
+
+
+TWO_NODES = node("a", label="cat") + node("b", label="dog")
+
+
+@pytest.mark.parametrize("name", ["g.graphml", "g.gml"])
+def test_nested_nodes_keep_their_attributes_and_edges(write, name):
+    group = node("group", f'<graph>{node("c", label="eel")}<edge source="c" target="a"/></graph>')
+    source = read(write(name, graphml(TWO_NODES, node("d", label="cat"), group)))
+    assert dict(zip(source.node_names, source.labels, strict=True)) == {"a": 0, "b": 1, "d": 0, "group": -1, "c": 2}
+    assert source.adjacency[0, 4] == 1
+
+
+@pytest.mark.parametrize(
+    ("extra", "message"),
+    [
+        (node("a", label="dog"), "duplicate id 'a'"),
+        ('<edge source="a" target="z"/>', "edge a to z: unknown node 'z'"),
+        ("</graph><graph>", "exactly one graph"),
+        ("<hyperedge/>", "hyperedges"),
+        (node("c", '<data key="age">2</data>', age=1), "several values of 'age'"),
+    ],
+)
+def test_a_graph_file_is_checked_like_tables(write, extra, message):
+    with pytest.raises(GraphSSLError, match=message):
+        read(write("g.graphml", graphml(TWO_NODES, extra)))
+
+
+def test_attributes_called_id_and_source_overwrite_nothing(write):
+    nodes = node("n0", id="Al", label="x") + node("n1", id="Bo", label="y")
+    source = read(
+        write("g.graphml", graphml(nodes, '<edge source="n0" target="n1"><data key="source">web</data></edge>'))
+    )
+    assert (source.node_names, source.adjacency.nnz) == (["Al", "Bo"], 2)
+
+
+def test_gephis_gexf(write):
+    nodes = "".join(
+        f'<node id="{key}" label="Caption {key}"><viz:color r="{key}"/><attvalues><attvalue for="0" value="{team}"/>'
+        f'<attvalue for="1" value="[{key}, 0.5]"/></attvalues></node>'
+        for key, team in enumerate(["cat", "dog"])
+    )
+    text = f"""<gexf xmlns="http://www.gexf.net/1.3" xmlns:viz="http://www.gexf.net/1.3/viz"><graph>
+        <attributes class="node"><attribute id="0" title="label" type="string"/>
+        <attribute id="1" title="v" type="listfloat"/></attributes>
+        <nodes>{nodes}</nodes><edges><edge id="0" source="0" target="1" weight="2.0"/></edges></graph></gexf>"""
+    source = read(write("g.gexf", text))
+    assert (source.class_names, source.adjacency[0, 1]) == (["cat", "dog"], 2)
+    assert source.attributes.to_dict("list") == {"v_0": [0, 1], "v_1": [0.5, 0.5]}
+
+
+def test_gml_numbers_as_igraph_writes_them(write):
+    nodes = 'node [ id 0 team "a 1e5 NaN " p 1e-05 ] node [ id 1 team "b" p NaN ] node [ id 2 team "b" p -2E+3 ]'
+    source = read(write("g.gml", f"graph [ {nodes} ]"), label="team")
+    np.testing.assert_array_equal(source.attributes["p"], [1e-5, np.nan, -2000])
+    assert source.class_names == ["a 1e5 NaN", "b"]
+
+
+def test_d3_links_nodes_by_position(write):
+    text = '{"nodes": [{"name": "Al", "label": 1}, {"name": "Bo", "label": 2}], "links": [{"source": 1, "target": 0}]}'
+    source = read(write("g.json", text), id="name")
+    assert (source.node_names, source.adjacency.nnz) == (["Al", "Bo"], 2)
+
+
+def test_a_drawing_is_left_out_but_coordinates_alone_are_not(network):
+    for place, attributes in enumerate(network.nodes.values()):
+        attributes.update(x=place, y=-place, color=f"#00000{place}")
+    assert list(read(network, label="topic").attributes) == ["age", "x", "y"]
+    for place, attributes in enumerate(network.nodes.values()):
+        attributes.update(r=place, g=0, b=0, size=10)
+    source = read(network, label="topic", keep="size")
+    assert list(source.attributes) == ["age", "size"]
+    assert "Left out, part of a drawing (--data.keep keeps it): x, y, color, r, g, b" in source.notes

@@ -1,6 +1,8 @@
-"""Graphs held as arrays: the field's `.npz` layout, and PyG's `Data`."""
+"""Graphs held as named arrays: `.npz` and `.mat` files, and PyG's `Data` and `Dataset`."""
 
-from collections.abc import Mapping
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -8,168 +10,254 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from graphssl.data.encoding import abridged
 from graphssl.data.graph import Matrix
-from graphssl.data.options import FileOptions
-from graphssl.data.own.edges import Edges
-from graphssl.data.own.inputs import reading, require_memory, unzipped_size
-from graphssl.data.own.nodes import MASKS
-from graphssl.data.own.table import Table, first, typed_column
+from graphssl.data.options import listed
+from graphssl.data.own.conversions import pickled_array
+from graphssl.data.own.edges import NO_EDGES, Edges
+from graphssl.data.own.given_splits import PART_WORDS
+from graphssl.data.own.inputs import parsing, require_memory, unzipped_size
+from graphssl.data.own.reading import Reading
+from graphssl.data.own.table import Table, counted, first, typed_column
 from graphssl.errors import GraphSSLError
 
-CSR_PARTS = ["data", "indices", "indptr", "shape"]
+# What each array may be called, in any letter case. The first that is present counts.
+EDGE_LISTS = ["edge_index", "edges"]
+ADJACENCIES = ["adj", "adj_matrix", "adjacency", "adj_t", "network", "a"]
+WEIGHTS = ["edge_weight", "edge_weights"]
+FEATURES = ["x", "attr", "attr_matrix", "node_features", "node_attr", "node_feat", "features", "feat", "attributes"]
+LABELS = ["y", "labels", "node_labels", "node_label", "label", "group"]
+SPLIT_PARTS = ["{}_mask", "{}_masks", "{}_idx", "{}_index", "{}_indices", "idx_{}"]
+
+CSR_PART = re.compile(r"(.+[_.])(data|indices|indptr|shape)")
 MEMORY_PER_ARRAY_BYTE = 4
+PICKLED = object()
 
 
 class Arrays(NamedTuple):
-    """`nodes` has the column `id`, and any labels and masks."""
+    """`nodes` has the column `id`, any masks and, in training, the column that `label` names."""
 
     nodes: Table
+    label: str
     features: Matrix | None
     edges: Edges
 
 
-def read_npz(path: Path, options: FileOptions, training: bool, notes: list[str]) -> Arrays:
-    origin = str(path)
-    with reading(path, "an .npz graph"):
-        require_memory(path, MEMORY_PER_ARRAY_BYTE * unzipped_size(path))
-        with np.load(path, allow_pickle=False) as archive:
-            arrays = _plain_arrays(archive, notes)
-            needed = ("adj", "attr_matrix", "attr_data", *([options.label or "labels"] if training else []))
-            if pickled := [key for key in archive if key not in arrays and key.startswith(needed)]:
-                raise GraphSSLError(
-                    f"{path}: '{pickled[0]}' is a pickled object, which could run code and is never loaded. "
-                    "Save it as an array of numbers or strings."
-                )
-        if "edges" in arrays and "node_features" in arrays:
-            arrays["attr"], num_nodes = arrays["node_features"], len(arrays["node_features"])
-            ends = arrays["edges"].T
-            edges = _edges(origin, ends[0], ends[1], np.ones(ends.shape[1]), num_nodes)
-            arrays |= {mask: arrays[f"{mask}s"].T for mask in MASKS if f"{mask}s" in arrays}
-            arrays |= {"labels": arrays["node_labels"]} if "node_labels" in arrays else {}
-        else:
-            adjacency = _stored_matrix(arrays, "adj")
-            if adjacency is None or adjacency.ndim != 2 or adjacency.shape[0] != adjacency.shape[1]:
-                raise GraphSSLError(
-                    f"{path} has no square adjacency matrix. Save it as adj_data, adj_indices, adj_indptr and "
-                    f"adj_shape. Its arrays are: {', '.join(arrays) or 'none'}."
-                )
-            num_nodes, listed = adjacency.shape[0], sp.coo_array(adjacency)
-            edges = _edges(origin, listed.row, listed.col, listed.data, num_nodes)
-        columns = {"id": arrays.get("node_names", np.arange(num_nodes))}
-        if training:
-            name = options.label or "labels"
-            columns[name] = _classes(origin, name, _stored_matrix(arrays, name), arrays.get("class_names"))
-            columns |= _masks(arrays)
-        nodes = _node_table(origin, columns, num_nodes)
-        features = _features(nodes, _stored_matrix(arrays, "attr"))
-        return Arrays(nodes, features, edges)
+class _Store:
+    """Named arrays, of which those that nothing takes are reported."""
+
+    def __init__(self, origin: str, arrays: Mapping[str, Any]) -> None:
+        self.origin, self.left, self.listing = origin, dict(arrays), abridged(arrays, 30) or "nothing"
+
+    def take(self, names: Sequence[str]) -> tuple[str, Any]:
+        by_lower = {name.lower(): name for name in self.left}
+        for wanted in names:
+            if name := wanted if wanted in self.left else by_lower.get(wanted.lower()):
+                if self.left[name] is PICKLED:
+                    raise pickled_array(self.origin, name)
+                return name, _as_array(self.left.pop(name))
+        return "", None
+
+    def require(self, names: Sequence[str], remedy: str) -> tuple[str, Any]:
+        name, array = self.take(names)
+        if not name:
+            raise GraphSSLError(f"{self.origin} has no '{names[0]}'. It has: {self.listing}. {remedy}")
+        return name, array
+
+    def take_unless_pickled(self, name: str) -> Any:
+        return None if self.left.get(name) is PICKLED else self.take([name])[1]
 
 
-def read_pyg(data: Any, options: FileOptions, training: bool, notes: list[str]) -> Arrays:
+def read_array_file(path: Path, reading: Reading) -> Arrays:
+    with parsing(path, "a graph of arrays"):
+        arrays = _load_npz(path) if path.suffix.lower() == ".npz" else _load_mat(path)
+        return _read(_Store(str(path), _with_csr_parts_joined(arrays)), reading)
+
+
+def read_pyg(data: Any, reading: Reading) -> Arrays:
     from torch_geometric.data import Data, Dataset
 
-    origin, label, weight = "the PyG Data", options.label or "y", options.weight or "edge_weight"
+    split = {}
     if isinstance(data, Dataset):
         if len(data) != 1:
             raise GraphSSLError(
                 f"The PyG dataset holds {len(data):,} graphs, and nodes are classified within one. "
                 "Give one of them, such as dataset[0]."
             )
+        if hasattr(data, "get_idx_split"):  # Where the Open Graph Benchmark keeps its split.
+            split = {f"{part}_idx": nodes for part, nodes in data.get_idx_split().items()}
         data = data[0]
     if not isinstance(data, Data):
         raise GraphSSLError(
             f"Cannot read a {type(data).__name__} as a graph. Give a path, a networkx graph, or one "
-            "homogeneous PyG Data, such as dataset[0]."
+            "homogeneous PyG Data or Dataset."
         )
-    keys = ["x", "edge_index", label, weight, *MASKS]
-    arrays = {key: _from_tensor(data[key]) for key in keys if key in data}
-    if training and (absent := [key for key in ("edge_index", options.weight) if key and key not in arrays]):
-        raise GraphSSLError(f"{origin} has no '{absent[0]}'. It has: {', '.join(sorted(data.keys()))}.")
-    # Without x, PyG guesses the size from the edges, and so misses isolated nodes at the end.
-    num_nodes = len(arrays[label]) if label in arrays and "x" not in arrays else data.num_nodes or 0
-    columns = {"id": np.arange(num_nodes)}
-    if training:
-        columns |= {label: _classes(origin, label, arrays.get(label), None), **_masks(arrays)}
-    nodes = _node_table(origin, columns, num_nodes)
-    ends = arrays.get("edge_index", np.empty((2, 0), np.int64))
-    weights = np.ravel(arrays.get(weight, np.ones(ends.shape[-1], np.float32)))
-    if ends.shape != (2, len(weights)) or ends.dtype.kind not in "iu":
-        raise GraphSSLError(f"{origin} needs edge_index as integers of shape [2, E], and E weights or none.")
-    notes.append(f"Edge weights: {weight if weight in arrays else 'none, so each edge weighs 1'}")
-    edges = _edges(origin, ends[0], ends[1], weights, num_nodes)
-    return Arrays(nodes, _features(nodes, arrays.get("x")), edges)
+    with parsing("the PyG Data", "a graph of arrays", "Give its fields as tensors."):
+        return _read(_Store("the PyG Data", split | data.to_dict()), reading)
 
 
-def _plain_arrays(archive: Mapping[str, np.ndarray], notes: list[str]) -> dict[str, np.ndarray]:
-    arrays = {}
-    for key in archive:
-        try:
-            arrays[key] = archive[key]
-        except ValueError as error:
-            if "allow_pickle" not in str(error):
-                raise
-            notes.append(f"Not loaded, because it is pickled: {key}")
+def _load_npz(path: Path) -> dict[str, Any]:
+    require_memory(path, MEMORY_PER_ARRAY_BYTE * unzipped_size(path))
+    arrays: dict[str, Any] = {}
+    with np.load(path, allow_pickle=False) as archive:
+        for name in archive:
+            try:
+                arrays[name] = archive[name]
+            except ValueError as error:
+                if "allow_pickle" not in str(error):
+                    raise
+                arrays[name] = PICKLED
     return arrays
 
 
-def _stored_matrix(arrays: dict[str, np.ndarray], name: str) -> Matrix | None:
-    for prefix in (f"{name}_", f"{name}_matrix."):
-        if any(prefix + part in arrays for part in CSR_PARTS):
-            if absent := [prefix + part for part in CSR_PARTS if prefix + part not in arrays]:
-                raise ValueError(f"it lacks {', '.join(absent)}")
-            data, indices, indptr, shape = (arrays[prefix + part] for part in CSR_PARTS)
-            matrix = sp.csr_array((data, indices, indptr), shape=tuple(shape))
-            matrix.check_format(full_check=True)
-            return matrix
-    return arrays.get(f"{name}_matrix", arrays.get(name))
+def _load_mat(path: Path) -> dict[str, Any]:
+    from scipy.io import loadmat
+
+    require_memory(path, MEMORY_PER_ARRAY_BYTE * path.stat().st_size)
+    return {name: array for name, array in loadmat(path, squeeze_me=True).items() if not name.startswith("__")}
 
 
-def _from_tensor(value: Any) -> Matrix:
-    import torch
+def _with_csr_parts_joined(arrays: dict[str, Any]) -> dict[str, Any]:
+    prefixes = Counter(part[1] for name in arrays if (part := CSR_PART.fullmatch(name)))
+    for prefix in (prefix for prefix, count in prefixes.items() if count > 1):
+        names = [prefix + part for part in ("data", "indices", "indptr", "shape")]
+        if absent := [name for name in names if name not in arrays]:
+            raise ValueError(f"it lacks {', '.join(absent)}")
+        data, indices, indptr, shape = map(arrays.pop, names)
+        arrays[prefix[:-1]] = matrix = sp.csr_array((data, indices, indptr), shape=tuple(shape))
+        matrix.check_format(full_check=True)
+    return arrays
 
-    if not isinstance(value, torch.Tensor):
-        return value if sp.issparse(value) else np.asarray(value)
+
+def _as_array(value: Any) -> Matrix:
+    if sp.issparse(value):
+        return sp.csr_array(value)
+    if not hasattr(value, "detach"):
+        return np.atleast_1d(value)
     tensor = value.detach().cpu()
-    if tensor.dtype in (torch.bfloat16, torch.float16):
+    if tensor.is_floating_point() and tensor.element_size() < 4:
         tensor = tensor.float()
-    if tensor.layout == torch.strided:
-        return tensor.numpy()
+    if str(tensor.layout) == "torch.strided":
+        return np.atleast_1d(tensor.numpy())
     tensor = tensor.to_sparse_coo().coalesce()
     return sp.csr_array((tensor.values().numpy(), tuple(tensor.indices().numpy())), shape=tuple(tensor.shape))
 
 
-def _classes(origin: str, name: str, labels: Matrix | None, class_names: np.ndarray | None) -> np.ndarray:
-    """Labels as a column of a table: blank where they were negative, NaN or a one-hot row of zeros."""
-    if labels is None:
-        raise GraphSSLError(f"{origin} has no labels called '{name}'. Add them, or use --data.label.")
-    labels = labels if isinstance(labels, np.ndarray) else labels.toarray()
-    if labels.ndim == 2 and labels.shape[1] > 1:
-        if ((per_node := np.count_nonzero(labels, axis=1)) > 1).any():
-            raise GraphSSLError(
-                f"{origin}: '{name}' gives node {first(per_node > 1)} several classes. Keep one per node."
-            )
-        labels = np.where(per_node, labels.argmax(axis=1), -1)
-    labels = labels.ravel()
-    if labels.dtype.kind not in "iuf":
-        return labels
-    known = labels >= 0
-    if class_names is None:
-        return np.where(known, labels, np.nan)
-    return np.where(known, class_names.astype(str)[np.where(known, labels, 0).astype(int)], "")
+def _read(store: _Store, reading: Reading) -> Arrays:
+    options = reading.options
+    for option in ("text", "categorical", "missing", "split_column") if reading.training else ():
+        if getattr(options, option):
+            raise GraphSSLError(f"--data.{option} is for tables, but {store.origin} holds arrays. Drop it.")
+    if ignored := [store.require([name], "Correct --data.ignore.")[0] for name in listed(options.ignore)]:
+        reading.notes.append(f"Ignored: {abridged(ignored)}")
+    _, features = store.take(FEATURES)
+    _, declared_size = store.take(["num_nodes"])
+    edges, num_nodes = _edges(store, reading)
+    label_names = [options.label] if options.label else LABELS
+    if reading.training:
+        label, labels = store.require(label_names, "Name the labels with --data.label.")
+        labels = _classes(store, label, labels, reading)
+    else:
+        label, labels = store.take(label_names)
+    # The edges alone would miss isolated nodes at the end.
+    sizes = [rows.shape[0] for rows in (features, labels) if rows is not None]
+    sizes += [int(declared_size[0])] if declared_size is not None else []
+    num_nodes = num_nodes or next(iter(sizes), int(np.max(edges[:2], initial=-1)) + 1)
 
-
-def _masks(arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    return {name: arrays[name] for name in MASKS if name in arrays}
-
-
-def _node_table(origin: str, columns: dict[str, np.ndarray], num_nodes: int) -> Table:
+    if options.id:
+        _, names = store.require([options.id], "Correct --data.id.")
+    else:
+        names = store.take_unless_pickled("node_names")
+    columns = {"id": np.arange(num_nodes) if names is None else names.ravel()}
+    for words in PART_WORDS:
+        name, part = store.take([form.format(word) for form in SPLIT_PARTS for word in words])
+        if name and reading.training:
+            columns[f"{words[0]}_mask"] = _mask(store.origin, name, part, num_nodes)
+    columns |= {label: labels} if reading.training else {}
     for name, column in columns.items():
         if len(column) != num_nodes:
             raise GraphSSLError(
-                f"{origin}: '{name}' has {len(column):,} values for {num_nodes:,} nodes. Give one per node."
+                f"{store.origin}: '{name}' has {len(column):,} values for {num_nodes:,} nodes. Give one per node."
             )
     typed = {name: column if column.ndim > 1 else typed_column(pd.Series(column)) for name, column in columns.items()}
-    return Table(origin, typed, range(num_nodes), "node")
+    nodes = Table(store.origin, typed, range(num_nodes), "node")
+    if unused := [name + " (pickled)" * (array is PICKLED) for name, array in store.left.items()]:
+        reading.notes.append(f"Arrays not used: {abridged(unused, 30)}")
+    _check_edges(store.origin, edges, num_nodes)
+    return Arrays(nodes, label, _features(nodes, features), edges)
+
+
+def _edges(store: _Store, reading: Reading) -> tuple[Edges, int]:
+    """The edges, and the number of nodes if they tell it, or else 0."""
+    names, named = EDGE_LISTS + ADJACENCIES, reading.options.weight
+    name, array = store.require(names, "Add it, or a square matrix 'adj'.") if reading.training else store.take(names)
+    if array is None:
+        return NO_EDGES, 0
+    if name.lower() in ADJACENCIES:
+        if array.ndim != 2 or array.shape[0] != array.shape[1] or array.dtype.kind not in "biuf":
+            raise GraphSSLError(f"{store.origin}: '{name}' has shape {list(array.shape)}. Give a square matrix.")
+        if named:
+            raise GraphSSLError(f"{store.origin}: the weights are those of the matrix '{name}'. Drop --data.weight.")
+        matrix = sp.coo_array(array)
+        return Edges(matrix.row, matrix.col, matrix.data), array.shape[0]
+    ends = array.T if name.lower() == "edges" and array.shape[-1] == 2 else array
+    weight, weights = store.require([named], "Correct --data.weight.") if named else store.take(WEIGHTS)
+    weights = np.ravel(weights) if weight else np.ones(ends.shape[-1], np.float32)
+    if ends.shape != (2, len(weights)) or ends.dtype.kind not in "iu" or weights.dtype.kind not in "biuf":
+        raise GraphSSLError(f"{store.origin} needs '{name}' as E pairs of integers, and E weights or none.")
+    reading.notes.append(f"Edge weights: {weight or 'none, so each edge weighs 1'}")
+    return Edges(ends[0], ends[1], weights), 0
+
+
+def _check_edges(origin: str, edges: Edges, size: int) -> None:
+    sources, targets, weights = edges
+    outside = (np.minimum(sources, targets) < 0) | (np.maximum(sources, targets) >= size)
+    for wrong, problem in [
+        (outside, f"names an unknown node. Number the nodes from 0 to {size - 1}"),
+        (~np.isfinite(weights) | (weights < 0), "has a negative, infinite or NaN weight. Correct it"),
+    ]:
+        if wrong.any():
+            edge = first(wrong)
+            raise GraphSSLError(f"{origin}: the edge {sources[edge]} to {targets[edge]} {problem}.")
+
+
+def _classes(store: _Store, name: str, labels: Matrix, reading: Reading) -> np.ndarray:
+    """Labels as a column of a table. A one-hot row of zeros is blank, and by convention so is a negative number."""
+    labels = labels if isinstance(labels, np.ndarray) else labels.toarray()
+    if labels.ndim == 2 and min(labels.shape) > 1:
+        if ((per_node := np.count_nonzero(labels, axis=1)) > 1).any():
+            raise GraphSSLError(
+                f"{store.origin}: '{name}' gives node {first(per_node > 1)} several classes. Keep one per node."
+            )
+        labels = np.where(per_node, labels.argmax(axis=1), np.nan)
+    labels = labels.ravel()
+    if labels.dtype.kind not in "iuf":
+        return labels
+    known, negative = labels >= 0, labels < 0
+    if (class_names := store.take_unless_pickled("class_names")) is not None:
+        if labels[known].max(initial=0) >= len(class_names):
+            raise GraphSSLError(f"{store.origin}: 'class_names' is too short for '{name}'. Number the classes from 0.")
+        return np.where(known, class_names.astype(str)[np.where(known, labels, 0).astype(int)], "")
+    is_explained = reading.options.unlabelled or reading.options.labels_are_classes
+    if is_explained or not negative.any() or len(np.unique(labels[known])) < 2:
+        return labels
+    reading.notes.append(
+        f"Taken as unlabelled: {counted(int(negative.sum()), 'negative label')} "
+        "(--data.labels_are_classes true keeps them)"
+    )
+    return np.where(known, labels, np.nan)
+
+
+def _mask(origin: str, name: str, part: np.ndarray, num_nodes: int) -> np.ndarray:
+    """One part of the splits, with a row per node."""
+    if "mask" not in name.lower() and part.dtype != bool:
+        if part.ndim != 1 or not np.isin(part, np.arange(num_nodes)).all():
+            raise GraphSSLError(f"{origin}: '{name}' must list nodes from 0 to {num_nodes - 1}. Correct it.")
+        return np.isin(np.arange(num_nodes), part)
+    if not np.isin(part, [0, 1]).all():
+        raise GraphSSLError(f"{origin}: '{name}' must hold true or false. Give indices under a name like train_idx.")
+    has_a_row_per_split = part.shape[-1] == num_nodes and (name.endswith("masks") or len(part) != num_nodes)
+    return part.T if has_a_row_per_split else part
 
 
 def _features(nodes: Table, matrix: Matrix | None) -> Matrix | None:
@@ -194,15 +282,3 @@ def _features(nodes: Table, matrix: Matrix | None) -> Matrix | None:
         row = first(infinite) // matrix.shape[1]
         raise nodes.error(row, "a feature is infinite. Correct it, or make it NaN if unknown.")
     return matrix
-
-
-def _edges(origin: str, sources: np.ndarray, targets: np.ndarray, weights: np.ndarray, size: int) -> Edges:
-    outside = (np.minimum(sources, targets) < 0) | (np.maximum(sources, targets) >= size)
-    for wrong, problem in [
-        (outside, f"names an unknown node. Number the nodes from 0 to {size - 1}"),
-        (~np.isfinite(weights) | (weights < 0), "has a negative, infinite or NaN weight. Correct it"),
-    ]:
-        if wrong.any():
-            edge = first(wrong)
-            raise GraphSSLError(f"{origin}: the edge {sources[edge]} to {targets[edge]} {problem}.")
-    return Edges(sources, targets, weights)

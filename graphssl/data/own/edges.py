@@ -1,4 +1,4 @@
-"""From an edge table to an adjacency matrix, with notes on what was merged or dropped."""
+"""From edge tables to an adjacency matrix, with notes on what was merged or dropped."""
 
 from typing import NamedTuple
 
@@ -8,10 +8,14 @@ import scipy.sparse as sp
 
 from graphssl.data.encoding import abridged
 from graphssl.data.graph import undirected
-from graphssl.data.options import FileOptions
-from graphssl.data.own.numbers import as_numbers
+from graphssl.data.own.conversions import matrix_as_edges
+from graphssl.data.own.numbers import as_numbers, number
+from graphssl.data.own.reading import Reading
+from graphssl.data.own.spelling import id_key, positions
 from graphssl.data.own.table import Table, counted, first, quoted
 from graphssl.errors import GraphSSLError
+
+USUAL_ENDS = [("source", "target"), ("from", "to"), ("src", "dst")]
 
 
 class Edges(NamedTuple):
@@ -25,67 +29,136 @@ class Edges(NamedTuple):
 NO_EDGES = Edges(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
 
 
-def table_edges(table: Table, names: list[str], options: FileOptions, notes: list[str]) -> tuple[Edges, list[str]]:
-    """The edges, and the names of the nodes that they add after `names`."""
-    source = table.require(options.source or ("source" if table.has_header else "1"), "--data.source")
-    target = table.require(options.target or ("target" if table.has_header else "2"), "--data.target")
-    if source == target:
-        raise GraphSSLError(f"--data.source and --data.target both name '{source}'. Name two columns.")
-    notes.append(f"Edge ends: columns '{source}' and '{target}'")
-    weights = edge_weights(table, {source, target}, options, notes)
-
+def table_edges(table: Table, nodes: Table, ids: list[str], reading: Reading) -> tuple[Edges, list[str]]:
+    """The edges between the nodes that `ids` names, and the ids of any nodes that they add."""
+    options, notes = reading.options, reading.notes
+    source, target = _end_columns(table, ids, reading)
+    weights = _weights(table, [source, target], reading)
     ends = np.column_stack([table.text(source), table.text(target)]).ravel()
     if (blank := ends == "").any():
         raise table.error(first(blank) // 2, "the edge lacks one of its ends. Fill it in, or delete it.")
-    indices = pd.Index(names, dtype=object).get_indexer(pd.Index(ends, dtype=object))
-    unknown = indices < 0
-    codes, strangers = pd.factorize(ends[unknown])
-    if unknown.any() and options.unknown_nodes == "error":
+    indices = positions(ids, ends, exact=True)
+    if not options.exact and (inexact := indices < 0).any():
+        indices[inexact] = positions(ids, ends[inexact])
+        if (matched := inexact & (indices >= 0)).any():
+            pair = f"{quoted(ends[first(matched)])} as {quoted(ids[indices[first(matched)]])}"
+            notes.append(f"Merged spellings of ids in the edges (--data.exact true keeps them apart), such as {pair}")
+    if not (unknown := indices < 0).any():
+        return Edges(indices[::2], indices[1::2], weights), []
+
+    codes, strangers = pd.factorize(ends[unknown] if options.exact else np.frompyfunc(id_key, 1, 1)(ends[unknown]))
+    keep = ~(unknown[::2] | unknown[1::2])
+    # Neither remedy may part the table's nodes from the graph.
+    reached = len(np.unique(indices[~unknown]))
+    is_safe = {"drop": keep.mean() >= 0.5, "add": reached > min(len(ids), len(strangers)) / 4}
+    if not is_safe.get(options.unknown_nodes):
+        remedy = _other_spelling(nodes, ids, ends, strangers)
+        offers = "".join(f", or use --data.unknown_nodes {way}" for way, safe in is_safe.items() if safe)
+        refusal = f", too many to {options.unknown_nodes}" * (options.unknown_nodes in is_safe)
         raise table.error(
             first(unknown) // 2,
-            f"unknown node {quoted(strangers[0])}; the node table lacks {counted(len(strangers), 'id')}. "
-            "Correct the ids, or use --data.unknown_nodes drop or --data.unknown_nodes add.",
+            f"unknown node {quoted(ends[first(unknown)])}. Unknown nodes are in "
+            f"{(~keep).sum():,} of the {counted(len(keep), 'edge')}{refusal}. {remedy or f'Correct the ids{offers}.'}",
         )
-    if unknown.any() and options.unknown_nodes == "add":
-        indices[unknown] = len(names) + codes
+    if options.unknown_nodes == "add":
+        indices[unknown] = len(ids) + codes
         notes.append(f"Added {counted(len(strangers), 'node')} that only edges name: {abridged(strangers, 5)}")
         return Edges(indices[::2], indices[1::2], weights), strangers.tolist()
-    keep = ~(unknown[::2] | unknown[1::2])
-    if not keep.all():
-        notes.append(f"Dropped {counted(int((~keep).sum()), 'edge')} to unknown nodes: {abridged(strangers, 5)}")
+    notes.append(f"Dropped {counted(int((~keep).sum()), 'edge')} to unknown nodes: {abridged(strangers, 5)}")
     return Edges(indices[::2][keep], indices[1::2][keep], weights[keep]), []
 
 
-def edge_weights(table: Table, ends: set[str], options: FileOptions, notes: list[str]) -> np.ndarray:
+def _other_spelling(nodes: Table, ids: list[str], ends: np.ndarray, strangers: np.ndarray) -> str | None:
+    """The remedy, if the edges seem to mean the table's nodes but call them something else."""
+    named = set(map(id_key, set(ends)))
+    for column in nodes.columns:
+        if len(named - set(map(id_key, nodes.text(column)))) < len(strangers) / 2:
+            return f"The edges use the values of column '{column}': give --data.id '{column}'."
+    by_gist = {name.casefold().lstrip("0"): name for name in ids}
+    if twin := by_gist.get(strangers[0].casefold().lstrip("0")):
+        return f"There is a node {quoted(twin)}, but ids are exact. Write them alike."
+    extremes = {"0", str(len(ids))}
+    if set(strangers) < extremes and extremes - set(strangers) <= set(ids) - named:
+        return "One table seems to count from 0, and the other from 1. Number them alike."
+    return None
+
+
+def _end_columns(table: Table, ids: list[str], reading: Reading) -> tuple[str, str]:
+    options = reading.options
+    usual = next((ends for ends in USUAL_ENDS if all(map(table.find, ends))), None)
+    if not usual and not (options.source and options.target):
+        _refuse_matrix(table)
+        others = [name for name in table.columns if name != table.find(options.weight or "weight")]
+        if len(others) == 2 or (len(others) > 2 and not table.has_header):
+            usual = others[0], others[1]
+            if table.form == "grid" and table.has_header and options.edges_header is None:
+                _refuse_edge_as_header(table, usual, ids)
+    usual = usual or USUAL_ENDS[0]
+    source = table.require(options.source or usual[0], "--data.source")
+    target = table.require(options.target or usual[1], "--data.target")
+    if source == target:
+        raise GraphSSLError(f"--data.source and --data.target both name '{source}'. Name two columns.")
+    reading.notes.append(f"Edge ends: columns '{source}' and '{target}'")
+    return source, target
+
+
+def _refuse_matrix(table: Table) -> None:
+    """A matrix is numbers, perhaps with names along its edges. It is square, or holds only 0 and 1."""
+    names = list(table.columns)
+    if len(names) > 3 and len(table) and all(number(table.text(name)[-1]) is not None for name in names[1:]):
+        is_binary = set(map(id_key, {*table.text(names[1]), *table.text(names[2])})) <= {"0", "1"}
+        if (is_binary and len(names) > 4) or 0 <= len(names) - len(table) <= 1:
+            corner = names[0] if table.has_header else table.text(names[0])[0]
+            raise matrix_as_edges(table.origin, is_named=not corner or number(corner) is None)
+
+
+def _refuse_edge_as_header(table: Table, header: tuple[str, str], ids: list[str]) -> None:
+    cells = {*ids, *table.text(header[0]), *table.text(header[1])}
+    if any(id_key(name) in cells or name.isdigit() for name in header):
+        raise GraphSSLError(
+            f"{table.origin}: the first row, {quoted(header[0])} to {quoted(header[1])}, looks like an edge. Use "
+            "--data.edges_header false, or --data.edges_header true if it is a header."
+        )
+
+
+def _weights(table: Table, ends: list[str], reading: Reading) -> np.ndarray:
+    named, notes = reading.options.weight, reading.notes
     by_position = not table.has_header and len(table.columns) == 3 and "3" not in ends
-    name = options.weight or ("3" if by_position else "weight")
-    column = table.require(name, "--data.weight") if options.weight else table.find(name)
-    if unused := [name for name in table.columns if name not in {*ends, column}]:
+    column = table.require(named, "--data.weight") if named else table.find("3" if by_position else "weight")
+    if len(table.columns) > 2 + bool(column):
+        table.refuse_repeats([*ends, column])
+        unused = [name for name in table.columns if name not in {*ends, column}]
         notes.append(f"Edge columns not used: {abridged(unused)}")
     if column is None:
         notes.append("Edge weights: none, so each edge weighs 1")
         return np.ones(len(table))
-    weights = as_numbers(table, column, options.decimal, "Correct it, or name another with --data.weight.")
+    weights = as_numbers(table, [column], reading, "Correct it, or name another with --data.weight.")[column]
+    if weights.size != len(table):
+        raise GraphSSLError(f"{table.origin}: column '{column}' holds lists. Give each edge one weight.")
     if (negative := weights < 0).any():
         raise table.error(
             first(negative),
-            f"negative weight {weights[first(negative)]:g} in column '{column}'. "
+            f"negative weight {weights.flat[first(negative)]:g} in column '{column}'. "
             "A weight is the strength of a tie: make it positive, or delete the edge.",
         )
     blanks = int(np.isnan(weights).sum())
     notes.append(f"Edge weights: column '{column}'" + (f", with 1 for {counted(blanks, 'blank')}" * bool(blanks)))
-    return np.nan_to_num(weights, nan=1)
+    return np.nan_to_num(weights.ravel(), nan=1)
 
 
-def merged(edges: Edges, num_nodes: int, notes: list[str]) -> sp.csr_array:
-    adjacency = undirected(edges.sources, edges.targets, num_nodes, edges.weights)
-    is_loop = edges.sources == edges.targets
-    loops, weightless = int(is_loop.sum()), int((~is_loop & (edges.weights.astype(np.float32) == 0)).sum())
-    duplicates = len(is_loop) - loops - weightless - adjacency.nnz // 2
-    if duplicates:
-        notes.append(f"Merged {counted(duplicates, 'duplicate or reciprocal edge')}, keeping the largest weight")
+def merged(lists: list[Edges], num_nodes: int, reading: Reading) -> sp.csr_array:
+    sources, targets, weights = map(np.concatenate, zip(*lists or [NO_EDGES], strict=True))
+    is_summed = reading.options.repeated_edges == "sum"
+    adjacency = undirected(sources, targets, num_nodes, weights, np.add if is_summed else np.maximum)
+    is_loop = sources == targets
+    loops, weightless = int(is_loop.sum()), int((~is_loop & (weights.astype(np.float32) == 0)).sum())
+    if duplicates := len(is_loop) - loops - weightless - adjacency.nnz // 2:
+        how = (
+            "adding their weights" if is_summed else "keeping the largest weight (--data.repeated_edges sum adds them)"
+        )
+        reading.notes.append(f"Merged {counted(duplicates, 'duplicate or reciprocal edge')}, {how}")
     if loops:
-        notes.append(f"Dropped {counted(loops, 'self-loop')}")
+        reading.notes.append(f"Dropped {counted(loops, 'self-loop')}")
     if weightless:
-        notes.append(f"Dropped {counted(weightless, 'edge')} of weight zero")
+        reading.notes.append(f"Dropped {counted(weightless, 'edge')} of weight zero")
     return adjacency

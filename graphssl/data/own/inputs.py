@@ -1,23 +1,26 @@
-"""Opening a user's file: that it exists, that it fits in memory, and its text."""
+"""Opening a user's file: that it exists, that it fits in memory, and its bytes or text."""
 
-import math
+import bz2
+import codecs
+import gzip
+import lzma
 import os
 import unicodedata
 import warnings
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO, Any
 
-import charset_normalizer
-import psutil
-
+from graphssl.data.memory import free_memory
 from graphssl.errors import GraphSSLError
 
-# In order of preference: nearly any bytes are valid Windows-1252, but few are valid UTF-8 by chance.
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 # Every cell of a parsed text or XML file is a Python object.
 MEMORY_PER_TEXT_BYTE = 25
+BYTES_PER_READ = 2**24
+BOMS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_LE: "utf-16", codecs.BOM_BE: "utf-16"}
+USE_LESS = "Use fewer rows or columns, or a sparse .npz file."
 
 
 def existing_file(location: object) -> Path:
@@ -27,7 +30,7 @@ def existing_file(location: object) -> Path:
             "or a PyG Data or networkx graph for a whole graph."
         )
     path = Path(location).expanduser()
-    with reading(path, "a file"):
+    with parsing(path, "a file"):
         if not path.is_file():
             problem = "is not a file" if path.exists() else "does not exist"
             raise GraphSSLError(f"{path} {problem}. Check the path.")
@@ -35,26 +38,27 @@ def existing_file(location: object) -> Path:
 
 
 @contextmanager
-def reading(path: Path, kind: str) -> Iterator[None]:
+def parsing(path: Path | str, kind: str, remedy: str = "Export it again.") -> Iterator[None]:
     """Report a parser's failure as a message. On damaged files, parsers raise exceptions of every type."""
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
     except GraphSSLError:
         raise
+    except MemoryError as error:
+        raise GraphSSLError(f"Memory ran out while reading {path}. {USE_LESS}") from error
     except PermissionError as error:
         raise GraphSSLError(f"Cannot read {path}: {error.strerror}. Check who may open it.") from error
     except Exception as error:
         cause = str(error).strip().partition("\n")[0][:200].rstrip(".") or type(error).__name__
-        raise GraphSSLError(f"Cannot read {path} as {kind}: {cause}. Export it again.") from error
+        raise GraphSSLError(f"Cannot read {path} as {kind}: {cause}. {remedy}") from error
 
 
 def require_memory(what: object, needed_bytes: int) -> None:
-    available = psutil.virtual_memory().available
-    if needed_bytes > available:
+    if needed_bytes > (free := free_memory()):
         raise GraphSSLError(
-            f"Reading {what} needs about {needed_bytes / 2**30:,.1f} GiB of memory, and "
-            f"{available / 2**30:,.1f} GiB is free. Use fewer rows or columns, or a sparse .npz file."
+            f"Reading {what} needs at least {needed_bytes / 2**30:,.1f} GiB of memory, and "
+            f"{free / 2**30:,.1f} GiB is free. {USE_LESS}"
         )
 
 
@@ -63,16 +67,63 @@ def unzipped_size(path: Path) -> int:
         return sum(member.file_size for member in archive.infolist())
 
 
-def read_text(path: Path) -> str:
+def _open_only_member(path: Path, mode: str) -> IO[bytes]:
+    with zipfile.ZipFile(path) as archive:
+        names = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
+        if len(names) != 1:
+            raise GraphSSLError(f"{path} holds {len(names)} files. Unzip it, and give the one that you mean.")
+        return archive.open(names[0])
+
+
+OPENERS: dict[str, Callable[..., Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zip": _open_only_member,
+}
+
+
+def read_bytes(path: Path) -> bytes:
+    """Decompressed piece by piece, since a small archive may hold more than memory does."""
     require_memory(path, MEMORY_PER_TEXT_BYTE * path.stat().st_size)
-    # Without a threshold, ids and numbers are never mistaken for the mess of a wrong encoding.
-    matches = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=math.inf)
-    match = min(matches, key=lambda match: ENCODINGS.index(match.encoding), default=None)
-    if match is None or "\0" in str(match):
+    pieces = []
+    with OPENERS.get(path.suffix.lower(), open)(path, "rb") as file:
+        while piece := file.read(BYTES_PER_READ):
+            pieces.append(piece)
+            require_memory(path, MEMORY_PER_TEXT_BYTE * file.tell())
+    return b"".join(pieces)
+
+
+def read_text(path: Path, encoding: str | None) -> str:
+    """A byte order mark states its file's encoding, and so comes before the one that was given for all files."""
+    data = read_bytes(path)
+    encoding = next((name for bom, name in BOMS.items() if data.startswith(bom)), encoding or "utf-8")
+    try:
+        text = data.decode(encoding)
+    except LookupError:
+        raise GraphSSLError(f"'{encoding}' is no text encoding. Give one such as --data.encoding cp1252.") from None
+    except UnicodeDecodeError as error:
+        lines = (data[: error.end].decode(encoding, "replace")).splitlines()
+        shown = lines[-1][-40:] + data[error.end :][:20].decode(encoding, "replace").partition("\n")[0].rstrip()
         raise GraphSSLError(
-            f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV in UTF-8, or as .xlsx."
-        )
-    return composed(str(match).removeprefix("\ufeff"))
+            f"{path}, line {len(lines)}: {shown!r} is not text in {encoding}. Save the file as CSV in UTF-8, or name "
+            "its encoding. For Excel's CSV in Western Europe and the Americas, that is --data.encoding cp1252."
+        ) from None
+    if "\0" in text:
+        raise GraphSSLError(f"{path} is not text in {encoding}. Save it as CSV in UTF-8, or use --data.encoding.")
+    if len(text) == len(data) and not text.isascii():
+        _refuse_utf_8(path, data, encoding)
+    return composed(text.removeprefix("\ufeff"))
+
+
+def _refuse_utf_8(path: Path, data: bytes, encoding: str) -> None:
+    """A one-byte code page accepts any bytes, so it would turn Zoë into ZoÃ«."""
+    for number, line in enumerate(data.splitlines(), start=1):
+        if not line.isascii() and line.decode(errors="ignore").encode() == line:
+            raise GraphSSLError(
+                f"{path}, line {number} is in UTF-8, not {encoding}. Save all tables wholly in UTF-8, and use "
+                "--data.encoding utf-8."
+            )
 
 
 def composed(text: str) -> str:

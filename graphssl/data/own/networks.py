@@ -1,76 +1,116 @@
-"""Graphs whose nodes carry named attributes: GraphML, GML, GEXF and networkx."""
+"""Graphs whose nodes carry named attributes, as two tables: GraphML, GEXF, GML, node-link JSON and networkx."""
 
+import json
 import re
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import networkx as nx
 import numpy as np
-import pandas as pd
 
-from graphssl.data.options import FileOptions
-from graphssl.data.own.edges import Edges, edge_weights
-from graphssl.data.own.inputs import MEMORY_PER_TEXT_BYTE, read_text, reading, require_memory
-from graphssl.data.own.table import Table, cell_text, from_frame, name_key
+from graphssl.data.encoding import abridged
+from graphssl.data.options import GRAPH_SUFFIXES, FileOptions, format_suffix
+from graphssl.data.own.conversions import refuse_other_formats
+from graphssl.data.own.graph_xml import Record, read_xml
+from graphssl.data.own.inputs import parsing, read_bytes, read_text
+from graphssl.data.own.table import Table, cell_text, from_records, name_key
 from graphssl.errors import GraphSSLError
 
-FORMATS = {".graphml": "GraphML", ".gml": "GML", ".gexf": "GEXF"}
+# networkx reads igraph's 1e-05 as 1, and refuses its NaN and Inf. Strings are matched to be left alone.
+_GML_WHOLE_MANTISSA = re.compile(r'"[^"]*"|(?<=\s)([+-]?\d+)(?=[eE][+-]?\d)')
+_GML_NOT_FINITE = re.compile(r'"[^"]*"|(?<=\s)([+-]?[Ii]nf|NaN|nan)\b')
 
 
-def read_network(path: Path, options: FileOptions) -> nx.Graph:
-    if not (kind := FORMATS.get(path.suffix.lower())):
+class Network(NamedTuple):
+    """Edges refer to `keys`. The column `id` names the nodes: it is their attribute of that name, or else the keys."""
+
+    nodes: Table
+    keys: Table
+    edges: Table
+
+
+def read_network(path: Path, options: FileOptions) -> Network:
+    refuse_other_formats(path)
+    suffix = format_suffix(path)
+    if suffix not in (*GRAPH_SUFFIXES, ".xml"):
         raise GraphSSLError(
-            f"{path} is not a .graphml, .gml, .gexf or .npz file. Give tables as --data.nodes and --data.edges."
+            f"{path} is none of {', '.join(GRAPH_SUFFIXES)}. Give tables as --data.nodes and --data.edges."
         )
-    with reading(path, kind):
-        require_memory(path, MEMORY_PER_TEXT_BYTE * path.stat().st_size)
-        if kind == "GML":
-            return _read_gml(path, options)
-        return nx.read_graphml(path) if kind == "GraphML" else nx.read_gexf(path)
+    with parsing(path, "a graph"):
+        if suffix == ".json":
+            return _read_node_link(str(path), json.loads(read_text(path, options.encoding)), options)
+        data = read_bytes(path)
+        if suffix == ".gml" and not data.lstrip(b"\xef\xbb\xbf \r\n").startswith(b"<"):
+            return from_networkx(str(path), _read_gml(read_text(path, options.encoding), options))
+        return _network(str(path), *read_xml(read_text(path, options.encoding) if options.encoding else data))
 
 
-def _read_gml(path: Path, options: FileOptions) -> nx.Graph:
+def from_networkx(origin: str, graph: nx.Graph) -> Network:
+    node_default, edge_default = (graph.graph.get(f"{kind}_default") for kind in ("node", "edge"))
+    edge_default = edge_default if isinstance(edge_default, dict) else {}  # GEXF's says "directed" or "undirected".
+    nodes = [(node, (node_default or {}) | attributes) for node, attributes in graph.nodes(data=True)]
+    edges = [(source, target, edge_default | attributes) for source, target, attributes in graph.edges(data=True)]
+    unused = [str(name) for name in graph.graph if name not in ("name", "mode", "node_default", "edge_default")]
+    return _network(origin, nodes, edges, [f"Attributes of the graph not used: {abridged(unused)}"] * bool(unused))
+
+
+def _read_gml(text: str, options: FileOptions) -> nx.Graph:
+    text = _GML_WHOLE_MANTISSA.sub(lambda match: f"{match[1]}.0" if match[1] else match[0], text)
+    text = _GML_NOT_FINITE.sub(lambda match: match[0].upper() if match[1] else match[0], text)
     # networkx refuses a repeated edge unless the file declares a multigraph, which few do.
-    text = re.sub(r"(?m)^\s*graph\s*\[", r"\g<0> multigraph 1 ", read_text(path), count=1)
-    graph = nx.parse_gml(text, label=None)
+    graph = nx.parse_gml(re.sub(r"(?m)^\s*graph\s*\[", r"\g<0> multigraph 1 ", text, count=1), label=None)
     # GML numbers its nodes and keeps their names in `label`, unless the user has another use for that.
-    names = {node: cell_text(name) for node, name in graph.nodes(data="label")}
     label_is_free = options.id is None and name_key(options.label or "label") != "label"
-    if not label_is_free or len(set(names.values()) - {""}) < len(graph):
-        return graph
-    for _, attributes in graph.nodes(data=True):
-        del attributes["label"]
-    return nx.relabel_nodes(graph, names)
+    if label_is_free and _are_names([cell_text(name) for _, name in graph.nodes(data="label")]):
+        for attributes in graph.nodes.values():
+            attributes["id"] = attributes.pop("label")
+    return graph
 
 
-def network_nodes(origin: str, graph: nx.Graph) -> Table:
-    """A row per node, with its key in the column `id`."""
-    default = graph.graph.get("node_default", {})
-    names = [cell_text(node) for node in graph]
-    frame = _frame([default | attributes for _, attributes in graph.nodes(data=True)])
-    frame["id"] = pd.Series(names, dtype=object)
-    return from_frame(origin, frame, "node", names)
+def _read_node_link(origin: str, graph: Any, options: FileOptions) -> Network:
+    lists = [name for name in ("links", "edges") if isinstance(graph, dict) and "nodes" in graph and name in graph]
+    if not lists:
+        raise GraphSSLError(
+            f"{origin} is not node-link JSON, an object with 'nodes' and 'links' or 'edges'. "
+            "Give lists of records as --data.nodes and --data.edges."
+        )
+    edges = [edge for name in lists for edge in graph[name]]
+    # D3 refers to nodes that have no id by their position.
+    by_position = not any("id" in node for node in graph["nodes"]) and all(
+        type(edge.get("source")) is int for edge in edges
+    )
+    keys = [node.get("id", node.get(options.id)) for node in graph["nodes"]]
+    network = _network(
+        origin, list(zip(range(len(keys)) if by_position else keys, graph["nodes"], strict=True)), [], []
+    )
+    return network._replace(edges=from_records(origin, edges, "record")) if edges else network
 
 
-def network_edges(origin: str, graph: nx.Graph, options: FileOptions, notes: list[str]) -> Edges:
-    default = graph.graph.get("edge_default")
-    default = default if isinstance(default, dict) else {}  # In GEXF it says "directed" or "undirected".
-    listed = list(graph.edges(data=True))
-    frame = _frame([default | attributes for _, _, attributes in listed])
-    table = from_frame(origin, frame, "edge", [f"{source} to {target}" for source, target, _ in listed])
-    index = {node: position for position, node in enumerate(graph)}
-    ends = np.array([(index[source], index[target]) for source, target, _ in listed], np.int64).reshape(-1, 2)
-    return Edges(ends[:, 0], ends[:, 1], edge_weights(table, {"id"}, options, notes))
+def _network(
+    origin: str, nodes: list[tuple[Any, Record]], edges: list[tuple[Any, Any, Record]], notes: list[str]
+) -> Network:
+    keys = [cell_text(key) for key, _ in nodes]
+    node_table = from_records(origin, [attributes for _, attributes in nodes], "node", keys)
+    node_table.form, node_table.notes = "graph", notes
+    if not (declared := node_table.find("id")) or not _are_names(node_table.text(declared)):
+        if declared:
+            del node_table.columns[declared]
+            notes.append(f"Left out, as it cannot name every node: {declared}")
+        node_table.columns["id"] = _cells(keys)
+    sources, targets = (_cells(cell_text(edge[end]) for edge in edges) for end in (0, 1))
+    places = [f"{source} to {target}" for source, target in zip(sources, targets, strict=True)]
+    attributes = from_records(origin, [edge[2] for edge in edges], "edge", places).columns
+    edge_table = Table(origin, {"source": sources, "target": targets}, places, "edge")
+    edge_table.columns |= {
+        name + " (attribute)" * (name in edge_table.columns): attributes[name] for name in attributes
+    }
+    return Network(node_table, Table(origin, {"id": _cells(keys)}, keys, "node"), edge_table)
 
 
-def _frame(records: list[dict[str, Any]]) -> pd.DataFrame:
-    """Nested attributes, such as `graphics` and `viz`, describe a drawing and are left out."""
-    flat = [
-        {name: _plain(value) for name, value in record.items() if not isinstance(value, dict)} for record in records
-    ]
-    return pd.DataFrame(flat, index=range(len(flat)), dtype=object)
+def _are_names(cells: list[str] | np.ndarray) -> bool:
+    return len(set(cells) - {""}) == len(cells)
 
 
-def _plain(value: Any) -> Any:
-    """Arrays and tensors as Python's own lists and numbers."""
-    return value.tolist() if hasattr(value, "tolist") else value
+def _cells(texts: Iterable[str]) -> np.ndarray:
+    return np.array(list(texts), dtype=object)

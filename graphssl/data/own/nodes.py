@@ -1,79 +1,89 @@
-"""The key columns of a node table: ids, labels and the split."""
+"""The ids of a node table, and several tables joined by them."""
 
 import re
-import unicodedata
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from graphssl.data.encoding import abridged, natural_order
-from graphssl.data.graph import UNLABELLED, Split
-from graphssl.data.own.numbers import MISSING, as_numbers
+from graphssl.data.graph import UNLABELLED
+from graphssl.data.own.reading import Reading
+from graphssl.data.own.spelling import id_key, positions, value_key
 from graphssl.data.own.table import Table, counted, first, quoted
 from graphssl.errors import GraphSSLError
 
-MASKS = ["train_mask", "val_mask", "test_mask"]
-SPLIT_WORDS = [("train", "training"), ("val", "valid", "validation", "dev"), ("test", "testing")]
-NO_SPLIT_WORDS = (*MISSING, "unlabelled", "unlabeled", "unused", "other", "predict")
 TOTALS = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
-# Up to this many classes are plausible even with a single label each.
-FEW_CLASSES = 20
 
 
-def node_names(table: Table, column: str) -> list[str]:
+def node_names(table: Table, column: str, exact: bool) -> list[str]:
+    table.refuse_repeats(table.columns)
     if len(table) == 0:
         raise GraphSSLError(f"{table.origin} has no rows of data. Check that it is the right file.")
     names = table.text(column)
     if (blank := names == "").any():
         raise table.error(first(blank), f"'{column}' is blank. Fill it in, or delete the {table.unit}.")
-    if (repeated := pd.Index(names).duplicated()).any():
-        name = names[first(repeated)]
+    keys = pd.Index(names if exact else [id_key(name) for name in names], dtype=object)
+    if (repeated := keys.duplicated()).any():
+        row = first(repeated)
+        earlier = first(keys == keys[row])
+        where = f", first used at {table.place(earlier)}" * (table.place(earlier) != table.place(row))
+        remedy = f", or tell it from {quoted(names[earlier])} with --data.exact true" * (names[earlier] != names[row])
         raise table.error(
-            first(repeated),
-            f"duplicate id {quoted(name)} in column '{column}', first used at "
-            f"{table.place(first(names == name))}. Rename or delete one.",
+            row, f"duplicate id {quoted(names[row])} in column '{column}'{where}. Rename or delete one{remedy}."
         )
     return names.tolist()
 
 
-def node_labels(table: Table, column: str, notes: list[str]) -> tuple[np.ndarray, list[str]]:
-    """Each node's class index, and the names of the classes."""
-    cells = table.text(column)
-    classes = natural_order(set(cells) - {""})
-    labelled = np.count_nonzero(cells != "")
-    others = abridged(name for name in table.columns if name != column)
-    if len(classes) < 2:
-        found = f"only the class {quoted(classes[0])}" if classes else "no labels"
-        raise GraphSSLError(
-            f"{table.origin}: column '{column}' has {found}, and training needs at least two classes. "
-            "Label more nodes, or name another column with --data.label."
-        )
-    if len(classes) > max(2, labelled / 2, min(FEW_CLASSES, 0.8 * len(table))):
-        raise GraphSSLError(
-            f"{table.origin}: column '{column}' is nearly unique ({len(classes):,} values for {labelled:,} "
-            f"nodes), so it holds no classes. Name the right column with --data.label. Others: {others}."
-        )
-    notes += _doubts_about(classes)
-    return pd.Index(classes).get_indexer(cells).astype(np.int64), classes
+def id_column(table: Table, reading: Reading) -> str:
+    return table.require(reading.options.id or ("id" if table.has_header else "1"), "--data.id")
 
 
-def _doubts_about(classes: list[str]) -> list[str]:
-    """Labels are text and stay as they are, but these are more often slips than classes."""
-    doubts = [
-        f"Warning: {quoted(name)} counts as a class. Leave the cell blank to have a node predicted."
-        for name in classes
-        if name.lower() in MISSING or name == "-1"
-    ]
-    spellings: dict[str, str] = {}
-    for name in classes:
-        if (earlier := spellings.setdefault(_gist(name), name)) != name:
-            doubts.append(f"Warning: {quoted(earlier)} and {quoted(name)} count as different classes.")
-    return doubts
+def joined(left: Table, right: Table, reading: Reading) -> Table:
+    """Every node and column of either table. Where both give a value, they must agree."""
+    exact = reading.options.exact
+    left_id, right_id = id_column(left, reading), id_column(right, reading)
+    names, right_names = node_names(left, left_id, exact), node_names(right, right_id, exact)
+    rows = positions(names, right_names, exact)
+    is_new = rows < 0
+    rows[is_new] = len(names) + np.arange(is_new.sum())
+    names += np.array(right_names, dtype=object)[is_new].tolist()
+
+    separator = ";" if ";" in (left.separator, right.separator) else left.separator
+    table = Table(f"{left.origin} with {right.origin}", {}, names, "node", "records", separator, left.has_header)
+    table.columns = {name: _placed(left, name, np.arange(len(left)), len(names)) for name in left.columns}
+    table.columns[left_id] = np.array(names, dtype=object)
+    table.categorical = left.categorical | right.categorical
+    shared = {name: left.find(name) if right.has_header else None for name in right.columns if name != right_id}
+    if is_new.all() and not any(shared.values()):
+        raise GraphSSLError(f"{left.origin} and {right.origin} share no id. Name the column of ids with --data.id.")
+    for name, twin in shared.items():
+        # Without headers, the columns are numbered on from one table to the next.
+        new_name = f"{name} in {right.origin}" if twin else name if right.has_header else str(len(table.columns) + 1)
+        table.columns[new_name] = _placed(right, name, rows, len(names))
+        if twin:
+            _combine(table, twin, new_name)
+    gaps = f"it adds {counted(int(is_new.sum()), 'node')}, and lacks {len(names) - len(right):,}"
+    reading.notes.append(f"Joined {right.origin} by id: {gaps}")
+    return table
 
 
-def _gist(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).removesuffix(".0").rstrip(".")
+def _placed(table: Table, name: str, rows: np.ndarray, size: int) -> np.ndarray:
+    """The column spread over `size` rows, blank except in `rows`."""
+    cells = table.columns[name] if table.columns[name].dtype.kind in "iuf" else table.text(name)
+    column = np.full(size, "", object) if cells.dtype == object else np.full((size, *cells.shape[1:]), np.nan)
+    column[rows] = cells
+    return column
+
+
+def _combine(table: Table, name: str, other: str) -> None:
+    """Fill the blanks of one column from another, which is removed."""
+    cells, others = table.text(name), table.text(other)
+    for row in np.flatnonzero((cells != others) & (cells != "") & (others != "")).tolist():
+        if value_key(cells[row]) != value_key(others[row]):
+            problem = f"'{name}' is {quoted(cells[row])}, but {other} is {quoted(others[row])}"
+            raise table.error(row, f"{problem}. Correct one, or rename a column.")
+    table.columns[name] = np.where(cells == "", others, cells)
+    del table.columns[other]
 
 
 def refuse_totals_row(table: Table, names: list[str], labels: np.ndarray, adjacency: sp.csr_array) -> None:
@@ -81,53 +91,3 @@ def refuse_totals_row(table: Table, names: list[str], labels: np.ndarray, adjace
     last = len(table) - 1
     if TOTALS.fullmatch(names[last]) and labels[last] == UNLABELLED and adjacency[[last]].nnz == 0:
         raise table.error(last, f"{quoted(names[last])} looks like a row of totals. Delete it, or rename it.")
-
-
-def given_splits(table: Table, column: str | None, labels: np.ndarray, notes: list[str]) -> tuple[Split, ...]:
-    """The split from its column or else those of the masks, if the table has either."""
-    masks = [table.find(name) for name in MASKS]
-    if column:
-        used, memberships = f"column '{column}'", [_split_column(table, column)]
-    elif any(masks):
-        used, memberships = ", ".join(filter(None, masks)), _split_masks(table, masks)
-    else:
-        return ()
-    labelled = labels != UNLABELLED
-    splits = tuple(Split(*(np.flatnonzero(part & labelled) for part in parts)) for parts in memberships)
-    if any(len(np.unique(labels[split.train])) < 2 for split in splits):
-        raise GraphSSLError(
-            f"{table.origin}: by {used}, the training nodes have fewer than two classes. "
-            "Mark more labelled nodes as train, or remove the split to get a random one."
-        )
-    notes.append(f"Found {counted(len(splits), 'split')}: {used}")
-    if unused := np.count_nonzero(labelled) - sum(map(len, splits[0])):
-        notes.append(f"In no part of the split: {counted(int(unused), 'labelled node')}")
-    return splits
-
-
-def _split_column(table: Table, column: str) -> list[np.ndarray]:
-    cells = table.text(column)
-    words = pd.Series(cells, dtype=object).str.lower()
-    members = [words.isin(spellings).to_numpy() for spellings in SPLIT_WORDS]
-    if (wrong := ~(np.any(members, axis=0) | words.isin(NO_SPLIT_WORDS).to_numpy())).any():
-        raise table.error(
-            first(wrong),
-            f"{quoted(cells[first(wrong)])} in column '{column}' is not train, val, test or blank. "
-            f"Correct it, or use --data.ignore {column} to get a random split.",
-        )
-    return members
-
-
-def _split_masks(table: Table, masks: list[str | None]) -> list[list[np.ndarray]]:
-    """Each column of a two-dimensional mask is a split. A mask with one column serves them all."""
-    parts = [
-        as_numbers(table, mask, None, "Write true or false.") > 0 if mask else np.zeros(len(table), bool)
-        for mask in masks
-    ]
-    parts = [part.reshape(len(table), -1) for part in parts]
-    if len({part.shape[1] for part in parts} - {1}) > 1:
-        raise GraphSSLError(f"{table.origin}: the masks hold different numbers of splits. Make them alike.")
-    members = np.stack(np.broadcast_arrays(*parts))
-    if (shared := (members.sum(axis=0) > 1).any(axis=1)).any():
-        raise table.error(first(shared), "more than one mask holds this node. Keep it in one.")
-    return [list(split) for split in members.transpose(2, 0, 1)]

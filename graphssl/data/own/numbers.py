@@ -1,18 +1,18 @@
-"""Reading a column as numbers, however the user's spreadsheet spells them."""
+"""Reading columns as numbers, however the user's spreadsheet spells them."""
 
 import re
 from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
-import pandas as pd
 
-from graphssl.data.own.table import Table, first, quoted
+from graphssl.data.own.reading import CELLS_TO_SAMPLE, Cell, Column, Reading
+from graphssl.data.own.spelling import MARKERS, MISSING
+from graphssl.data.own.table import Table, quoted
+from graphssl.errors import GraphSSLError
 
-MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "?", "."}
 TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 LARGEST = float(np.finfo(np.float32).max)
-ROWS_TO_SAMPLE = 200
 
 _NUMBER = r"[+-]?(?:(?:[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[+-]?\d+)?"
 _SPELLINGS = {
@@ -21,67 +21,63 @@ _SPELLINGS = {
 }
 _TYPOGRAPHY = str.maketrans("\u2212\u00a0\u202f\u2019", "-  '")
 _CURRENCY = re.compile(r"\s*([$€£¥])\s*")
+_EITHER_WAY = re.compile(r"^[^\w.,\n]*[1-9]\d{0,2}([.,])\d{3}(?![\d.,])", re.MULTILINE)
+# Only a column that has such cells can prove a mark.
+_HINTS = {"point": re.compile(r"\.|,\d{3},"), "comma": re.compile(r",|\.\d{3}\.")}
+_HUNDREDS = re.compile(r"^-?\d{3}$", re.MULTILINE)
 
 
-def as_numbers(table: Table, name: str, decimal: str | None, remedy: str) -> np.ndarray:
-    """The column as floats, with NaN where a value is missing. `remedy` ends the message about text."""
-    numbers, is_text = _parse(table, name, decimal)
-    return _checked(table, name, numbers, is_text, remedy)
+def number(cell: str, mark: str | None = None) -> float | None:
+    """The cell's value by this decimal mark, or by either. NaN is a missing number, and None is text."""
+    cell = cell.lower().translate(_TYPOGRAPHY)
+    digits = _CURRENCY.sub("", cell, count=1).removesuffix("%").rstrip()
+    for pattern, to_python in [_SPELLINGS[mark]] if mark else _SPELLINGS.values():
+        if pattern.fullmatch(digits):
+            return float(digits.translate(to_python)) / (100 if cell.endswith("%") else 1)
+    if cell.lstrip("+-") in ("inf", "infinity", "∞"):
+        return np.inf
+    return np.nan if cell in MISSING else TRUTH.get(cell)
 
 
-def as_numbers_if_numeric(table: Table, name: str, decimal: str | None, remedy: str) -> np.ndarray | None:
-    """Like `as_numbers`, but None for a column that is mostly text."""
-    numbers, is_text = _parse(table, name, decimal)
-    if is_text.sum() > np.count_nonzero(~np.isnan(numbers)):
-        return None
-    if is_text.any() and {cell.lower() for cell in table.text(name)[~np.isnan(numbers)]} <= TRUTH.keys():
-        return None  # Yes, no and maybe are categories.
-    return _checked(table, name, numbers, is_text, remedy)
+def holds_numbers(column: Column) -> bool:
+    """Whether any text in the column is the exception, which the user must then explain."""
+    if plain_numbers(column.cells[:CELLS_TO_SAMPLE]) is not None:
+        return True
+    filled = {cell: rows for cell, rows in column.sample.items() if cell.lower() not in MISSING}
+    numbers = {cell: rows for cell, rows in filled.items() if number(cell) is not None}
+    if len(numbers) < len(filled) and all(cell.lower() in TRUTH for cell in numbers):
+        return False  # Nothing here is a number, not even yes and no beside maybe.
+    if len(set(_CURRENCY.findall("".join(numbers)))) > 1:
+        return False  # Amounts in several currencies are not comparable.
+    words = {cell: rows for cell, rows in filled.items() if cell not in numbers and cell.lower() not in MARKERS}
+    return len(numbers) >= 3 * len(words) or sum(numbers.values()) >= sum(words.values())
 
 
-def _checked(table: Table, name: str, numbers: np.ndarray, is_text: np.ndarray, remedy: str) -> np.ndarray:
-    too_large = np.abs(numbers) > LARGEST
-    for wrong, problem in [
-        (is_text, f"is not a number like the others. {remedy}"),
-        (too_large, "is infinite or too large. Correct it, or leave the cell blank."),
-    ]:
-        if wrong.any():
-            row = first(wrong)
+def as_numbers(table: Table, columns: Sequence[str | Column], reading: Reading, remedy: str) -> dict[str, np.ndarray]:
+    """The columns as floats, with NaN where a value is missing. `remedy` ends the message about text."""
+    typed = [name for name in columns if isinstance(name, str) and table.columns[name].dtype != object]
+    numbers = {name: table.columns[name].astype(np.float64) for name in typed}
+    texts = [Column(table, name) if isinstance(name, str) else name for name in columns if name not in numbers]
+    mark = _decimal_mark(texts, table.separator, reading)
+    for column in texts:
+        values = plain_numbers(column.cells) if mark == "point" else None
+        if values is None:
+            parsed = [number(cell, mark) for cell in column.cells]
+            if None in parsed:
+                raise reading.misfit(Cell(column, parsed.index(None)), "a number", remedy)
+            if len(currencies := sorted(set(_CURRENCY.findall("".join(column.cells))))) > 1:
+                raise GraphSSLError(f"{table.origin}: '{column.name}' mixes {' and '.join(currencies)}. Use one.")
+            values = np.array(parsed, np.float64)
+        numbers[column.name] = values[column.codes]
+    for name, values in numbers.items():
+        if (too_large := np.abs(values) > LARGEST).any():
+            row = int(np.argwhere(too_large)[0, 0])
+            problem = "is infinite or too large. Correct it, or leave the cell blank."
             raise table.error(row, f"{quoted(table.text(name)[row])} in column '{name}' {problem}")
     return numbers
 
 
-def _parse(table: Table, name: str, decimal: str | None) -> tuple[np.ndarray, np.ndarray]:
-    """The numbers, and which cells hold text instead."""
-    column = table.columns[name]
-    if column.dtype != object:
-        return column.astype(np.float64), np.zeros(len(column), bool)
-    codes, cells = pd.factorize(column)
-    # Where semicolons separate the cells, a point may well separate thousands.
-    trust_points = decimal == "point" or (decimal is None and table.separator != ";")
-    if trust_points and (plain := _plain_numbers(cells)) is not None:
-        return plain[codes], np.zeros(len(column), bool)
-
-    bare = _without_currency(cells)
-    readings = {mark: [_number(cell, mark) for cell in bare] for mark in _SPELLINGS}
-    mark = min(readings, key=lambda mark: readings[mark].count(None))
-    point, comma = (np.array(reading, np.float64) for reading in readings.values())
-    differ = (point != comma) & ~np.isnan(point)
-    if differ.any() and not any(None in reading for reading in readings.values()):
-        trusted = "point" if trust_points and "," not in "".join(cells) else ""
-        mark = decimal or _decimal_mark_elsewhere(table) or trusted
-        if not mark:
-            row, cell = first(differ[codes]), first(differ)
-            raise table.error(
-                row,
-                f"{quoted(cells[cell])} in column '{name}' could be {point[cell]:g} or {comma[cell]:g}. "
-                "Give the decimal mark with --data.decimal point or --data.decimal comma.",
-            )
-    is_text = np.array([number is None for number in readings[mark]], bool)
-    return (point if mark == "point" else comma)[codes], is_text[codes]
-
-
-def _plain_numbers(cells: np.ndarray) -> np.ndarray | None:
+def plain_numbers(cells: np.ndarray) -> np.ndarray | None:
     """The fast path, for numbers as programs write them."""
     with suppress(ValueError):
         numbers = np.where(cells == "", "nan", cells).astype(np.float64)
@@ -90,30 +86,69 @@ def _plain_numbers(cells: np.ndarray) -> np.ndarray | None:
     return None
 
 
-def _without_currency(cells: np.ndarray) -> Sequence[str]:
-    """Amounts in several currencies are not comparable, so they stay text."""
-    if len(set(_CURRENCY.findall("".join(cells)))) == 1:
-        return [_CURRENCY.sub("", cell) for cell in cells]
-    return cells.tolist()
+def _decimal_mark(columns: list[Column], separator: str, reading: Reading) -> str:
+    proofs: dict[str, Cell] = {}
+    doubts: dict[str, Cell] = {}
+    signs: set[str] = set()
+    points_may_group = separator == ";"
+    for column in columns:
+        lines = "\n".join(column.cells)
+        signs |= {sign for sign in ".," if sign in lines}
+        if either := _EITHER_WAY.search(lines):
+            position = next((place for place, cell in enumerate(column.cells) if cell.startswith(either[0])), 0)
+            doubts.setdefault(either[1], Cell(column, position))
+            # A program that writes 6.265 would write 626.000, and not 626.
+            points_may_group |= bool(_HUNDREDS.search(lines))
+        for mark, hint in _HINTS.items():
+            if mark not in proofs and hint.search(lines) and (proof := _proof(column, mark)):
+                proofs[mark] = proof
+    sign = "," if "," in doubts else "."
+    usual = reading.settled.get(sign, "point" if sign == "." and not points_may_group else None)
+    decimal = reading.convention("decimal", proofs, bool(doubts), usual)
+    if doubt := doubts.get(sign):
+        if not decimal:
+            raise doubt.error(
+                f"could be {number(doubt.text, 'point'):g} or {number(doubt.text, 'comma'):g}. "
+                "Give the decimal mark with --data.decimal point or --data.decimal comma."
+            )
+        if (decimal, sign) != ("point", "."):
+            reading.notes.append(f"Decimal mark: {decimal}, so {doubt} is {number(doubt.text, decimal):g}")
+    if not (decimal and signs):
+        return "point"
+    reading.settled = dict.fromkeys(sorted(signs), decimal) | reading.settled
+    return decimal
 
 
-def _number(cell: str, mark: str) -> float | None:
-    cell = cell.lower().translate(_TYPOGRAPHY)
-    pattern, to_python = _SPELLINGS[mark]
-    digits = cell.removesuffix("%").rstrip()
-    if pattern.fullmatch(digits):
-        return float(digits.translate(to_python)) / (1 if digits == cell else 100)
-    if cell.lstrip("+-") in ("inf", "infinity", "∞"):
-        return np.inf
-    return np.nan if cell in MISSING else TRUTH.get(cell)
+def _proof(column: Column, mark: str) -> Cell | None:
+    """A cell that is a number by this decimal mark alone."""
+    other = "comma" if mark == "point" else "point"
+    for position, cell in enumerate(column.cells):
+        if _HINTS[mark].search(cell) and number(cell, other) is None and number(cell, mark) is not None:
+            return Cell(column, position)
+    return None
 
 
-def _decimal_mark_elsewhere(table: Table) -> str | None:
-    """The one mark that the table's unambiguous numbers use, if there is one."""
-    marks = set()
-    for column in table.columns.values():
-        for cell in set(column[:ROWS_TO_SAMPLE]) if column.dtype == object else ():
-            fitting = [mark for mark, (pattern, _) in _SPELLINGS.items() if pattern.fullmatch(cell)]
-            if len(fitting) == 1:
-                marks.update(fitting)
-    return marks.pop() if len(marks) == 1 else None
+def holds_vectors(column: Column) -> bool:
+    filled = [cell for cell in column.sample if cell.lower() not in MISSING]
+    return 2 * sum(number(cell) is None and _vector(cell) is not None for cell in filled) > len(filled)
+
+
+def as_vectors(column: Column, remedy: str) -> np.ndarray:
+    """A row of numbers for each cell such as `1,0,1` or `[0.5 2.5]`."""
+    rows = [np.empty(0) if cell.lower() in MISSING else _vector(cell) for cell in column.cells]
+    width = next((len(row) for row in rows if row is not None and len(row)), 0)
+    vectors = np.full((len(rows), width), np.nan)
+    for position, row in enumerate(rows):
+        if row is None or len(row) not in (0, width):
+            raise Cell(column, position).error(f"is not a list of {width} numbers like the first. {remedy}")
+        vectors[position, : len(row)] = row
+    return vectors[column.codes]
+
+
+def _vector(cell: str) -> np.ndarray | None:
+    if re.search(r"^\+|(^|\s)0\d", cell):  # A telephone number.
+        return None
+    inner = cell.strip("[](){} ").replace(", ", " ")
+    # Where something else separates the elements, a comma is a decimal mark.
+    elements = re.split(r"[\s;|]+", inner.replace(",", ".")) if re.search(r"[\s;|]", inner) else inner.split(",")
+    return plain_numbers(np.array(elements if inner else [], dtype=object))

@@ -1,9 +1,10 @@
 """A table that remembers where each row came from, so that a message can point at it."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -19,21 +20,28 @@ class Table:
 
     Attributes:
         origin: The file, as messages name it.
-        columns: Each is numeric, or holds stripped strings with "" for a blank.
+        columns: Each is numeric, or holds stripped strings with "" for a blank. One of vectors is a matrix.
         places: What each row is called in its file, such as its line number.
-        unit: What a place is: "line", "row", "node" or "edge".
+        unit: What a place is: "line", "row", "record", "node" or "edge".
+        form: A "grid" is rows of cells, of which the first may or may not be a header. "records" name their
+            fields, and so does a "graph", which may also describe a drawing.
         separator: That of a text file.
         has_header: If not, the columns are named "1", "2" and so on.
         categorical: The columns that their source declares to be categories.
+        repeated: The names that several columns have. All but the first are renamed.
+        notes: What of the file is not in the table.
     """
 
     origin: str
     columns: dict[str, np.ndarray]
     places: Sequence[Any]
     unit: str = "row"
+    form: Literal["grid", "records", "graph"] = "records"
     separator: str = ""
     has_header: bool = True
     categorical: set[str] = field(default_factory=set)
+    repeated: set[str] = field(default_factory=set)
+    notes: list[str] = field(default_factory=list)
 
     def __len__(self) -> int:
         return len(self.places)
@@ -47,21 +55,38 @@ class Table:
             raise GraphSSLError(f"{self.origin}: '{name}' could be {' or '.join(matches)}. Rename one.")
         return matches[0] if matches else None
 
-    def require(self, name: str, option: str) -> str:
+    def require(self, name: str, option: str, hint: str = "") -> str:
         if column := self.find(name):
             return column
-        remedy = f"Name the right one with {option}."
-        if any(re.fullmatch(r"[\d.,-]+", column) for column in self.columns) and self.has_header:
-            remedy += " If the first row is data, use --data.header false or --data.edges_header false."
+        if self.form == "grid" and self.has_header and any(map(self._is_named_like_a_cell, self.columns)):
+            flag = "edges_header" if option in ("--data.source", "--data.target") else "header"
+            hint = f" If the first row is data, use --data.{flag} false."
+        columns = abridged(self.columns, 8 if self.repeated else 30)
         raise GraphSSLError(
-            f"{self.origin} has no column '{name}'. Its columns are: {abridged(self.columns, 30)}. {remedy}"
+            f"{self.origin} has no column '{name}'. Its columns are: {columns}. Name the right one with {option}.{hint}"
         )
+
+    def add(self, names: Sequence[str], columns: Iterable[np.ndarray]) -> "Table":
+        """Pair a header with its columns, leaving out the empty margins of a spreadsheet."""
+        for position, (name, column) in enumerate(zip(names, columns, strict=True), start=1):
+            if name in self.columns:
+                self.repeated.add(name)
+                self.columns[f"{name} (column {position})"] = column
+            elif name or any(map(cell_text, column)):
+                self.columns[name or f"unnamed_{position}"] = column
+        return self
+
+    def refuse_repeats(self, among: Iterable[str | None]) -> None:
+        if names := self.repeated.intersection(among):
+            raise GraphSSLError(f"{self.origin} has two columns called '{min(names)}'. Rename or delete one.")
 
     def text(self, name: str) -> np.ndarray:
         column = self.columns[name]
         if column.dtype == object:
             return column
-        codes, values = pd.factorize(column, use_na_sentinel=False)
+        if column.size > len(column):
+            return _texts("" if np.isnan(vector).all() else vector.tolist() for vector in column)
+        codes, values = pd.factorize(column.ravel(), use_na_sentinel=False)
         return _texts(values.tolist())[codes]
 
     def place(self, row: int) -> str:
@@ -69,6 +94,9 @@ class Table:
 
     def error(self, row: int, problem: str) -> GraphSSLError:
         return GraphSSLError(f"{self.origin}, {self.place(row)}: {problem}")
+
+    def _is_named_like_a_cell(self, name: str) -> bool:
+        return bool(re.fullmatch(r"[\d.,-]+", name)) or name in self.text(name)
 
 
 def name_key(name: str) -> str:
@@ -98,39 +126,35 @@ def cell_text(value: Any) -> str:
         return ""
     if isinstance(value, float | np.floating) and value.is_integer():
         return str(int(value))
-    return str(value)
-
-
-def named_columns(origin: str, names: Sequence[str], columns: Iterable[np.ndarray]) -> dict[str, np.ndarray]:
-    """Pair a header with its columns, leaving out the empty margins of a spreadsheet."""
-    named: dict[str, np.ndarray] = {}
-    for position, (name, column) in enumerate(zip(names, columns, strict=True), start=1):
-        if name in named:
-            raise GraphSSLError(f"{origin} has two columns called '{name}'. Rename or delete one.")
-        if name or any(map(cell_text, column)):
-            named[name or f"unnamed_{position}"] = column
-    return named
+    return str(value.tolist() if isinstance(value, np.ndarray) else value)
 
 
 def from_frame(origin: str, frame: pd.DataFrame, unit: str = "row", places: Sequence[Any] = ()) -> Table:
-    """A named index becomes a column, and a column of vectors becomes one column per element."""
+    """An index becomes a column if it has a name, or if it holds text and so must be the ids that are missing."""
+    has_ids = any(name_key(str(name)) == "id" for name in frame.columns)
+    if not has_ids and frame.index.names == [None] and frame.index.inferred_type == "string":
+        frame = frame.rename_axis("id")
     if levels := [name for name in frame.index.names if name is not None and name not in frame.columns]:
         frame = frame.reset_index(levels)
     table = Table(origin, {}, places or range(1, len(frame) + 1), unit)
-    names, columns = [], []
-    for label, series in frame.items():
-        name = cell_text(label)
-        if isinstance(series.dtype, pd.CategoricalDtype):
-            table.categorical.add(name)
-        if series.dtype == object and any(isinstance(cell, list | np.ndarray) for cell in series):
-            vectors = _stack_vectors(table, name, series.tolist())
-            names += [f"{name}_{position}" for position in range(vectors.shape[1])]
-            columns += list(vectors.T)
+    table.categorical = {
+        cell_text(name) for name, dtype in frame.dtypes.items() if isinstance(dtype, pd.CategoricalDtype)
+    }
+    return table.add([cell_text(name) for name in frame.columns], [typed_column(series) for _, series in frame.items()])
+
+
+def from_records(origin: str, records: Iterable[dict[Any, Any]], unit: str, places: Sequence[Any] = ()) -> Table:
+    flat = [dict(_flattened(record)) for record in records]
+    return from_frame(origin, pd.DataFrame(flat, index=range(len(flat)), dtype=object), unit, places)
+
+
+def _flattened(record: dict[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """A nested field has a dotted name, and arrays and tensors become Python's own lists and numbers."""
+    for name, value in record.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{name}.")
         else:
-            names.append(name)
-            columns.append(typed_column(series))
-    table.columns = named_columns(origin, names, columns)
-    return table
+            yield f"{prefix}{name}", value.tolist() if hasattr(value, "tolist") else value
 
 
 def typed_column(series: pd.Series) -> np.ndarray:
@@ -140,22 +164,13 @@ def typed_column(series: pd.Series) -> np.ndarray:
     # Integers beside blanks stay text, because a float would round a long id.
     if pd.api.types.infer_dtype(cells) in ("floating", "mixed-integer-float"):
         return series.to_numpy(np.float64, na_value=np.nan)
+    if (vector := next((cell for cell in cells if isinstance(cell, list | np.ndarray)), None)) is not None:
+        with suppress(TypeError, ValueError):  # Lists of words, or of several lengths, stay text.
+            blank = np.full(np.shape(vector), np.nan)
+            vectors = np.array([blank if pd.isna(cell) is True else cell for cell in cells], np.float64)
+            return vectors.reshape(len(cells), -1)
     return _texts(cells)
 
 
 def _texts(cells: Iterable[Any]) -> np.ndarray:
     return np.array([cell_text(cell) for cell in cells], dtype=object)
-
-
-def _stack_vectors(table: Table, name: str, cells: list[Any]) -> np.ndarray:
-    width = next(len(cell) for cell in cells if isinstance(cell, list | np.ndarray))
-    vectors = np.full((len(cells), width), np.nan)
-    for row, cell in enumerate(cells):
-        try:
-            if pd.isna(cell) is not True:
-                vectors[row] = np.reshape(cell, width)
-        except (TypeError, ValueError):
-            raise table.error(
-                row, f"'{name}' is not a list of {width} numbers. Make its lists alike, or remove the column."
-            ) from None
-    return vectors

@@ -1,146 +1,66 @@
-"""Reading a table from CSV, TSV, space-separated text, xlsx, Parquet or a DataFrame.
+"""Reading a table from a file of any format, or from a DataFrame."""
 
-`wanted` holds the names of the columns that the caller needs. The header is the row with most of them.
-"""
-
-import csv
-import io
+import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import clevercsv
-import numpy as np
+import networkx as nx
 import pandas as pd
 
-from graphssl.data.own.inputs import existing_file, read_text, reading, require_memory, unzipped_size
-from graphssl.data.own.table import (
-    Table,
-    cell_text,
-    counted,
-    from_frame,
-    name_key,
-    named_columns,
-    typed_column,
-)
+from graphssl.data.options import GRAPH_SUFFIXES, format_suffix
+from graphssl.data.own.conversions import refuse_other_formats
+from graphssl.data.own.delimited import HEADER_SEARCH_ROWS, column_names, header_rank, read_delimited
+from graphssl.data.own.inputs import existing_file, parsing, read_text, require_memory, unzipped_size
+from graphssl.data.own.networks import from_networkx
+from graphssl.data.own.table import Table, cell_text, counted, from_frame, from_records, typed_column
 from graphssl.errors import GraphSSLError
 
-SEPARATORS = ",;\t|"
-NO_SEPARATOR = "\x1f"
-HEADER_SEARCH_ROWS = 50
 MEMORY_PER_SHEET_BYTE = 4
 MEMORY_PER_PARQUET_CELL = 32
+# Two nodes and a dictionary of attributes: 0 1 {'weight': 2}
+NETWORKX_EDGE = re.compile(r"[^\s,]+([ \t,])[^\s,]+\1\{('.*)?\}\r?(\n|$)")
 
 
-def read_table(source: Any, wanted: Sequence[str], header: bool = True, called: str = "the table") -> Table:
+def read_table(
+    source: Any, wanted: Sequence[str], header: bool = True, encoding: str | None = None, called: str = "the table"
+) -> Table:
+    """`wanted` names the columns that the caller needs, by which the header and the sheet are found."""
     if isinstance(source, pd.DataFrame):
         return from_frame(called, source)
     path = existing_file(source)
-    match path.suffix.lower():
-        case ".xlsx" | ".xlsm":
-            with reading(path, "an Excel workbook"):
-                return _read_workbook(path, wanted, header)
-        case ".parquet" | ".pq":
-            with reading(path, "Parquet"):
-                return _read_parquet(path)
-        case ".graphml" | ".gml" | ".gexf" | ".npz":
-            raise GraphSSLError(f"{path} is a graph file, not a table. Give it as --data.graph.")
-    with reading(path, "a table"):
-        return _read_delimited(path, wanted, header)
+    refuse_other_formats(path)
+    suffix = format_suffix(path)
+    if suffix in (".xlsx", ".xlsm"):
+        with parsing(path, "an Excel workbook"):
+            return _read_workbook(path, wanted, header)
+    if suffix in (".parquet", ".pq"):
+        with parsing(path, "Parquet"):
+            return _read_parquet(path)
+    if suffix in (".json", ".jsonl", ".ndjson"):
+        with parsing(path, "JSON records", "Give a list of objects or one per line, or a whole graph as --data.graph."):
+            return _read_json(path, read_text(path, encoding))
+    if suffix in GRAPH_SUFFIXES:
+        raise GraphSSLError(f"{path} is a graph file, not a table. Give it as --data.graph.")
+    with parsing(path, "a table"):
+        text = read_text(path, encoding)
+        refuse_other_formats(path, text)
+        if edge := NETWORKX_EDGE.match(text):
+            graph = nx.parse_edgelist(text.splitlines(), None, edge[1], nx.MultiDiGraph)
+            return from_networkx(str(path), graph).edges
+        return read_delimited(path, text, wanted, header)
 
 
-def _wanted_among(cells: Iterable[str], wanted: Sequence[str]) -> int:
-    return len({name_key(cell) for cell in cells} & {name_key(name) for name in wanted})
-
-
-def _header_rank(cells: Sequence[str], wanted: Sequence[str]) -> tuple[int, bool]:
-    """If no row has a wanted name, the first with several cells is the likeliest header to report."""
-    return _wanted_among(cells, wanted), sum(map(bool, cells)) > 1
-
-
-def _names(first_row: list[str], width: int, header: bool) -> list[str]:
-    return (first_row + [""] * width)[:width] if header else [str(index + 1) for index in range(width)]
-
-
-def _read_delimited(path: Path, wanted: Sequence[str], header: bool) -> Table:
-    lines = io.StringIO(read_text(path), newline=None).readlines()
-    start = _first_line(path, lines, wanted, header)
-    lines[start] = lines[start].removeprefix("# ")
-    separator = _separator("".join(lines[start : start + (1 if header else 20)]), wanted)
-    rows = _rows(path, lines, start, separator)
-    model_line, names = next(rows, (1, []))
-    cells, places = ([], []) if header else (list(names), [model_line])
-    width = len(names)
-    for line, row in rows:
-        if header and row == names:  # Joined files repeat their header.
-            continue
-        if not places and len(row) != width and not any(row[width:] + names[len(row) :]):
-            model_line, width = line, len(row)  # Only the header, or only the rows, end in a separator.
-        if len(row) != width or any(row[len(names) :]):
-            remedy = 'Write a blank cell as ""' if separator == " " else "Add what is missing"
-            raise GraphSSLError(
-                f"{path}, line {line}: {counted(len(row), 'cell')}, but line {model_line} has "
-                f"{len(names) if len(row) == width else width}. "
-                f"{remedy}, or put quotes around a cell that contains {separator!r}."
-            )
-        cells += row
-        places.append(line)
-    names = _names(names, width, header)
-    grid = np.array(cells, dtype=object).reshape(len(places), width)
-    return Table(str(path), named_columns(str(path), names, grid.T), places, "line", separator, header)
-
-
-def _first_line(path: Path, lines: list[str], wanted: Sequence[str], header: bool) -> int:
-    """The index of the header, or else of the first line of data."""
-    filled = [index for index, line in enumerate(lines[:HEADER_SEARCH_ROWS]) if line.strip(f'{SEPARATORS} "\n')]
-    if not header:
-        filled = [index for index in filled if not lines[index].startswith(("# ", "% "))]
-    if not filled:
-        raise GraphSSLError(f"{path} is empty, or starts with no table. Check that it is the right file.")
-
-    def rank(index: int) -> tuple[int, bool, bool]:
-        line = lines[index].removeprefix("# ").replace('"', "")
-        found, several = _header_rank([cell.strip() for cell in re.split(f"[{SEPARATORS}]", line)], wanted)
-        # A title may mention the wanted names, so words count for less than cells.
-        return max(found, _wanted_among(line.split(), wanted)), found > 0, several
-
-    return max(filled, key=rank) if header else filled[0]
-
-
-def _separator(sample: str, wanted: Sequence[str]) -> str:
-    # Names and titles contain spaces, which therefore separate only where nothing else does.
-    candidates = [mark for mark in SEPARATORS if mark in sample] or [" "]
-    if _wanted_among([sample.strip('"\n')], wanted):
-        return NO_SEPARATOR
-    dialect = clevercsv.Sniffer().sniff(sample.strip(" \n"), delimiters=candidates)
-    return (dialect and dialect.delimiter) or NO_SEPARATOR
-
-
-def _rows(path: Path, lines: list[str], start: int, separator: str) -> Iterator[tuple[int, list[str]]]:
-    """The rows that are not blank, each with the number of its first line."""
-    if separator == " ":
-        # Among aligned columns, spaces at the end of a line are padding, not one more cell.
-        lines = [line.rstrip() + "\n" if "  " in line else line for line in lines]
-    csv.field_size_limit(2**31 - 1)
-    reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
-    end = start
-    for row in reader:
-        begin, end = end, start + reader.line_num
-        if end - begin > 1 and not _quotes_close(lines[begin:end], separator):
-            raise GraphSSLError(
-                f"{path}, line {begin + 1}: a quote opens a cell and swallows the next lines. Close it or remove it."
-            )
-        if any(cells := [cell.strip() for cell in row]):
-            yield begin + 1, cells
-
-
-def _quotes_close(lines: list[str], separator: str) -> bool:
-    try:
-        list(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))
-    except csv.Error:
-        return False
-    return True
+def _read_json(path: Path, text: str) -> Table:
+    if not text.lstrip().startswith("["):
+        text = "[" + ",\n".join(filter(str.strip, text.split("\n"))) + "]"
+    records = json.loads(text)
+    if not all(isinstance(record, dict) for record in records):
+        raise ValueError("a record is not an object")
+    if len(records) == 1 and all(isinstance(value, list | dict | bool) for value in records[0].values()):
+        raise ValueError("it holds one object")
+    return from_records(str(path), records, "record")
 
 
 def _read_workbook(path: Path, wanted: Sequence[str], header: bool) -> Table:
@@ -151,28 +71,34 @@ def _read_workbook(path: Path, wanted: Sequence[str], header: bool) -> Table:
     with path.open("rb") as file:
         book = openpyxl.load_workbook(file, read_only=True, data_only=True)
         starts = [
-            (sheet, number, [cell_text(cell) for cell in row])
+            (sheet, number, {position: cell_text(value) for position, value in row.items()})
             for sheet in book.worksheets
             if sheet.sheet_state == "visible"
             for number, row in _sheet_rows(sheet, 1, HEADER_SEARCH_ROWS)
         ]
         if not starts:
             raise GraphSSLError(f"{path} is empty, or starts with no table. Check that it is the right file.")
-        sheet, start, names = max(starts, key=lambda s: _header_rank(s[2], wanted)) if header else starts[0]
+        best = max(starts, key=lambda start: header_rank(list(start[2].values()), wanted))
+        sheet, start, first_row = best if header else starts[0]
         rows = dict(_sheet_rows(sheet, start + header))
-    origin = f"{path}, sheet '{sheet.title}'" if len(book.worksheets) > 1 else str(path)
-    width = max(map(len, [names, *rows.values()]))
-    frame = pd.DataFrame(list(rows.values()), dtype=object).reindex(columns=range(width))
-    columns = [typed_column(series) for _, series in frame.items()]
-    named = named_columns(origin, _names(names, width, header), columns)
-    return Table(origin, named, list(rows), has_header=header)
+    table = Table(str(path), {}, list(rows), form="grid", has_header=header)
+    if len(book.worksheets) > 1:
+        table.origin += f", sheet '{sheet.title}'"
+        table.notes.append(f"Read the sheet '{sheet.title}' of the {len(book.worksheets)} in {path.name}")
+    if skipped := sum(other is sheet and number < start for other, number, _ in starts):
+        table.notes.append(f"Skipped {counted(skipped, 'row')} above the table in {path.name}")
+    used = sorted(set(first_row).union(*rows.values()))
+    names = column_names([first_row.get(position, "") for position in range(used[-1] + 1)], used[-1] + 1, header)
+    columns = (pd.Series([row.get(position) for row in rows.values()], dtype=object) for position in used)
+    return table.add([names[position] for position in used], map(typed_column, columns))
 
 
-def _sheet_rows(sheet: Any, start: int, stop: int | None = None) -> Iterator[tuple[int, list[Any]]]:
+def _sheet_rows(sheet: Any, start: int, stop: int | None = None) -> Iterator[tuple[int, dict[int, Any]]]:
+    """Only the filled cells, by position, since one formatted cell can make a row 16,384 cells wide."""
     sheet.reset_dimensions()  # Some programs record a wrong size, which would cut the table short.
     for number, cells in enumerate(sheet.iter_rows(min_row=start, max_row=stop), start):
-        row = [_shown_value(cell) for cell in cells]
-        if any(map(cell_text, row)):
+        row = {position: _shown_value(cell) for position, cell in enumerate(cells) if cell.value is not None}
+        if any(map(cell_text, row.values())):
             yield number, row
 
 
@@ -188,4 +114,4 @@ def _read_parquet(path: Path) -> Table:
 
     with pq.ParquetFile(path) as file:
         require_memory(path, MEMORY_PER_PARQUET_CELL * file.metadata.num_rows * file.metadata.num_columns)
-        return from_frame(str(path), file.read().to_pandas(integer_object_nulls=True))
+        return from_frame(str(path), file.read().flatten().to_pandas(integer_object_nulls=True))

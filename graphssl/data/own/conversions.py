@@ -1,0 +1,58 @@
+"""Files that are not read as they are, each with a way to convert it."""
+
+from pathlib import Path
+
+from graphssl.data.options import format_suffix
+from graphssl.errors import GraphSSLError
+
+_SAVE_EDGES = ".to_csv('edges.csv', index=False)"
+# By suffix: what the format is called, how such a file starts, and Python that makes an edge table of it.
+EDGE_FORMATS: dict[str, tuple[str, tuple[str, ...], str]] = {
+    ".mtx": (
+        "Matrix Market",
+        ("%%matrixmarket",),
+        "import pandas, scipy; m = scipy.sparse.coo_array(scipy.io.mmread({file})); "
+        "pandas.DataFrame(dict(source=m.row + 1, target=m.col + 1, weight=m.data))" + _SAVE_EDGES,
+    ),
+    ".net": (
+        "Pajek",
+        ("*vertices", "*network"),
+        "import networkx as nx; g = nx.read_pajek({file}); "
+        "nx.to_pandas_edgelist(nx.relabel_nodes(g, dict(g.nodes(data='id'))))" + _SAVE_EDGES,
+    ),
+}
+SPREADSHEETS = (".xls", ".xlsb", ".ods", ".numbers")
+PICKLES = (".pkl", ".pickle", ".gpickle", ".pt")
+
+
+def refuse_other_formats(path: Path, text: str = "") -> None:
+    suffix = format_suffix(path)
+    for known, (name, start, code) in EDGE_FORMATS.items():
+        if suffix == known or text[:20].lower().startswith(start):
+            raise GraphSSLError(
+                f"{path} is a {name} file. This Python makes edges.csv of it, for --data.edges, with nodes numbered "
+                f"from 1: `{code.format(file=repr(str(path)))}`"
+            )
+    if suffix in SPREADSHEETS:
+        raise GraphSSLError(f"{path} is a {suffix} spreadsheet. Save it as .xlsx, or as CSV in UTF-8.")
+    if suffix in PICKLES:
+        raise GraphSSLError(
+            f"{path} is a pickle, which could run code. Load it in Python, and give it to graphssl.fit."
+        )
+
+
+def matrix_as_edges(origin: str, is_named: bool) -> GraphSSLError:
+    layout, remark = ("index_col=0", "") if is_named else ("header=None", ", with nodes numbered from 0")
+    return GraphSSLError(
+        f"{origin} is a matrix, but an edge table has a row per edge. This Python makes edges.csv of it{remark}: "
+        f"`import pandas; m = pandas.read_csv({origin!r}, sep=None, engine='python', {layout}).stack(); "
+        "m[m.fillna(0) != 0].rename_axis(['source', 'target']).rename('weight').to_csv('edges.csv')`"
+    )
+
+
+def pickled_array(origin: str, name: str) -> GraphSSLError:
+    return GraphSSLError(
+        f"{origin}: '{name}' is a pickled object, which could run code and is never loaded. If you trust the file, "
+        f"this Python makes plain.mat of it, for --data.graph: `import numpy, scipy; z = numpy.load({origin!r}, "
+        "allow_pickle=True); scipy.io.savemat('plain.mat', {k: z[k].tolist() for k in z})`"
+    )

@@ -1,0 +1,80 @@
+"""The splits that come with a user's data: a column that says train, val or test, or masks."""
+
+import numpy as np
+import pandas as pd
+
+from graphssl.data.graph import UNLABELLED, Split
+from graphssl.data.own.numbers import as_numbers
+from graphssl.data.own.reading import Reading
+from graphssl.data.own.spelling import MISSING
+from graphssl.data.own.table import Table, counted, first, quoted
+from graphssl.errors import GraphSSLError
+
+PART_WORDS = [("train", "training"), ("val", "valid", "validation", "dev"), ("test", "testing")]
+NO_PART_WORDS = (*MISSING, "unlabelled", "unlabeled", "unused", "other", "predict")
+
+
+def mask_columns(table: Table) -> list[str | None]:
+    return [next(filter(None, (table.find(f"{word}_mask") for word in words)), None) for words in PART_WORDS]
+
+
+def given_splits(table: Table, labels: np.ndarray, reading: Reading) -> tuple[tuple[Split, ...], list[str]]:
+    """The splits, and the columns that they came from."""
+    named, masks = reading.options.split_column, mask_columns(table)
+    if column := table.require(named, "--data.split_column") if named else table.find("split"):
+        columns, members = [column], _split_column(table, column)
+    elif columns := list(filter(None, masks)):
+        members = _split_masks(table, masks, reading)
+    else:
+        _refuse_unnamed_split(table, reading)
+        return (), []
+    used, labelled = ", ".join(map(quoted, columns)), labels != UNLABELLED
+    splits = tuple(Split(*(np.flatnonzero(part & labelled) for part in parts)) for parts in members)
+    if any(len(np.unique(labels[split.train])) < 2 for split in splits):
+        raise GraphSSLError(
+            f"{table.origin}: by {used}, the training nodes have fewer than two classes. "
+            "Mark more labelled nodes as train, or remove the split to get a random one."
+        )
+    reading.notes.append(f"Found {counted(len(splits), 'split')} in {used}")
+    if unused := np.count_nonzero(labelled) - sum(map(len, splits[0])):
+        reading.notes.append(f"In no part of the split: {counted(int(unused), 'labelled node')}")
+    return splits, columns
+
+
+def _split_column(table: Table, column: str) -> np.ndarray:
+    cells = table.text(column)
+    words = pd.Series(cells, dtype=object).str.lower()
+    members = np.array([words.isin(spellings) for spellings in PART_WORDS])
+    if (wrong := ~(members.any(axis=0) | words.isin(NO_PART_WORDS).to_numpy())).any():
+        raise table.error(
+            first(wrong),
+            f"{quoted(cells[first(wrong)])} in column '{column}' is not train, val, test or blank. "
+            f"Correct it, or use --data.ignore '{column}' to get a random split.",
+        )
+    return members[None]
+
+
+def _split_masks(table: Table, masks: list[str | None], reading: Reading) -> np.ndarray:
+    """Each column of a two-dimensional mask is a split. A mask with one column serves them all."""
+    flags = as_numbers(table, list(filter(None, masks)), reading, "Write true or false.")
+    parts = [(flags[mask] > 0 if mask else np.zeros(len(table), bool)).reshape(len(table), -1) for mask in masks]
+    if len({part.shape[1] for part in parts} - {1}) > 1:
+        raise GraphSSLError(f"{table.origin}: the masks hold different numbers of splits. Make them alike.")
+    members = np.stack(np.broadcast_arrays(*parts))
+    if (shared := (members.sum(axis=0) > 1).any(axis=1)).any():
+        raise table.error(first(shared), "more than one mask holds this node. Keep it in one.")
+    return members.transpose(2, 0, 1)
+
+
+def _refuse_unnamed_split(table: Table, reading: Reading) -> None:
+    """Under a name such as `set`, a split would become a feature, and its test nodes be trained on."""
+    train, val, test = map(set, PART_WORDS)
+    allowed = {*train, *val, *test, *NO_PART_WORDS}
+    for name, cells in table.columns.items():
+        if cells.dtype == object and cells[0].lower() in allowed and name not in reading.kept(table):
+            words = {cell.lower() for cell in set(cells)}
+            if words <= allowed and words & train and words & (val | test):
+                raise GraphSSLError(
+                    f"{table.origin}: column '{name}' looks like a split. Use --data.split_column '{name}', or list "
+                    "it in --data.ignore or --data.keep."
+                )

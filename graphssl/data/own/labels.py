@@ -1,0 +1,110 @@
+"""The column of classes, and the labels that are more likely something else."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from graphssl.data.encoding import abridged, natural_order
+from graphssl.data.options import listed
+from graphssl.data.own.numbers import number
+from graphssl.data.own.reading import Reading
+from graphssl.data.own.spelling import MARKERS, respelt, value_key
+from graphssl.data.own.table import Table, first, quoted
+from graphssl.errors import GraphSSLError
+
+# Up to this many classes are plausible even with a single label each.
+FEW_CLASSES = 20
+ACCEPT = "--data.labels_are_classes true"
+
+
+def label_column(table: Table, name: str) -> str:
+    if column := table.find(name):
+        return column
+    cells = {other: set(table.text(other)[:1000]) - {""} for other in table.columns}
+    likely = [
+        other
+        for other, values in cells.items()
+        if 2 <= len(values) <= min(len(table), 1000) / 2 and any(number(value) is None for value in values)
+    ]
+    return table.require(name, "--data.label", f" Column {' or '.join(likely[:3])} may hold classes." * bool(likely))
+
+
+def node_labels(table: Table, column: str, reading: Reading) -> tuple[np.ndarray, list[str]]:
+    """Each node's class index, and the names of the classes."""
+    cells = respelt(table.text(column), column, reading)
+    classes = natural_order(set(cells) - {"", *_unlabelled(table, column, set(cells), reading)})
+    labels = pd.Index(classes, dtype=object).get_indexer(pd.Index(cells, dtype=object)).astype(np.int64)
+    if len(classes) < 2:
+        found = f"only the class {quoted(classes[0])}" if classes else "no labels"
+        raise GraphSSLError(
+            f"{table.origin}: column '{column}' has {found}, and training needs at least two classes. "
+            "Label more nodes, or name another column with --data.label."
+        )
+    if reading.options.labels_are_classes:
+        return labels, classes
+    if doubt := _doubt(classes, listed(reading.options.unlabelled)):
+        raise table.error(first(cells == doubt[0]), f"the label {quoted(doubt[0])} in column '{column}' {doubt[1]}")
+    labelled = np.count_nonzero(labels >= 0)
+    if len(classes) > max(2, labelled / 2, min(FEW_CLASSES, 0.8 * len(table))):
+        others = abridged(name for name in table.columns if name != column)
+        raise GraphSSLError(
+            f"{table.origin}: column '{column}' is nearly unique ({len(classes):,} values for {labelled:,} "
+            f"nodes), so it holds no classes. Name the right column with --data.label. Others: {others}."
+        )
+    return labels, classes
+
+
+def _unlabelled(table: Table, column: str, labels: set[str], reading: Reading) -> list[str]:
+    key = str if reading.options.exact else value_key
+    by_key = {key(label): label for label in labels}
+    given = reading.options.unlabelled
+    markers = [given] if given and key(given) in by_key else listed(given)
+    if absent := [marker for marker in markers if key(marker) not in by_key]:
+        raise GraphSSLError(
+            f"{table.origin}: column '{column}' has no label {quoted(absent[0])}. Correct --data.unlabelled. "
+            f"Its labels are: {abridged(natural_order(labels - {''}))}."
+        )
+    if markers:
+        reading.notes.append(f"Taken as unlabelled: {abridged(map(quoted, markers))}")
+    return [by_key[key(marker)] for marker in markers]
+
+
+def _doubt(classes: list[str], unlabelled: list[str]) -> tuple[str, str] | None:
+    """A label that seems to be no class, and what to say of it."""
+    keys = {value_key(name) for name in classes}
+    markers = [name for name in classes if value_key(name) in MARKERS]
+    others = [name for name in classes if name not in markers]
+    # Beside a single class, "none" or -1 is simply the other one.
+    if markers and (len(others) != 1 or len(markers) > 1):
+        return markers[0], (
+            f"may mean that the class is not known. Use --data.unlabelled '{','.join(unlabelled + markers)}' to have "
+            f"such nodes predicted, or {ACCEPT} if it is a class."
+        )
+    if amount := _amount_among(classes):
+        return amount, (
+            "is an amount, and only classes are predicted. Group the amounts into classes, name another column with "
+            f"--data.label, or use {ACCEPT}."
+        )
+    if listing := next((name for name in classes if _is_list(value_key(name), keys)), None):
+        return listing, f"is a list, but a node has one class. Keep one, or use {ACCEPT} to make each list a class."
+    return None
+
+
+def _is_list(label: str, labels: set[str]) -> bool:
+    """A class may be called "Arts, Culture" or "R&D", so such marks make a list only of other labels."""
+    if re.search(r"\w\s*[;|]\s*\w|[^\W\d],\w|^[\[({].*,.*[\])}]$", label):
+        return True
+    items, words = re.split(r"\s*,\s*", label), re.split(r"[\s/+&]+", label)
+    return (len(items) > 1 and not labels.isdisjoint(items)) or (len(words) > 1 and labels.issuperset(words))
+
+
+def _amount_among(classes: list[str]) -> str | None:
+    values = np.array([number(name) for name in classes], np.float64)
+    if len(classes) <= 2 or not np.isfinite(values).all():
+        return None
+    if (fractions := values % 1 != 0).any():
+        return classes[first(fractions)]
+    # Many classes are numbered from 0 or 1 with few gaps, unlike ages or prices.
+    is_numbering = 0 <= values.min() <= 1 and values.max() <= 2 * len(classes)
+    return classes[-1] if len(classes) > FEW_CLASSES and not is_numbering else None

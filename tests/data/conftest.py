@@ -1,0 +1,35 @@
+import json
+
+import numpy as np
+import pytest
+
+from graphssl.data.encoding import fit_encoder
+from graphssl.data.options import FileOptions
+from graphssl.data.own import read_new, read_own
+from graphssl.wording import as_command
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(name, content):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / name
+
+    return write
+
+
+@pytest.fixture
+def read_tables(write):
+    """Read tables from their text, for training or, with an encoder, for prediction. Messages have flags."""
+
+    def read_tables(nodes, edges=None, encoder=None, **options):
+        options = FileOptions(write("nodes.csv", nodes), edges and write("edges.csv", edges), **options)
+        return read_own(options) if encoder is None else read_new(options, encoder)
+
+    with as_command():
+        yield read_tables
+
+
+@pytest.fixture
+def stored_encoder():
+    return lambda source: json.loads(json.dumps(fit_encoder(source.attributes, np.arange(len(source.labels)))))

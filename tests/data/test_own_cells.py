@@ -1,0 +1,171 @@
+"""What the cells of a node table mean: labels, categories, numbers, dates and lists."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from graphssl.errors import GraphSSLError
+
+
+def table(separator="\t", **columns):
+    size = len(next(iter(columns.values())))
+    keys = {"id": [f"n{row}" for row in range(size)], "label": (["cat", "dog"] * size)[:size]}
+    return pd.DataFrame(keys | columns).to_csv(sep=separator, index=False)
+
+
+def seconds(*dates):
+    return [pd.Timestamp(date).timestamp() for date in dates]
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes"),
+    [(["Tea", "TEA", "tea", "tea", "ale", "ale"], ["ale", "tea"]), (["3.0", "3.0", "3", "3,0", "1", "1"], ["1", "3"])],
+)
+def test_spellings_of_a_label_are_one_class(read_tables, labels, classes):
+    source = read_tables(table(label=labels * 2))
+    assert (source.class_names, source.labels[:6].tolist()) == (classes, [1, 1, 1, 1, 0, 0])
+    assert any(note.startswith("Merged spellings in 'label'") for note in source.notes)
+    assert len(read_tables(table(label=labels * 2), exact=True).class_names) == 4
+
+
+def test_spellings_of_a_category_are_one_in_training_and_prediction(read_tables, stored_encoder):
+    nodes = table(town=["Ely", "ELY", "Ely", "Rye"], zone=["1.0", "2.0", "2.0", "1.0"])
+    encoder = stored_encoder(read_tables(nodes, categorical="zone"))
+    assert encoder["categories"] == {"town": ["Ely", "Rye"], "zone": ["1.0", "2.0"]}
+    new = read_tables("id,town,zone\nAl,RYE,2\n", None, encoder)
+    assert new.attributes.to_dict("list") == {"town": ["Rye"], "zone": ["2.0"]}
+
+
+@pytest.mark.parametrize("marker", ["Unknown", "?", "NA", "-1", "-1.0"])
+def test_a_marker_among_classes_must_be_explained(read_tables, marker):
+    nodes = table(label=["a", "b", marker] * 3)
+    with pytest.raises(GraphSSLError, match=r"line 4: .* --data\.unlabelled .* --data\.labels_are_classes true"):
+        read_tables(nodes)
+    assert read_tables(nodes, unlabelled=marker.lower().removesuffix(".0")).labels.tolist() == [0, 1, -1] * 3
+    assert len(read_tables(nodes, labels_are_classes=True).class_names) == 3
+    with pytest.raises(GraphSSLError, match="has no label 'pending'"):
+        read_tables(nodes, unlabelled=[marker, "pending"])
+
+
+@pytest.mark.parametrize(
+    ("labels", "doubt"),
+    [
+        (["0.5", "2", "7.25"], "an amount"),
+        (["$1,50", "$2,00", "$9,99"], "an amount"),
+        ([str(age) for age in range(18, 60)], "an amount"),
+        (["a", "b", "a|c"], "a list"),
+        (["a", "b", "b, c"], "a list"),
+        (["a", "b", "a b"], "a list"),
+        (["['a']", "['b']", "['a', 'b']"], "a list"),
+    ],
+)
+def test_amounts_and_lists_are_no_classes(read_tables, labels, doubt):
+    with pytest.raises(GraphSSLError, match=f"is {doubt}"):
+        read_tables(table(label=labels * 3))
+    assert len(read_tables(table(label=labels * 3), labels_are_classes=True).class_names) == len(labels)
+
+
+@pytest.mark.parametrize("labels", [["-1", "1"], ["none", "fraud"], ["R&D", "Arts, Culture", "HR"], list(range(40))])
+def test_ordinary_classes_raise_no_question(read_tables, labels):
+    assert len(read_tables(table(label=labels * 3)).class_names) == len(labels)
+
+
+def test_a_table_has_one_decimal_mark(read_tables):
+    assert read_tables(table(pay=["4.200", "1.050"], size=["1,5", "2"])).attributes["pay"].tolist() == [4200, 1050]
+    assert read_tables(table(pay=["4.200", "1.050"])).attributes["pay"].tolist() == [4.2, 1.05]
+    for columns, options, message in [
+        ({"pay": ["4.200", "950"]}, {}, "could be 4.2 or 4200"),
+        ({"pay": ["4.200", "1.050"], "debt": ["1,200", "5"]}, {}, "could be 1200 or 1.2"),
+        ({"pay": ["4.25", "1"], "size": ["1,5", "2"]}, {}, "needs --data.decimal comma, but '4.25'"),
+        ({"pay": ["4.200", "1"], "size": ["1,5", "2"]}, {"decimal": "point"}, "contradicts --data.decimal point"),
+    ]:
+        with pytest.raises(GraphSSLError, match=message):
+            read_tables(table(**columns), **options)
+
+
+def test_a_run_keeps_its_decimal_mark_until_a_file_proves_another(read_tables, stored_encoder):
+    encoder = stored_encoder(read_tables(table(pay=["4.200", "950"]), decimal="comma"))
+    assert read_tables(table(pay=["1.500"]), None, encoder).attributes["pay"].tolist() == [1500]
+    assert read_tables(table(pay=["1.500", "2.5"]), None, encoder).attributes["pay"].tolist() == [1.5, 2.5]
+    without_commas = stored_encoder(read_tables(table(pay=["4.2", "9.5"])))
+    with pytest.raises(GraphSSLError, match="could be 1500 or 1"):
+        read_tables(table(pay=["1,500"]), None, without_commas)
+
+
+@pytest.mark.parametrize("marker", ["unknown", "-999", "-1"])
+def test_a_marker_among_numbers_must_be_explained(read_tables, marker):
+    nodes = table(age=["31", "45", "27", "60", *[marker] * 6])
+    with pytest.raises(GraphSSLError, match=rf"line 6: .*--data\.missing '{marker}'"):
+        read_tables(nodes)
+    assert read_tables(nodes, missing=marker).attributes["age"].isna().sum() == 6
+
+
+def test_negative_numbers_can_be_numbers(read_tables):
+    assert read_tables(table(mood=[-1, 0, 1, 2, 3])).attributes["mood"].min() == -1
+    assert read_tables(table(heat=[-9, 4, 11, 25, 30]), missing="none").attributes["heat"].min() == -9
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    ["%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y %I:%M %p", "%d.%m.%y", "%d-%b-%y", "%B %d, %Y", "%a, %d %b %Y",
+     "%Y-%m-%dT%H:%M:%SZ", "%a %b %d %H:%M:%S +0000 %Y"],
+)  # fmt: skip
+def test_a_date_is_a_number(read_tables, spelling):
+    dates = ["2021-03-04", "1965-11-25", "2021-03-04"]
+    nodes = table(day=[*(pd.Timestamp(date).strftime(spelling) for date in dates), "NA"])
+    np.testing.assert_array_equal(read_tables(nodes).attributes["day"], [*seconds(*dates), np.nan])
+
+
+def test_times_are_numbers_and_lookalikes_are_not(read_tables):
+    nodes = table(at=["9:30", "1:00 PM"], took=["0 days 00:01:00", "25:00:00"], a=["May", "June"], b=["1.2.10", "3-4"])
+    assert read_tables(nodes).attributes.to_dict("list") == {
+        "at": [34200, 46800], "took": [60, 90000], "a": ["May", "June"], "b": ["1.2.10", "3-4"],
+    }  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("dates", "message"),
+    [
+        (["01/02/2024", "03/04/2024"], "could start with the day or the month"),
+        (["13/02/2024", "03/14/2024"], "needs --data.date_order month_first"),
+        (["24-01-31", "24-02-05", "24-03-17"], "may start with the year"),
+        (["2024-01-31", "2024-02-31"], "'2024-02-31' in column 'day' is not a date"),
+        (["2024-01-31", "2024-02-01", "soon"], "'soon' in column 'day' is not a date"),
+    ],
+)
+def test_doubtful_dates_get_a_message(read_tables, dates, message):
+    with pytest.raises(GraphSSLError, match=message):
+        read_tables(table(day=dates))
+
+
+def test_a_run_keeps_its_date_order_which_never_applies_to_iso_dates(read_tables, stored_encoder):
+    encoder = stored_encoder(read_tables(table(day=["01/02/2024", "03/04/2024"]), date_order="day_first"))
+    new = read_tables(table(day=["05/06/2024", "2024-05-06"]), None, encoder)
+    assert new.attributes["day"].tolist() == seconds("2024-06-05", "2024-05-06")
+
+
+@pytest.mark.parametrize("cell", ["1,0.5,{}", "[1, 0.5, {}]", "[1.  0.5 {}. ]", "1;0,5;{}", "(1, .5, {})"])
+def test_a_list_in_a_cell_is_a_feature_per_element(read_tables, stored_encoder, cell):
+    nodes = table(v=[cell.format(3), cell.format(4), ""])
+    source = read_tables(nodes)
+    np.testing.assert_array_equal(source.attributes, [[1, 0.5, 3], [1, 0.5, 4], [np.nan] * 3])
+    assert read_tables(nodes, None, stored_encoder(source)).attributes["v_2"].tolist()[:2] == [3, 4]
+
+
+def test_lists_of_several_lengths_get_a_message(read_tables):
+    with pytest.raises(GraphSSLError, match=r"line 3: .* is not a list of 3 numbers"):
+        read_tables(table(v=["[1, 2, 3]", "[1, 2]"]))
+    assert read_tables(table(v=["[1, 2, 3]", "[1, 2]"]), ignore="v").attributes is None
+
+
+def test_an_encoder_of_format_1_reads_as_it_was_trained(read_tables):
+    encoder = {
+        "kind": "table",
+        "continuous": {"names": ["pay", "size"], "mean": [0, 0], "scale": [1, 1]},
+        "counts": [],
+        "categories": {"day": ["2024-01-31"], "town": ["Ely"]},
+        "text": {},
+        "left_out": {},
+    }
+    new = read_tables(table(pay=["4.200"], size=["1,5"], day=["2024-01-31"], town=["ELY"]), None, encoder)
+    assert new.attributes.to_numpy().tolist() == [[4.2, 1.5, "2024-01-31", "ELY"]]

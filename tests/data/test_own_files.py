@@ -1,0 +1,174 @@
+"""How files are opened, and how their tables fit together."""
+
+import gzip
+import re
+import zipfile
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+import scipy.io
+import scipy.sparse as sp
+
+from graphssl.data.options import FileOptions
+from graphssl.data.own import read_own
+from graphssl.data.own.table_files import read_table
+from graphssl.errors import GraphSSLError
+
+NODES = "id,label\n1,cat\n2,dog\n3,cat\n4,dog\n"
+PATH = [[0, 1, 0, 0], [1, 0, 1, 0], [0, 1, 0, 1], [0, 0, 1, 0]]
+
+
+def convert(**options):
+    """Run the conversion that the refusal of these options offers."""
+    with pytest.raises(GraphSSLError) as refusal:
+        read_own(FileOptions(**options))
+    exec(re.search("`(.*)`", refusal.value.message)[1], {})
+
+
+@pytest.mark.parametrize(("encoding", "word"), [("cp1252", "thé"), ("cp1250", "żółw"), ("shift_jis", "お茶")])
+def test_another_encoding_must_be_named(read_tables, encoding, word):
+    nodes = NODES.replace("dog", word).encode(encoding)
+    with pytest.raises(GraphSSLError, match=r"line 3: '2,.* --data\.encoding cp1252"):
+        read_tables(nodes)
+    assert word in read_tables(nodes, encoding=encoding).class_names
+
+
+def test_a_named_encoding_never_garbles_utf_8(read_tables):
+    mixed = "id,label\n1,thé\n".encode("cp1252") + "2,thé\n3,ale\n".encode()
+    with pytest.raises(GraphSSLError, match="line 3 is in UTF-8, not cp1252"):
+        read_tables(mixed, encoding="cp1252")
+    assert "thé" in read_tables(NODES.replace("dog", "thé").encode("utf-8-sig"), encoding="cp1252").class_names
+    with pytest.raises(GraphSSLError, match="'western' is no text encoding"):
+        read_tables(NODES, encoding="western")
+
+
+@pytest.mark.parametrize(
+    "edges",
+    [
+        "who,whom\n1,2\n2,3\n3,4\n",
+        "node,node\n1,2\n2,3\n3,4\n",
+        "year,From,To\n9,1,2\n9,2,3\n9,3,4\n",
+        "a,weight,b\n1,1,2\n2,1,3\n3,1,4\n",
+        "source,target\n1,2.0\n2,3.0\n3.0,4\n",
+        "1 2 {}\n2 3 {'weight': 1, 'kind': 'old pal'}\n3 4 {}\n",
+    ],
+)
+def test_edge_tables_that_need_no_flag(read_tables, edges):
+    assert read_tables(NODES, edges).adjacency.toarray().tolist() == PATH
+
+
+def test_nodes_need_no_edge_table(read_tables):
+    source = read_tables(NODES)
+    assert (source.has_edge_table, source.adjacency.shape, source.adjacency.nnz) == (False, (4, 4), 0)
+    assert read_tables(NODES, "source,target\n").has_edge_table
+
+
+@pytest.mark.parametrize(
+    ("nodes", "edges", "options", "message"),
+    [
+        (NODES, "1,2\n2,3\n", {}, "looks like an edge. Use --data.edges_header false"),
+        (NODES, "source,target\n1,2\n", {"edges_header": False}, "line 1: 'source' .* --data.edges_header true"),
+        (NODES, None, {"header": False}, "line 1: 'id' looks like part of a header. Use --data.header true"),
+        ("who,team\n1,a\n2,b\n", None, {"header": False}, "'who' looks like part of a header"),
+        ("p 1 1 a\nq 0 1 b\nr 1 0 a\ns 0 0 b\n", None, {}, "use --data.header false"),
+        ("p 1 1 a\nq 0 1 b\nr 1 0 a\ns 0 0 b\n", None, {"header": False}, "Column 4 may hold classes"),
+        (NODES + "2.0,dog\n", None, {}, "duplicate id '2.0' .* --data.exact true"),
+        (NODES, "a,b\n1,2.0\n", {"exact": True}, "unknown node '2.0'"),
+        (NODES, "a,b\n1,002\n2,3\n", {}, "There is a node '2', but ids are exact"),
+        (NODES, "a,b\n0,1\n1,2\n2,3\n", {}, "count from 0"),
+        (NODES, "a,b\n1,7\n7,8\n1,2\n", {"unknown_nodes": "drop"}, "2 of the 3 edges, too many to drop"),
+        (NODES, "a,b\n7,8\n", {"unknown_nodes": "add"}, r"too many to add\. Correct the ids\.$"),
+        ("id,label,code\n1,a,p\n2,b,q\n", "a,b\np,q\n", {}, r"give --data\.id 'code'\.$"),
+        ("id,label,set\n1,a,train\n2,b,test\n", None, {}, "Use --data.split_column 'set'"),
+    ],
+)
+def test_what_could_be_misread_is_refused(read_tables, nodes, edges, options, message):
+    with pytest.raises(GraphSSLError, match=message):
+        read_tables(nodes, edges, **options)
+
+
+@pytest.mark.parametrize("is_named", [True, False])
+@pytest.mark.parametrize("edges_header", [None, False])
+def test_a_matrix_is_named_with_a_conversion(write, is_named, edges_header):
+    ids = range(is_named, 4 + is_named)
+    nodes = pd.DataFrame({"id": ids, "label": ["a", "b"] * 2})
+    matrix = write("matrix.csv", pd.DataFrame(PATH, ids, ids).to_csv(index=is_named, header=is_named))
+    convert(nodes=nodes, edges=matrix, edges_header=edges_header)
+    assert read_own(FileOptions(nodes, "edges.csv")).adjacency.toarray().tolist() == PATH
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("g.mtx", "%%MatrixMarket matrix coordinate pattern symmetric\n4 4 3\n2 1\n3 2\n4 3\n"),
+        ("g.txt", '*Vertices 4\n1 "Al"\n2 "Bo"\n3 "Cy"\n4 "Di"\n*Edges\n1 2\n2 3\n3 4\n'),
+    ],
+)
+def test_other_formats_are_named_with_a_conversion(write, name, content):
+    nodes = write("nodes.csv", NODES)
+    convert(nodes=nodes, edges=write(name, content))
+    assert read_own(FileOptions(nodes, "edges.csv")).adjacency.toarray().tolist() == PATH
+
+
+def test_a_pickled_matrix_is_named_with_a_conversion():
+    names = np.array(["Al", "Bo", "Cyd", "Di"], dtype=object)
+    np.savez("g.npz", adj_matrix=sp.csr_matrix(PATH), labels=[0, 1, 0, 1], node_names=names)
+    convert(graph="g.npz")
+    source = read_own(FileOptions(graph="plain.mat"))
+    assert (source.adjacency.toarray().tolist(), source.node_names) == (PATH, names.tolist())
+
+
+def test_a_mat_file_with_one_hot_groups():
+    scipy.io.savemat("g.mat", {"network": sp.csc_array(PATH), "group": sp.csc_array(np.eye(2)[[0, 1, 1, 0]])})
+    source = read_own(FileOptions(graph="g.mat"))
+    assert (source.adjacency.toarray().tolist(), source.labels.tolist()) == (PATH, [0, 1, 1, 0])
+
+
+def test_several_tables_are_joined_by_id(write):
+    ages = pd.DataFrame({"ID": [5.0, 2.0, 1.0], "age": [50, 20, 10], "label": ["cat", "DOG", None]})
+    edges = [write("a.csv", "a,b\n1,2\n"), write("b.csv", "a,b,weight\n2,5,3\n")]
+    source = read_own(FileOptions([write("nodes.csv", NODES), ages], edges))
+    assert (source.node_names, source.labels.tolist()) == (["1", "2", "3", "4", "5"], [0, 1, 0, 1, 0])
+    np.testing.assert_array_equal(source.attributes["age"], [10, 20, np.nan, np.nan, 50])
+    assert source.adjacency[[1]].toarray().tolist() == [[1, 0, 0, 0, 3]]
+    assert "Joined the node table by id: it adds 1 node, and lacks 2" in source.notes
+    for other, message in [("id,label\n1,dog\n", "node 1: 'label' is 'cat', but"), ("id,age\nx,1\n", "share no id")]:
+        with pytest.raises(GraphSSLError, match=message):
+            read_own(FileOptions(["nodes.csv", write("other.csv", other)]))
+
+
+def test_tables_without_headers_are_numbered_on(write):
+    source = read_own(FileOptions([write("a.txt", "1 p\n2 q\n"), write("b.txt", "2 7 8\n1 5 6\n")], header=False))
+    assert (source.class_names, source.attributes.to_dict("list")) == (["p", "q"], {"3": [5, 7], "4": [6, 8]})
+
+
+def test_nested_json_fields_are_columns(write):
+    nodes = write("n.jsonl", '{"id": 9007199254740993, "label": "a", "home": {"km": 2}}\n\n{"id": 2, "label": "b"}\n')
+    source = read_own(FileOptions(nodes))
+    assert (source.node_names[0], list(source.attributes)) == ("9007199254740993", ["home.km"])
+    with pytest.raises(GraphSSLError, match="a whole graph as"):
+        read_own(FileOptions(write("g.json", '{"nodes": [], "links": []}')))
+
+
+def test_an_archive_must_hold_one_table_that_fits(write, monkeypatch):
+    with zipfile.ZipFile("two.zip", "w") as archive:
+        archive.writestr("a.csv", NODES)
+        archive.writestr("b.csv", NODES)
+    with pytest.raises(GraphSSLError, match="holds 2 files"):
+        read_table("two.zip", ["id"])
+    monkeypatch.setattr("graphssl.data.own.inputs.free_memory", lambda: 10**6)
+    with pytest.raises(GraphSSLError, match="GiB of memory"):
+        read_table(write("big.csv.gz", gzip.compress(b"id\n" * 10**5)), ["id"])
+
+
+def test_a_far_formatted_cell_adds_no_columns(monkeypatch):
+    book = openpyxl.Workbook()
+    for row in [("id", "label"), (1, "a"), (2, "b")]:
+        book.active.append(row)
+    book.active["XFD2"].number_format = "0.00"
+    book.save("far.xlsx")
+    typed = []
+    monkeypatch.setattr("graphssl.data.own.table_files.typed_column", lambda cells: typed.append(1) or cells.to_numpy())
+    assert (list(read_table("far.xlsx", ["id"]).columns), len(typed)) == (["id", "label"], 2)
