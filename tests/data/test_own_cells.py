@@ -116,6 +116,11 @@ def test_a_date_is_a_number(read_tables, spelling):
     np.testing.assert_array_equal(read_tables(nodes).attributes["day"], [*seconds(*dates), np.nan])
 
 
+def test_a_month_is_its_first_day(read_tables):
+    nodes = table(month=["Mar-21", "2021-04", "May 2021"])
+    assert read_tables(nodes).attributes["month"].tolist() == seconds("2021-03-01", "2021-04-01", "2021-05-01")
+
+
 def test_times_are_numbers_and_lookalikes_are_not(read_tables):
     nodes = table(at=["9:30", "1:00 PM"], took=["0 days 00:01:00", "25:00:00"], a=["May", "June"], b=["1.2.10", "3-4"])
     assert read_tables(nodes).attributes.to_dict("list") == {
@@ -150,6 +155,11 @@ def test_a_list_in_a_cell_is_a_feature_per_element(read_tables, stored_encoder, 
     source = read_tables(nodes)
     np.testing.assert_array_equal(source.attributes, [[1, 0.5, 3], [1, 0.5, 4], [np.nan] * 3])
     assert read_tables(nodes, None, stored_encoder(source)).attributes["v_2"].tolist()[:2] == [3, 4]
+
+
+@pytest.mark.parametrize("cell", ["(250)", "+44 20 7946", "1,23,456"])
+def test_what_only_resembles_a_list_is_not_split(read_tables, cell):
+    assert read_tables(table(v=[cell] * 2)).attributes.to_dict("list") == {"v": [cell] * 2}
 
 
 def test_lists_of_several_lengths_get_a_message(read_tables):

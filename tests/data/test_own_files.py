@@ -74,6 +74,8 @@ def test_nodes_need_no_edge_table(read_tables):
         ("who,team\n1,a\n2,b\n", None, {"header": False}, "'who' looks like part of a header"),
         ("p 1 1 a\nq 0 1 b\nr 1 0 a\ns 0 0 b\n", None, {}, "use --data.header false"),
         ("p 1 1 a\nq 0 1 b\nr 1 0 a\ns 0 0 b\n", None, {"header": False}, "Column 4 may hold classes"),
+        ("who,team\np,a\nq,b\nr,a\ns,b\n", None, {"header": False}, "line 1: no other node has the label 'team'"),
+        (NODES, "1 2 3 4 1\n2 3 4 1 3\n", {"edges_header": False}, "names nodes in all its 5 columns"),
         (NODES + "2.0,dog\n", None, {}, "duplicate id '2.0' .* --data.exact true"),
         (NODES, "a,b\n1,2.0\n", {"exact": True}, "unknown node '2.0'"),
         (NODES, "a,b\n1,002\n2,3\n", {}, "There is a node '2', but ids are exact"),

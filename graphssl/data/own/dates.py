@@ -29,6 +29,7 @@ _OTHER_DATE = re.compile(
     | {_WEEKDAY} {_MONTH} [ /-] (\d.*\b)? \d{{4}}\b                    # January 31, 2024""",
     re.IGNORECASE | re.VERBOSE,
 )
+_MONTH_OF_YEAR = re.compile(rf"{_MONTH} -\d\d$", re.IGNORECASE | re.VERBOSE)  # Excel's Jan-24
 _TIME = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)?(\s?[ap]m)?$", re.IGNORECASE)
 _DURATION = re.compile(r"-?\d+ days?,? \+?\d\d?:\d\d:\d\d|(2[4-9]|[3-9]\d|\d{3,}):\d\d:\d\d")
 
@@ -53,7 +54,7 @@ def as_dates(columns: Sequence[Column], reading: Reading, remedy: str) -> dict[s
 
 
 def _looks_like_date(cell: str) -> bool:
-    return any(shape.match(cell) for shape in (_OTHER_DATE, _DAY_AND_MONTH, _TIME, _DURATION))
+    return any(shape.match(cell) for shape in (_OTHER_DATE, _DAY_AND_MONTH, _MONTH_OF_YEAR, _TIME, _DURATION))
 
 
 def _date_order(columns: Sequence[Column], reading: Reading) -> str | None:
@@ -88,6 +89,7 @@ def _seconds(cells: pd.Series, is_day_first: bool) -> np.ndarray:
     is_duration, is_day_and_month = (cells.map(shape.match).notna() for shape in (_DURATION, _DAY_AND_MONTH))
     is_other = cells.map(_looks_like_date) & ~is_duration & ~is_day_and_month
     dated = cells.mask(cells.map(_TIME.match).notna(), "1970-01-01 " + cells)
+    dated = dated.mask(cells.map(_MONTH_OF_YEAR.match).notna(), "1-" + cells)
     seconds = pd.Series(np.nan, cells.index)
     seconds[is_duration] = pd.to_timedelta(cells[is_duration], errors="coerce").dt.total_seconds()
     # With dayfirst, pandas would also read 2024-01-02 as the first of February.

@@ -15,7 +15,7 @@ from graphssl.data.own.spelling import id_key, positions
 from graphssl.data.own.table import Table, counted, first, quoted
 from graphssl.errors import GraphSSLError
 
-USUAL_ENDS = [("source", "target"), ("from", "to"), ("src", "dst")]
+USUAL_ENDS = [("source", "target"), ("from", "to"), ("src", "dst"), (":start_id", ":end_id")]
 
 
 class Edges(NamedTuple):
@@ -88,6 +88,7 @@ def _end_columns(table: Table, ids: list[str], reading: Reading) -> tuple[str, s
     usual = next((ends for ends in USUAL_ENDS if all(map(table.find, ends))), None)
     if not usual and not (options.source and options.target):
         _refuse_matrix(table)
+        _refuse_neighbour_lists(table, ids)
         others = [name for name in table.columns if name != table.find(options.weight or "weight")]
         if len(others) == 2 or (len(others) > 2 and not table.has_header):
             usual = others[0], others[1]
@@ -110,6 +111,15 @@ def _refuse_matrix(table: Table) -> None:
         if (is_binary and len(names) > 4) or 0 <= len(names) - len(table) <= 1:
             corner = names[0] if table.has_header else table.text(names[0])[0]
             raise matrix_as_edges(table.origin, is_named=not corner or number(corner) is None)
+
+
+def _refuse_neighbour_lists(table: Table, ids: list[str]) -> None:
+    columns = [table.text(name) for name in table.columns] if len(table.columns) > 3 else []
+    if columns and len(set(columns[0])) == len(table) > 0 and set().union(*columns) <= {"", *ids}:
+        raise GraphSSLError(
+            f"{table.origin} names nodes in all its {len(columns):,} columns, but an edge table has a row per edge. "
+            "Write one pair per row, or name the two ends with --data.source and --data.target."
+        )
 
 
 def _refuse_edge_as_header(table: Table, header: tuple[str, str], ids: list[str]) -> None:

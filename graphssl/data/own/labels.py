@@ -45,7 +45,11 @@ def node_labels(table: Table, column: str, reading: Reading) -> tuple[np.ndarray
         return labels, classes
     if doubt := _doubt(classes, listed(reading.options.unlabelled)):
         raise table.error(first(cells == doubt[0]), f"the label {quoted(doubt[0])} in column '{column}' {doubt[1]}")
-    labelled = np.count_nonzero(labels >= 0)
+    sizes = np.bincount(labels[labels >= 0])
+    if not table.has_header and np.flatnonzero(sizes == 1).tolist() == [labels[0]] and len(classes) > 2:
+        problem = f"no other node has the label {quoted(cells[0])}, so this row looks like a header"
+        raise table.error(0, f"{problem}. Use --data.header true, or {ACCEPT}.")
+    labelled = sizes.sum()
     if len(classes) > max(2, labelled / 2, min(FEW_CLASSES, 0.8 * len(table))):
         others = abridged(name for name in table.columns if name != column)
         raise GraphSSLError(

@@ -21,9 +21,9 @@ _SPELLINGS = {
 }
 _TYPOGRAPHY = str.maketrans("\u2212\u00a0\u202f\u2019", "-  '")
 _CURRENCY = re.compile(r"\s*([$€£¥])\s*")
-_EITHER_WAY = re.compile(r"^[^\w.,\n]*[1-9]\d{0,2}([.,])\d{3}(?![\d.,])", re.MULTILINE)
-# Only a column that has such cells can prove a mark.
-_HINTS = {"point": re.compile(r"\.|,\d{3},"), "comma": re.compile(r",|\.\d{3}\.")}
+_EITHER_WAY = re.compile(r"\n([^\w.,\n]*[1-9]\d{0,2}([.,])\d{3})(?![\d.,])")
+# Telephone numbers, an accountant's (100), and India's 1,23,456.
+_NO_VECTOR = re.compile(r"^\+|(^|\s)0\d|^\(\d+(,\d{3})*(\.\d+)?\)$|^\d\d?(,\d\d)+,\d{3}$")
 _HUNDREDS = re.compile(r"^-?\d{3}$", re.MULTILINE)
 
 
@@ -92,15 +92,15 @@ def _decimal_mark(columns: list[Column], separator: str, reading: Reading) -> st
     signs: set[str] = set()
     points_may_group = separator == ";"
     for column in columns:
-        lines = "\n".join(column.cells)
+        lines = "\n" + "\n".join(column.cells.tolist())
         signs |= {sign for sign in ".," if sign in lines}
         if either := _EITHER_WAY.search(lines):
-            position = next((place for place, cell in enumerate(column.cells) if cell.startswith(either[0])), 0)
-            doubts.setdefault(either[1], Cell(column, position))
+            position = next((place for place, cell in enumerate(column.cells) if cell.startswith(either[1])), 0)
+            doubts.setdefault(either[2], Cell(column, position))
             # A program that writes 6.265 would write 626.000, and not 626.
             points_may_group |= bool(_HUNDREDS.search(lines))
-        for mark, hint in _HINTS.items():
-            if mark not in proofs and hint.search(lines) and (proof := _proof(column, mark)):
+        for mark in _SPELLINGS:
+            if mark not in proofs and _may_prove(lines, mark) and (proof := _proof(column, mark)):
                 proofs[mark] = proof
     sign = "," if "," in doubts else "."
     usual = reading.settled.get(sign, "point" if sign == "." and not points_may_group else None)
@@ -119,18 +119,25 @@ def _decimal_mark(columns: list[Column], separator: str, reading: Reading) -> st
     return decimal
 
 
+def _may_prove(text: str, mark: str) -> bool:
+    """A quick look for the mark itself, or for the other sign between groups of digits."""
+    sign, groups = (".", r",\d{3},") if mark == "point" else (",", r"\.\d{3}\.")
+    return sign in text or bool(re.search(groups, text))
+
+
 def _proof(column: Column, mark: str) -> Cell | None:
     """A cell that is a number by this decimal mark alone."""
     other = "comma" if mark == "point" else "point"
     for position, cell in enumerate(column.cells):
-        if _HINTS[mark].search(cell) and number(cell, other) is None and number(cell, mark) is not None:
+        if _may_prove(cell, mark) and number(cell, other) is None and number(cell, mark) is not None:
             return Cell(column, position)
     return None
 
 
 def holds_vectors(column: Column) -> bool:
     filled = [cell for cell in column.sample if cell.lower() not in MISSING]
-    return 2 * sum(number(cell) is None and _vector(cell) is not None for cell in filled) > len(filled)
+    others = [cell for cell in filled if number(cell) is None and not _NO_VECTOR.search(cell)]
+    return 2 * sum(_vector(cell) is not None for cell in others) > len(filled)
 
 
 def as_vectors(column: Column, remedy: str) -> np.ndarray:
@@ -146,8 +153,6 @@ def as_vectors(column: Column, remedy: str) -> np.ndarray:
 
 
 def _vector(cell: str) -> np.ndarray | None:
-    if re.search(r"^\+|(^|\s)0\d", cell):  # A telephone number.
-        return None
     inner = cell.strip("[](){} ").replace(", ", " ")
     # Where something else separates the elements, a comma is a decimal mark.
     elements = re.split(r"[\s;|]+", inner.replace(",", ".")) if re.search(r"[\s;|]", inner) else inner.split(",")
