@@ -53,13 +53,14 @@ def test_a_marker_among_classes_must_be_explained(read_tables, marker):
         (["0.5", "2", "7.25"], "an amount"),
         (["$1,50", "$2,00", "$9,99"], "an amount"),
         ([str(age) for age in range(18, 60)], "an amount"),
+        (["a", "b", "b."], "nearly 'b'"),
         (["a", "b", "a|c"], "a list"),
         (["a", "b", "b, c"], "a list"),
         (["a", "b", "a b"], "a list"),
         (["['a']", "['b']", "['a', 'b']"], "a list"),
     ],
 )
-def test_amounts_and_lists_are_no_classes(read_tables, labels, doubt):
+def test_amounts_lists_and_slips_are_no_classes(read_tables, labels, doubt):
     with pytest.raises(GraphSSLError, match=f"is {doubt}"):
         read_tables(table(label=labels * 3))
     assert len(read_tables(table(label=labels * 3), labels_are_classes=True).class_names) == len(labels)

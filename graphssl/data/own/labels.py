@@ -1,12 +1,13 @@
 """The column of classes, and the labels that are more likely something else."""
 
 import re
+import unicodedata
 
 import numpy as np
 import pandas as pd
 
 from graphssl.data.encoding import abridged, natural_order
-from graphssl.data.options import listed
+from graphssl.data.options import FileOptions, listed
 from graphssl.data.own.numbers import number
 from graphssl.data.own.reading import Reading
 from graphssl.data.own.spelling import MARKERS, respelt, value_key
@@ -43,7 +44,7 @@ def node_labels(table: Table, column: str, reading: Reading) -> tuple[np.ndarray
         )
     if reading.options.labels_are_classes:
         return labels, classes
-    if doubt := _doubt(classes, listed(reading.options.unlabelled)):
+    if doubt := _doubt(classes, reading.options):
         raise table.error(first(cells == doubt[0]), f"the label {quoted(doubt[0])} in column '{column}' {doubt[1]}")
     sizes = np.bincount(labels[labels >= 0])
     if not table.has_header and np.flatnonzero(sizes == 1).tolist() == [labels[0]] and len(classes) > 2:
@@ -74,13 +75,14 @@ def _unlabelled(table: Table, column: str, labels: set[str], reading: Reading) -
     return [by_key[key(marker)] for marker in markers]
 
 
-def _doubt(classes: list[str], unlabelled: list[str]) -> tuple[str, str] | None:
+def _doubt(classes: list[str], options: FileOptions) -> tuple[str, str] | None:
     """A label that seems to be no class, and what to say of it."""
     keys = {value_key(name) for name in classes}
     markers = [name for name in classes if value_key(name) in MARKERS]
     others = [name for name in classes if name not in markers]
     # Beside a single class, "none" or -1 is simply the other one.
     if markers and (len(others) != 1 or len(markers) > 1):
+        unlabelled = listed(options.unlabelled)
         return markers[0], (
             f"may mean that the class is not known. Use --data.unlabelled '{','.join(unlabelled + markers)}' to have "
             f"such nodes predicted, or {ACCEPT} if it is a class."
@@ -92,6 +94,11 @@ def _doubt(classes: list[str], unlabelled: list[str]) -> tuple[str, str] | None:
         )
     if listing := next((name for name in classes if _is_list(value_key(name), keys)), None):
         return listing, f"is a list, but a node has one class. Keep one, or use {ACCEPT} to make each list a class."
+    by_gist: dict[str, str] = {}
+    for name in () if options.exact else classes:
+        gist = " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
+        if (twin := by_gist.setdefault(gist, name)) != name:
+            return name, f"is nearly {quoted(twin)}. Write them alike, or use --data.exact true."
     return None
 
 
