@@ -101,6 +101,12 @@ def test_a_marker_among_numbers_must_be_explained(read_tables, marker):
     assert read_tables(nodes, missing=marker).attributes["age"].isna().sum() == 6
 
 
+def test_a_marker_in_new_rows_must_be_explained_too(read_tables, stored_encoder):
+    encoder = stored_encoder(read_tables(table(age=[31, 45, 28])))
+    with pytest.raises(GraphSSLError, match="-999 is the only negative value"):
+        read_tables(table(age=[31, 45, 27, 60, -999]), None, encoder)
+
+
 def test_negative_numbers_can_be_numbers(read_tables):
     assert read_tables(table(mood=[-1, 0, 1, 2, 3])).attributes["mood"].min() == -1
     assert read_tables(table(heat=[-9, 4, 11, 25, 30]), missing="none").attributes["heat"].min() == -9

@@ -160,8 +160,8 @@ def _read(store: _Store, reading: Reading) -> Arrays:
     else:
         label, labels = store.take(label_names)
     # The edges alone would miss isolated nodes at the end.
-    sizes = [rows.shape[0] for rows in (features, labels) if rows is not None]
-    sizes += [int(declared_size[0])] if declared_size is not None else []
+    sizes = [] if declared_size is None else declared_size.tolist()
+    sizes += [rows.shape[0] for rows in (features, labels) if rows is not None]
     num_nodes = num_nodes or next(iter(sizes), int(np.max(edges[:2], initial=-1)) + 1)
 
     if options.id:

@@ -62,8 +62,7 @@ def training_attributes(table: Table, keys: set[str], reading: Reading) -> pd.Da
             is_names = len(set(map(value_key, column.cells))) > max(2, NEARLY_UNIQUE * len(table))
             columns[name] = table.text(name) if is_names else respelt(table.text(name), name, reading)
     numbers = as_numbers(table, numeric, reading, f"{_IF_MISSING} {_IF_NO_NUMBERS}")
-    if "none" not in listed(reading.options.missing):
-        _refuse_number_markers(table, numbers, reading)
+    _refuse_number_markers(table, numbers, reading)
     columns |= numbers | as_dates(dates, reading, f"{_IF_MISSING} {_IF_NO_NUMBERS}")
     if dates:
         reading.notes.append(f"Dates and times, read as seconds: {abridged(column.name for column in dates)}")
@@ -99,6 +98,8 @@ def new_attributes(
         table.columns |= {name: values for name, values in plain.items() if values is not None}
     dates = [name for name in encoder.get(READING, {}).get("dates", ()) if name in numeric]
     values = as_numbers(table, [found[name] for name in numeric if name not in dates], reading, _IF_MISSING)
+    if not is_format_1:
+        _refuse_number_markers(table, values, reading)
     values |= as_dates([Column(table, found[name]) for name in dates], reading, _IF_MISSING)
     columns = {name: values[found[name]] for name in numeric} | {name: table.text(found[name]) for name in strings}
     for name, known in encoder["categories"].items():
@@ -149,11 +150,13 @@ def _blank_missing(table: Table, names: list[str], reading: Reading) -> None:
 
 def _refuse_number_markers(table: Table, numbers: dict[str, np.ndarray], reading: Reading) -> None:
     """Surveys write -999 or -1 for no answer. But on a short scale such as -1, 0, 1, 2, 3, it is a number."""
-    for name, values in numbers.items():
+    # In a few new rows, an honest -1 is often the only negative value.
+    markers = NUMBER_MARKERS if reading.training else NUMBER_MARKERS - {"-1", "-9"}
+    for name, values in () if "none" in listed(reading.options.missing) else numbers.items():
         if values.ndim == 1 and (negative := values < 0).any() and np.ptp(values[negative]) == 0:
             marker = f"{values[first(negative)]:g}"
             is_apart = marker != "-1" or not (values == 0).any() or np.nanmax(values) > 20
-            if marker in NUMBER_MARKERS and is_apart and len(np.unique(values[values >= 0])) > 3:
+            if marker in markers and is_apart and len(np.unique(values[values >= 0])) > 3:
                 raise table.error(
                     first(negative),
                     f"{marker} is the only negative value in column '{name}'. Use {reading.missing_flag(marker)} if it "

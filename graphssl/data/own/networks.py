@@ -75,15 +75,11 @@ def _read_node_link(origin: str, graph: Any, options: FileOptions) -> Network:
             f"{origin} is not node-link JSON, an object with 'nodes' and 'links' or 'edges'. "
             "Give lists of records as --data.nodes and --data.edges."
         )
-    edges = [edge for name in lists for edge in graph[name]]
-    # D3 refers to nodes that have no id by their position.
-    by_position = not any("id" in node for node in graph["nodes"]) and all(
-        type(edge.get("source")) is int for edge in edges
-    )
-    keys = [node.get("id", node.get(options.id)) for node in graph["nodes"]]
-    network = _network(
-        origin, list(zip(range(len(keys)) if by_position else keys, graph["nodes"], strict=True)), [], []
-    )
+    nodes, edges = graph["nodes"], [edge for name in lists for edge in graph[name]]
+    keys = [node.get("id", node.get(options.id)) for node in nodes]
+    if not any("id" in node for node in nodes) and all(isinstance(edge.get("source"), int) for edge in edges):
+        keys = list(range(len(nodes)))  # D3 refers to such nodes by their position.
+    network = _network(origin, list(zip(keys, nodes, strict=True)), [], [])
     return network._replace(edges=from_records(origin, edges, "record")) if edges else network
 
 
