@@ -34,6 +34,28 @@ def score(metric: Metric, labels: np.ndarray, probabilities: np.ndarray, predict
     return float(np.mean(predicted == labels)) if metric == "accuracy" else _macro_f1(labels, predicted)
 
 
+def influence(metric: Metric, labels: np.ndarray, probabilities: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    """The derivative of a score by each node's weight, for nodes that give that score.
+
+    The values sum to zero, and their squares sum to the score's variance over samples of nodes. For ROC AUC they
+    are the centred placements of DeLong et al. (1988).
+    """
+    if metric == "accuracy":
+        return accuracy_influence(predicted == labels)
+    if metric == "macro_f1":
+        f1, mentions = _f1_by_class(labels, predicted)
+        gain = (2 * (labels == predicted) - f1[labels]) / mentions[labels] - f1[predicted] / mentions[predicted]
+        return gain / np.count_nonzero(mentions)
+    of_class = _roc_auc_influence if metric == "roc_auc" else _average_precision_influence
+    classes = ranked_classes(labels)
+    by_class = (of_class(labels == label, probabilities[:, label]) for label in classes)
+    return sum(by_class, np.zeros(len(labels))) / len(classes)
+
+
+def accuracy_influence(correct: np.ndarray) -> np.ndarray:
+    return (correct - correct.mean()) / len(correct)
+
+
 def ranked_classes(labels: np.ndarray) -> list[int]:
     """The classes that a ranking metric averages over."""
     present, sizes = np.unique(labels, return_counts=True)
@@ -42,24 +64,57 @@ def ranked_classes(labels: np.ndarray) -> list[int]:
     return present.tolist() if len(present) > 2 else []
 
 
+def precision_and_recall(is_member: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Both, for a threshold at each distinct value from the highest down."""
+    members, others, _ = _counts_by_value(is_member, values)
+    return members.cumsum() / (members + others).cumsum(), members.cumsum() / members.sum()
+
+
 def _macro_f1(labels: np.ndarray, predicted: np.ndarray) -> float:
+    f1, mentions = _f1_by_class(labels, predicted)
+    return float(np.mean(f1[mentions > 0]))
+
+
+def _f1_by_class(labels: np.ndarray, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each class's F1, and how often the labels and the answers name that class."""
     mentions = np.bincount(np.r_[labels, predicted])
     hits = np.bincount(labels[labels == predicted], minlength=len(mentions))
-    return float(np.mean(2 * hits[mentions > 0] / mentions[mentions > 0]))
+    return 2 * hits / mentions.clip(min=1), mentions
 
 
-def _counts_by_value(is_member: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """How many members and how many others have each distinct value, from the highest down."""
+def _counts_by_value(is_member: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """How many members and others have each distinct value, from the highest down, and each node's place there."""
     _, place, sizes = np.unique(-values, return_inverse=True, return_counts=True)
     members = np.bincount(place[is_member], minlength=len(sizes))
-    return members, sizes - members
+    return members, sizes - members, place
+
+
+def _share_above(counts: np.ndarray) -> np.ndarray:
+    """The share of the counted nodes that outrank each value. A tie counts half."""
+    return (counts.cumsum() - counts / 2) / counts.sum()
 
 
 def _roc_auc(is_member: np.ndarray, values: np.ndarray) -> float:
-    members, others = _counts_by_value(is_member, values)
-    return others @ (members.cumsum() - members / 2) / (members.sum() * others.sum())
+    members, others, _ = _counts_by_value(is_member, values)
+    return others @ _share_above(members) / others.sum()
+
+
+def _roc_auc_influence(is_member: np.ndarray, values: np.ndarray) -> np.ndarray:
+    members, others, place = _counts_by_value(is_member, values)
+    placements = np.where(is_member, 1 - _share_above(others)[place], _share_above(members)[place])
+    return (placements - placements[is_member].mean()) / np.where(is_member, members.sum(), others.sum())
 
 
 def _average_precision(is_member: np.ndarray, values: np.ndarray) -> float:
-    members, others = _counts_by_value(is_member, values)
-    return members @ (members.cumsum() / (members + others).cumsum()) / members.sum()
+    precision, recall = precision_and_recall(is_member, values)
+    return precision @ np.diff(recall, prepend=0)
+
+
+def _average_precision_influence(is_member: np.ndarray, values: np.ndarray) -> np.ndarray:
+    members, others, place = _counts_by_value(is_member, values)
+    reached = (members + others).cumsum()
+    precision = members.cumsum() / reached
+    # A node enters the precision of every member that it ties with or outranks.
+    as_hit, as_answer = (np.cumsum((members * part / reached)[::-1])[::-1] for part in (1, precision))
+    own = precision - members @ precision / members.sum()
+    return (is_member * (own + as_hit)[place] - as_answer[place]) / members.sum()

@@ -7,6 +7,7 @@ FORMAT = 2
 
 _BUILT_IN_DATA_OF_FORMAT_1 = re.compile(r"cora|citeseer|pubmed|nell_0\.0{0,2}1")
 _LINEAR_MODELS_OF_FORMAT_1 = ("features", "tsvm", "manireg")
+_CLASSES_PER_NODE = {"cora": 7 / 2708, "citeseer": 6 / 3327, "pubmed": 3 / 19717}
 
 
 def upgrade_record(values: dict[str, Any]) -> dict[str, Any]:
@@ -22,4 +23,12 @@ def upgrade_record(values: dict[str, Any]) -> dict[str, Any]:
         "val_score": values.get("val_accuracy"),
         "test_score": values.get("test_accuracy"),
         "linear": values.get("model") in _LINEAR_MODELS_OF_FORMAT_1,
+        "majority_roc_auc": None if values.get("test_roc_auc") is None else 0.5,
+        "train_share": _train_share_of_format_1(str(values.get("data")), values.get("labels_per_class") or 20),
     }
+
+
+def _train_share_of_format_1(data: str, labels_per_class: Any) -> float | None:
+    """It was not stored, but it follows from the protocol of the citation graphs."""
+    is_known = data in _CLASSES_PER_NODE and isinstance(labels_per_class, int)
+    return round(labels_per_class * _CLASSES_PER_NODE[data], 6) if is_known else None

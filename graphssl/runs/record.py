@@ -5,16 +5,19 @@ import json
 import zlib
 from dataclasses import MISSING, dataclass, field, fields
 from pathlib import Path
-from typing import Any, get_origin
+from typing import Any, Literal, get_origin
 
 import numpy as np
 
 from graphssl.errors import GraphSSLError
-from graphssl.metrics import METRICS
+from graphssl.metrics import METRICS, Metric
 from graphssl.runs.migrations import FORMAT, upgrade_record
 
 RESULT_FILE = "result.json"
 FAMILIES = ("features", "graph", "joint")
+NODE_GROUPS = 256  # `test_influence` has a value for each group, so its size does not grow with the graph
+
+ScoreKind = Literal["val", "test", "majority"]
 
 
 @dataclass(frozen=True)
@@ -40,9 +43,13 @@ class Record:
         trials: How many candidates the benchmark tried on this split to choose the settings. 0 without tuning.
         linear: Whether the model is linear in the features.
         code: A hash of the model's code, if the model is not part of graphssl.
-        majority_accuracy: The test accuracy of always answering the commonest training class.
+        majority_accuracy: The test accuracy of always answering the commonest training class. The other
+            `majority_` fields are the same answer's other scores.
         test_nodes: `pack_bits` of a mask over all nodes.
         test_correct: `pack_bits` of whether each test node, in node order, was classified correctly.
+        test_influence: For each metric but accuracy, `pack_fractions` of the test nodes' `influence` on the score,
+            summed within fixed random groups of nodes. Format 1 did not store it.
+        train_share: The share of the labelled nodes that are training nodes. None if it is not known.
         train_seconds: All work after the graph is loaded, summed over resumed attempts.
     """
 
@@ -76,6 +83,11 @@ class Record:
     test_roc_auc: float | None = None
     val_average_precision: float | None = None
     test_average_precision: float | None = None
+    majority_macro_f1: float | None = None
+    majority_roc_auc: float | None = None
+    majority_average_precision: float | None = None
+    test_influence: dict[str, str] = field(default_factory=dict)
+    train_share: float | None = None
     setup: str = ""
     split_index: int | None = None
     control: str | None = None
@@ -87,6 +99,9 @@ class Record:
     threads: int = 0
     versions: dict[str, Any] = field(default_factory=dict)
 
+    def score(self, of: ScoreKind, metric: Metric) -> float | None:
+        return getattr(self, f"{of}_{metric}")
+
 
 def pack_bits(mask: np.ndarray) -> str:
     """A boolean vector as "LENGTH:BASE64", deflated."""
@@ -97,6 +112,15 @@ def unpack_bits(text: str) -> np.ndarray:
     length, payload = text.split(":")
     packed = np.frombuffer(zlib.decompress(base64.b64decode(payload)), np.uint8)
     return np.unpackbits(packed, count=int(length)).astype(bool)
+
+
+def pack_fractions(values: np.ndarray) -> str:
+    """Half-precision floats as base64. They are stored in percent, so that the smallest keep their digits."""
+    return base64.b64encode((100 * values).astype("<f2").tobytes()).decode()
+
+
+def unpack_fractions(text: str) -> np.ndarray:
+    return np.frombuffer(base64.b64decode(text), "<f2").astype(float) / 100
 
 
 def read_record(path: str | Path) -> Record:
@@ -142,20 +166,25 @@ def _checked(values: dict[str, Any]) -> Record:
         expected: Any = dict if get_origin(spec.type) is dict else spec.type
         if not isinstance(value, expected) and not (type(value) is int and isinstance(0.0, expected)):
             raise ValueError(f"'{spec.name}' has the wrong type")
-        if spec.name.endswith("_accuracy") and value is not None and not 0 <= value <= 1:
+        if spec.name.endswith((*METRICS, "_score", "_share")) and value is not None and not 0 <= value <= 1:
             raise ValueError(f"'{spec.name}' is not between 0 and 1")
     record = Record(**{spec.name: values[spec.name] for spec in fields(Record) if spec.name in values})
     if record.family not in FAMILIES:
         raise ValueError(f"'family' is not one of {', '.join(FAMILIES)}")
     if record.metric not in METRICS:
         raise ValueError(f"'metric' is not one of {', '.join(METRICS)}")
-    if record.test_accuracy is not None and not _has_test_bits(record):
-        raise ValueError("'test_nodes' and 'test_correct' do not describe the same nodes")
+    if record.control not in (None, "shuffled"):
+        raise ValueError("'control' is neither null nor 'shuffled'")
+    if any(record.score("test", metric) is not None for metric in METRICS) and not _describes_test_nodes(record):
+        raise ValueError("'test_nodes', 'test_correct' and 'test_influence' do not describe the same nodes")
     return record
 
 
-def _has_test_bits(record: Record) -> bool:
+def _describes_test_nodes(record: Record) -> bool:
     try:
-        return bool(0 < unpack_bits(record.test_nodes).sum() == len(unpack_bits(record.test_correct)))
-    except (ValueError, zlib.error):
+        tested, influences = unpack_bits(record.test_nodes), map(unpack_fractions, record.test_influence.values())
+        return 0 < np.count_nonzero(tested) == len(unpack_bits(record.test_correct)) and all(
+            len(values) == min(len(tested), NODE_GROUPS) and np.isfinite(values).all() for values in influences
+        )
+    except (ValueError, TypeError, zlib.error):
         return False

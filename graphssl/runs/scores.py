@@ -5,17 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from graphssl.metrics import METRICS, Metric, score
-from graphssl.runs.record import pack_bits
+from graphssl.metrics import METRICS, Metric, influence, score
+from graphssl.runs.record import NODE_GROUPS, pack_bits, pack_fractions
 
 
 def scores_of(
     part: str, metric: Metric, labels: np.ndarray, probabilities: np.ndarray, predicted: np.ndarray
 ) -> dict[str, Any]:
     """Every metric on the nodes of `part`, "val" or "test". The arrays hold those nodes alone."""
-    scores = {name: score(name, labels, probabilities, predicted) for name in METRICS}
-    named = {**scores, "score": scores[metric]}
-    return {f"{part}_{name}": None if math.isnan(value) else round(value, 6) for name, value in named.items()}
+    scores = {f"{part}_{name}": _stored(score(name, labels, probabilities, predicted)) for name in METRICS}
+    return {**scores, f"{part}_score": scores[f"{part}_{metric}"]}
 
 
 def scores_on_test(
@@ -27,10 +26,26 @@ def scores_on_test(
     commonest_class: int,
 ) -> dict[str, Any]:
     """The test scores, with what a paired comparison needs to know of each test node. The arrays hold all nodes."""
-    truth = labels[test]
+    truth, answers = labels[test], (probabilities[test], predicted[test])
+    scores = scores_of("test", metric, truth, *answers)
+    constant = np.broadcast_to(0.0, answers[0].shape), np.full(len(test), commonest_class)
+    # Accuracy needs no influence values, since `test_correct` gives them exactly.
+    others = [name for name in METRICS if name != "accuracy" and scores[f"test_{name}"] is not None]
     return {
-        **scores_of("test", metric, truth, probabilities[test], predicted[test]),
-        "majority_accuracy": float(np.mean(truth == commonest_class)) if len(test) else None,
+        **scores,
+        **{f"majority_{name}": _stored(score(name, truth, *constant)) for name in METRICS},
         "test_nodes": pack_bits(np.isin(np.arange(len(labels)), test)),
         "test_correct": pack_bits(predicted[test] == truth),
+        "test_influence": {name: _by_group(influence(name, truth, *answers), test, len(labels)) for name in others},
     }
+
+
+def _stored(value: float) -> float | None:
+    return None if math.isnan(value) else round(value, 6)
+
+
+def _by_group(values: np.ndarray, nodes: np.ndarray, num_nodes: int) -> str:
+    """A node has the same group in every run on its graph, so the sums can be paired across models and splits."""
+    # NumPy freezes RandomState's stream, but not Generator's.
+    groups = np.random.RandomState(0).permutation(num_nodes) % NODE_GROUPS
+    return pack_fractions(np.bincount(groups[nodes], values, minlength=min(num_nodes, NODE_GROUPS)))
