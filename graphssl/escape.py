@@ -1,6 +1,7 @@
 """Keeping the user's names text, whatever reads them next."""
 
 import re
+import unicodedata
 
 _FORMULA = re.compile(
     r"""\s*(?:
@@ -25,7 +26,20 @@ _LATEX = str.maketrans(
         "<": r"\textless{}",
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
+        "±": r"$\pm$",
+        "†": r"\dag{}",
+        "\N{EN DASH}": "--",
+        "\N{EM DASH}": "---",
+        "\N{RIGHT SINGLE QUOTATION MARK}": "'",
     }
+    | {
+        letter: rf"\{command}{{}}"
+        for letter, command in zip("ßæÆœŒøØłŁ", ("ss", "ae", "AE", "oe", "OE", "o", "O", "l", "L"), strict=True)
+    }
+)
+# The combining accents that LaTeX's default fonts have, and their commands.
+_LATEX_ACCENTS = dict(
+    zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327", "`'^~=u.\"rHvc", strict=True)
 )
 
 
@@ -44,9 +58,19 @@ def markdown_text(text: str) -> str:
 
 
 def latex_text(text: str) -> str:
-    return terminal_text(text).translate(_LATEX)
+    """ASCII that any engine sets. A character that the default fonts lack is shown as its code point."""
+    return "".join(map(_latex_character, unicodedata.normalize("NFC", terminal_text(text))))
 
 
 def matplotlib_text(text: str) -> str:
     """Keep matplotlib from reading `$...$` as mathematics."""
     return terminal_text(text).replace("$", r"\$")
+
+
+def _latex_character(character: str) -> str:
+    if character.isascii() or ord(character) in _LATEX:
+        return character.translate(_LATEX)
+    letter, *accents = unicodedata.normalize("NFD", character)
+    if letter.isascii() and letter.isalpha() and len(accents) == 1 and accents[0] in _LATEX_ACCENTS:
+        return rf"\{_LATEX_ACCENTS[accents[0]]}{{{letter}}}"
+    return f"(U+{ord(character):04X})"

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from graphssl.cli.plain_parser import PlainParser
+from graphssl.wording import say
 
 
 def main(argv: list[str]) -> int:
@@ -15,20 +16,21 @@ def main(argv: list[str]) -> int:
         help="a run folder, a folder of runs, a result.json, or a .jsonl file of records",
     )
     parser.add_argument(
+        "--metric", help="accuracy, macro_f1, roc_auc or average_precision (default: each data set's own)"
+    )
+    parser.add_argument("--compare", metavar="A,B", help="two models to compare on each data set, such as gcn,gat")
+    parser.add_argument(
         "--out",
         metavar="FOLDER",
         type=Path,
-        help="where to write report.md, report.tex and report.csv (default: the first PATH's folder)",
+        help="where to write report.html, .md, .tex and .csv (default: the first PATH's folder)",
     )
     options = parser.parse(argv)
 
     # Imported late so that --help is instant.
-    from graphssl.reporting.records import load_records
-    from graphssl.reporting.report import build_report
+    from graphssl.reporting.report import report
 
-    report = build_report(load_records(options.paths))
-    print(report.text())
-    first = options.paths[0]
-    written = report.write(options.out or (first if first.is_dir() else first.parent))
-    print(f"Wrote {', '.join(map(str, written))}")
+    made = report(options.paths, metric=options.metric, out=options.out, compare=options.compare)
+    print(made.text())
+    say(f"Wrote {', '.join(map(str, made.files))}")
     return 0

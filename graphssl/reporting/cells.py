@@ -1,138 +1,169 @@
-"""Sorting runs into cells, so that only runs which differ in nothing but their seeds are pooled."""
+"""Sorting runs into cells, so that only runs which differ in nothing but their seeds and splits are pooled."""
 
-import csv
-from collections import Counter, defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import cache, cached_property
-from importlib.resources import files
-from statistics import fmean
+from collections import Counter
+from collections.abc import Container, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from graphssl.errors import GraphSSLError
-from graphssl.reporting.statistics import Estimate, by_split, mean_accuracy
+from graphssl.metrics import TITLES, Metric
+from graphssl.reporting.published import BEST, Published, find_published
+from graphssl.reporting.records import each_once
+from graphssl.reporting.splits import Split, by_encoding, by_split, grouped, split_of, task_of
+from graphssl.reporting.statistics import Estimate, as_metric, estimate, mean_score
 from graphssl.runs.record import FAMILIES, Record
 
+# The order of the Planetoid paper's tables. All other models and data sets follow by name.
 MODEL_ORDER = (
     *("features", "tsvm"),
     *("label_propagation", "deepwalk", "planetoid_g"),
     *("manireg", "semiemb", "planetoid_i", "planetoid_t", "gcn", "grand"),
 )
 DATA_ORDER = ("cora", "citeseer", "pubmed", "nell_0.1", "nell_0.01", "nell_0.001")
-FAMILY_TITLES = {"features": "Features only", "graph": "Graph only", "joint": "Joint"}
+GROUP_TITLES = {"features": "Features only", "graph": "Graph only", "joint": "Joint", "control": "Control"}
 TAG_LENGTH = 8
 
 
 @dataclass(frozen=True)
 class Row:
-    """A model with its settings. `recipe` is set only where two recipes would otherwise share a cell."""
+    """A model with its settings. `version` is set only where two unlike rows would otherwise share a title."""
 
     model: str
     variant: str
-    recipe: str
+    version: str
+    trials: int
+    control: str | None
     family: str
     inductive: bool
 
     @property
     def title(self) -> str:
-        details = ", ".join(filter(None, [self.variant, self.recipe and f"recipe {self.recipe}"]))
-        return f"{self.model} ({details})" if details else self.model
+        details = [
+            self.variant,
+            f"tuned in {counted(self.trials, 'trial')}" if self.trials else "",
+            self.version and f"version {self.version}",
+            self.control and f"{self.control} graph",
+        ]
+        return _with_details(self.model, details)
+
+    @property
+    def group(self) -> str:
+        """A control belongs to no family."""
+        return "control" if self.control else self.family
 
     @property
     def order(self) -> tuple[int | str, ...]:
-        family, model = FAMILIES.index(self.family), rank(self.model, MODEL_ORDER)
-        return (family, model, self.model, self.variant, self.recipe)
+        group = (bool(self.control), FAMILIES.index(self.family))
+        return (*group, rank(self.model, MODEL_ORDER), self.model, self.variant, self.trials, self.version)
 
 
 @dataclass(frozen=True)
 class Column:
-    """A data set and how it was split. `version` is set only where two data sets share a name."""
+    """A data set, how it was split, and the metric that it is shown in.
+
+    Attributes:
+        mark: What tells it from other columns of the same name, if there are any.
+        has_fixed_splits: Whether the data came with several splits.
+    """
 
     data: str
-    version: str
+    mark: str
     split: str
+    has_fixed_splits: bool
     labels_per_class: int | None
+    metric: Metric
 
     @property
     def title(self) -> str:
-        return f"{self.data} (version {self.version})" if self.version else self.data
+        return _with_details(self.data, [self.mark])
 
     @property
     def protocol(self) -> str:
-        split = "random splits" if self.split == "random" else f"{self.split} split"
+        split = f"{self.split} split{'s' * (self.split == 'random' or self.has_fixed_splits)}"
         if self.labels_per_class is None:
             return split
-        return f"{split}, {self.labels_per_class} label{'s' * (self.labels_per_class != 1)} per class"
+        return f"{split}, {counted(self.labels_per_class, 'label')} per class"
+
+    @property
+    def full_title(self) -> str:
+        return f"{self.title}, {self.protocol}, in {TITLES[self.metric]}"
 
     @property
     def order(self) -> tuple[int | str, ...]:
-        return (self.split, self.labels_per_class or 0, rank(self.data, DATA_ORDER), self.data, self.version)
+        protocol = (self.split, self.has_fixed_splits, self.labels_per_class or 0)
+        return (*protocol, rank(self.data, DATA_ORDER), self.data, self.mark)
+
+    def published(self, model: str = BEST) -> Published | None:
+        if self.labels_per_class is not None:
+            return None
+        return find_published(model, self.data, self.split, self.metric)
 
 
 @dataclass(frozen=True)
 class Cell:
-    """The runs of one row on one column. Scores are fractions."""
+    """The runs of one row on one column. Scores are fractions.
+
+    Attributes:
+        repeats: How many runs were left out because they repeat a seed on its split.
+    """
 
     row: Row
     column: Column
     runs: tuple[Record, ...]
+    repeats: int = 0
 
     @cached_property
     def test(self) -> Estimate | None:
-        return mean_accuracy(self.runs)
+        return estimate(self.runs, self.column.metric)
 
     @property
     def val_mean(self) -> float | None:
-        scores = [run.val_accuracy for run in self.runs if run.val_accuracy is not None]
-        return fmean(scores) if len(scores) == len(self.runs) else None
+        return mean_score(self.runs, "val", self.column.metric)
+
+    @cached_property
+    def splits(self) -> frozenset[Split]:
+        """The splits on which it has a test score."""
+        return frozenset(split_of(run) for run in self.runs if run.score("test", self.column.metric) is not None)
 
     @property
-    def published(self) -> float | None:
-        if self.row.variant or self.column.labels_per_class is not None:
-            return None
-        return _published().get((self.row.model, self.column.data, self.column.split))
+    def published(self) -> Published | None:
+        is_the_papers_model = not (self.row.variant or self.row.trials or self.row.control or self.runs[0].code)
+        return self.column.published(self.row.model) if is_the_papers_model else None
 
     @property
     def gap(self) -> float | None:
-        return None if self.test is None or self.published is None else self.test.mean - self.published
+        return None if self.test is None or self.published is None else self.test.mean - self.published.score
+
+    def on(self, splits: Container[Split]) -> "Cell":
+        return replace(self, runs=tuple(run for run in self.runs if split_of(run) in splits))
 
 
-def build_cells(records: Iterable[Record]) -> list[Cell]:
-    """The cells of these runs, column by column, each in the order of the table's rows."""
-    runs = {run.identity: run for run in records}.values()
+def build_cells(records: Iterable[Record], metric: str | None = None) -> list[Cell]:
+    """The cells of these runs, column by column, each in the order of the table's rows.
+
+    Args:
+        metric: By default, each data set's own.
+    """
+    runs = each_once(records)
     if not runs:
         raise GraphSSLError("There are no runs to report. Train some with `graphssl benchmark`.")
-    versions = Counter(data for data, _ in {(run.data, run.source_fingerprint) for run in runs})
-    pools: dict[tuple[Column, str, str], dict[str, list[Record]]] = defaultdict(lambda: defaultdict(list))
-    for run in runs:
-        version = run.source_fingerprint[:TAG_LENGTH] if versions[run.data] > 1 else ""
-        column = Column(run.data, version, run.split, run.labels_per_class)
-        pools[column, run.model, run.variant][run.recipe].append(run)
-
-    cells = []
-    for (column, model, variant), recipes in pools.items():
-        for recipe, pool in recipes.items():
-            tag = recipe[:TAG_LENGTH] if len(recipes) > 1 else ""
-            scored = [run for run in pool if run.test_accuracy is not None]
-            row = Row(model, variant, tag, pool[0].family, pool[0].inductive)
-            cells.append(Cell(row, column, tuple(scored or pool)))
+    codes = Counter(model for model, _ in {(run.model, run.code) for run in runs})
+    edited = {model for model, count in codes.items() if count > 1}
+    cells = [cell for column, own in _columns(runs, metric) for cell in _cells(column, own, edited)]
     return sorted(cells, key=lambda cell: (cell.column.order, cell.row.order))
 
 
 def by_column(cells: Iterable[Cell]) -> dict[Column, list[Cell]]:
-    columns = defaultdict(list)
-    for cell in cells:
-        columns[cell.column].append(cell)
-    return dict(columns)
+    return grouped(cells, lambda cell: cell.column)
 
 
 def rows_of(cells: Iterable[Cell]) -> list[Row]:
     return sorted(dict.fromkeys(cell.row for cell in cells), key=lambda row: row.order)
 
 
-def majority_rate(cells: Iterable[Cell]) -> float | None:
-    """The accuracy of always answering the commonest training class, with each split counted once."""
-    splits = by_split([run for cell in cells for run in cell.runs if run.majority_accuracy is not None])
-    return fmean(runs[0].majority_accuracy or 0.0 for runs in splits.values()) if splits else None
+def floor_of(cells: Sequence[Cell]) -> float | None:
+    """The score, in one column, of always answering the commonest training class."""
+    return mean_score((run for cell in cells for run in cell.runs), "majority", cells[0].column.metric)
 
 
 def rank(name: str, order: tuple[str, ...]) -> int:
@@ -146,7 +177,53 @@ def percent(fraction: float, signed: bool = False) -> str:
     return f"{value:+.1f}" if signed else f"{value:.1f}"
 
 
-@cache
-def _published() -> dict[tuple[str, str, str], float]:
-    lines = files("graphssl.reporting").joinpath("published.csv").read_text("utf-8").splitlines()
-    return {(row["model"], row["data"], row["split"]): float(row["accuracy"]) / 100 for row in csv.DictReader(lines)}
+def score_title(metric: Metric) -> str:
+    return f"Test {TITLES[metric]} (%)"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _with_details(name: str, details: Iterable[str | None]) -> str:
+    listed = ", ".join(filter(None, details))
+    return f"{name} ({listed})" if listed else name
+
+
+def _columns(runs: Sequence[Record], metric: str | None) -> Iterator[tuple[Column, list[Record]]]:
+    for namesakes in grouped(runs, lambda run: run.data).values():
+        for tasks in grouped(namesakes, lambda run: (task_of(run), run.metric)).values():
+            first, parts = tasks[0], by_encoding(tasks)
+            alike = [run for run in namesakes if run.source_fingerprint == first.source_fingerprint]
+            # A given split is part of a setup, so setups are told apart only within one kind of split.
+            setups = {run.setup for run in alike if run.split == first.split}
+            for part in parts:
+                marks = {
+                    f"version {first.source_fingerprint[:TAG_LENGTH]}": len(alike) < len(namesakes),
+                    f"setup {first.setup[:TAG_LENGTH] or 'default'}": len(setups) > 1,
+                    f"inputs {min(map(split_of, part)).fingerprint[:TAG_LENGTH]}": len(parts) > 1,
+                    f"trained for {TITLES[first.metric]}": any(run.metric != first.metric for run in alike),
+                }
+                mark = ", ".join(text for text, is_needed in marks.items() if is_needed)
+                protocol = (first.split, first.split_index is not None, first.labels_per_class)
+                yield Column(first.data, mark, *protocol, as_metric(metric or first.metric)), part
+
+
+def _cells(column: Column, runs: Sequence[Record], edited_models: Container[str]) -> Iterator[Cell]:
+    # Tuning may choose other settings on each split, which must not part a tuned row.
+    versions = grouped(runs, lambda run: (run.model, run.trials, run.recipe, "" if run.trials else run.variant))
+    names = {key: (*key[:2], _common_settings(pool)) for key, pool in versions.items()}
+    uses = Counter(names.values())
+    for key, pool in versions.items():
+        (model, trials, variant), first = names[key], pool[0]
+        version = first.recipe[:TAG_LENGTH] if uses[names[key]] > 1 or model in edited_models else ""
+        for control, own in grouped(pool, lambda run: run.control).items():
+            scored = [run for run in own if run.score("test", column.metric) is not None] or own
+            distinct = tuple(run for seeds in by_split(scored).values() for run in seeds)
+            row = Row(model, variant, version, trials, control, first.family, all(run.inductive for run in own))
+            yield Cell(row, column, distinct, repeats=len(scored) - len(distinct))
+
+
+def _common_settings(runs: Sequence[Record]) -> str:
+    variants = {run.variant for run in runs}
+    return variants.pop() if len(variants) == 1 else ""

@@ -7,22 +7,32 @@ from pathlib import Path
 
 from graphssl.errors import GraphSSLError
 from graphssl.files import write_text
+from graphssl.reporting.splits import grouped, split_of
 from graphssl.runs.record import RESULT_FILE, Record, parse_record, read_bytes, read_record
 
+Paths = str | Path | Iterable[str | Path]
 
-def load_records(paths: str | Path | Iterable[str | Path]) -> list[Record]:
+
+def load_records(paths: Paths) -> list[Record]:
     """Every record in run folders, trees of them, `result.json` files or `.jsonl` files, each run once."""
-    by_identity: dict[str, Record] = {}
-    for path in map(Path, [paths] if isinstance(paths, str | Path) else paths):
+    records = []
+    for path in as_paths(paths):
         found = [record for file in _record_files(path) for record in _records_in(file)]
         if not found:
             raise GraphSSLError(
                 f"No finished runs in {path}. Name a folder written by `graphssl fit` or "
                 "`graphssl benchmark`, or a .jsonl file of records."
             )
-        for record in found:
-            by_identity.setdefault(record.identity, record)
-    return sorted(by_identity.values(), key=_order)
+        records += found
+    return sorted(each_once(records), key=_order)
+
+
+def as_paths(paths: Paths) -> list[Path]:
+    return list(map(Path, [paths] if isinstance(paths, str | Path) else paths))
+
+
+def each_once(records: Iterable[Record]) -> list[Record]:
+    return [copies[0] for copies in grouped(records, lambda run: (run.identity, run.control)).values()]
 
 
 def write_records(records: Iterable[Record], path: str | Path) -> None:
@@ -33,7 +43,7 @@ def write_records(records: Iterable[Record], path: str | Path) -> None:
 
 def _order(run: Record) -> tuple[str | int, ...]:
     condition = (run.data, run.split, run.labels_per_class or 0)
-    return (*condition, run.model, run.variant, run.split_seed or 0, run.seed, run.identity)
+    return (*condition, run.model, run.variant, run.control or "", *split_of(run).number, run.seed, run.identity)
 
 
 def _record_files(path: Path) -> Iterator[Path]:

@@ -1,84 +1,144 @@
 """Tables and verdicts from run records, in every format."""
 
+import re
 import textwrap
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
 
-from graphssl.errors import GraphSSLError
-from graphssl.escape import csv_cell, latex_text, markdown_text, terminal_text
+from graphssl.escape import csv_cell, markdown_text, terminal_text
 from graphssl.files import write_text
-from graphssl.reporting.cells import Cell, build_cells, by_column, majority_rate
-from graphssl.reporting.tables import as_latex, as_markdown, as_text, build_tables
+from graphssl.reporting import latex, page
+from graphssl.reporting.cells import Cell, build_cells, by_column, floor_of
+from graphssl.reporting.comparison import Comparison, compare_models
+from graphssl.reporting.destinations import check_replaceable
+from graphssl.reporting.plain import as_markdown, as_text
+from graphssl.reporting.records import Paths, as_paths, load_records
+from graphssl.reporting.tables import Table, build_tables, notes_on
 from graphssl.reporting.verdict import build_verdict
 from graphssl.runs.record import Record
 
 TEXT_WIDTH = 100
 SCORES = ("mean", "low", "high", "val_mean", "published", "gap", "majority")
+# How each kind of file begins, which tells an earlier report from a file of the user's.
+OPENINGS = {
+    "html": rb'\A<!DOCTYPE html>\n.*\n.*\n<meta name="generator" content="graphssl">',
+    "md": rb"\A\*\*Test .* \(%\), .*\*\*\n\n\| Model \| Setting \|",
+    "tex": rb"\A" + re.escape(latex.OPENING.encode()),
+    "csv": rb"\Amodel,variant,family,inductive,data,split,labels_per_class,runs,mean,",
+}
 
 
 class Report:
-    """Tables of test accuracy, then a verdict for each data set.
+    """Tables of test scores, and a verdict for each data set. A notebook shows it as a page.
 
     Attributes:
         cells: A row per model and data set. Scores are fractions, and NaN where there is none.
         verdicts: One for each data set and way of splitting it.
+        comparisons: Those that were asked for, which every format but LaTeX and CSV shows.
+        files: What `write` wrote last.
     """
 
-    def __init__(self, cells: Sequence[Cell]) -> None:
+    def __init__(self, cells: Sequence[Cell], compare: str | Sequence[str] | None = None) -> None:
+        self._cells = cells
+        self.comparisons = [] if compare is None else compare_models(cells, compare)
         self.cells = _frame(cells)
         self.verdicts = [build_verdict(column) for column in by_column(cells).values()]
-        self._tables = build_tables(cells)
-        self._notes = _notes(cells)
+        self.files: list[Path] = []
+
+    def compare(self, model: str, rival: str) -> list[Comparison]:
+        """How far one model is ahead of another, on each data set. A name may also be a row's whole title."""
+        return compare_models(self._cells, (model, rival))
+
+    def text(self) -> str:
+        blocks = [*map(as_text, self._tables), _wrap(" ".join(["I: inductive. T: transductive.", *self._notes]))]
+        for title, lines in self._sections(with_verdicts=True):
+            blocks.append("\n".join([terminal_text(title), *(_wrap(line, first="  ", rest="    ") for line in lines)]))
+        return _join(blocks)
 
     def markdown(self, verdicts: bool = True) -> str:
-        blocks = [*map(as_markdown, self._tables), markdown_text(self._notes)]
-        for verdict in self.verdicts if verdicts else []:
-            blocks.append(f"**Verdict on {markdown_text(verdict.title)}**")
-            blocks.append("\n".join(f"- {markdown_text(line)}" for line in verdict.lines))
+        blocks = [*map(as_markdown, self._tables), markdown_text(" ".join(self._notes))]
+        for title, lines in self._sections(verdicts):
+            blocks += [f"**{markdown_text(title)}**", "\n".join(f"- {markdown_text(line)}" for line in lines)]
         return _join(blocks)
 
     def latex(self) -> str:
-        blocks = [r"% Needs \usepackage{booktabs}.", *map(as_latex, self._tables)]
-        blocks.append(latex_text(self._notes).replace("±", r"$\pm$"))
-        for verdict in self.verdicts:
-            heading = rf"\paragraph{{Verdict on {latex_text(verdict.title)}.}}"
-            blocks.append("\n".join([heading, *map(latex_text, verdict.lines)]))
-        return _join(blocks)
+        """The tables alone, for a document that loads booktabs."""
+        return _join([latex.OPENING, *map(latex.as_latex, self._tables)])
 
     def csv(self) -> str:
-        names = {column: self.cells[column].map(csv_cell) for column in ("model", "variant", "data", "split")}
+        texts = self.cells.drop(columns=list(SCORES)).select_dtypes(exclude=["number", "bool"])
+        names = {column: texts[column].map(terminal_text).map(csv_cell) for column in texts}
         # Rounding first keeps the last bit from deciding a tie, or the sign of a zero.
         scores = {column: self.cells[column].round(10) + 0.0 for column in SCORES}
         return self.cells.assign(**names, **scores).to_csv(index=False, float_format="%.5f", lineterminator="\n")
 
-    def text(self) -> str:
-        blocks = [*map(as_text, self._tables), _wrap(f"I: inductive. T: transductive. {self._notes}")]
-        for verdict in self.verdicts:
-            lines = (_wrap(line, first="  ", rest="    ") for line in verdict.lines)
-            blocks.append("\n".join([f"Verdict on {terminal_text(verdict.title)}", *lines]))
-        return _join(blocks)
+    def html(self) -> str:
+        """A page that needs no other file."""
+        return page.whole_page(self._repr_html_(), self.verdicts)
 
     def write(self, folder: str | Path, stem: str = "report") -> list[Path]:
-        """Write STEM.md, STEM.tex and STEM.csv, and return their paths."""
-        formats = {"md": self.markdown(), "tex": self.latex(), "csv": self.csv()}
-        texts = {Path(folder) / f"{stem}.{suffix}": text for suffix, text in formats.items()}
-        table = Path(folder) / f"{stem}.csv"
-        is_ours = table.is_file() and table.read_bytes().startswith(formats["csv"].splitlines()[0].encode())
-        if not is_ours and (taken := [path for path in texts if path.exists()]):
-            raise GraphSSLError(f"{taken[0]} exists and is not an earlier report. Choose another --out.")
-        for path, text in texts.items():
-            write_text(path, text)
-        return list(texts)
+        """Write STEM.html, STEM.md, STEM.tex and STEM.csv, and return their paths."""
+        formats = {"html": self.html, "md": self.markdown, "tex": self.latex, "csv": self.csv}
+        paths = {suffix: Path(folder) / f"{stem}.{suffix}" for suffix in formats}
+        for suffix, path in paths.items():
+            check_replaceable(path, re.compile(OPENINGS[suffix]), "report")
+        for suffix, path in paths.items():
+            write_text(path, formats[suffix]())
+        self.files = list(paths.values())
+        return self.files
+
+    def __str__(self) -> str:
+        return self.text()
+
+    def _repr_html_(self) -> str:
+        return page.report_content(self._cells, self.verdicts, self.comparisons, self._tables, self._notes)
+
+    @cached_property
+    def _tables(self) -> list[Table]:
+        return build_tables(self._cells)
+
+    @property
+    def _notes(self) -> list[str]:
+        return notes_on(self._cells, self._tables)
+
+    def _sections(self, with_verdicts: bool) -> list[tuple[str, list[str]]]:
+        verdicts = [(f"Verdict on {verdict.title}", verdict.lines) for verdict in self.verdicts if with_verdicts]
+        return verdicts + [(f"Comparison on {pair.title}", [pair.evidence]) for pair in self.comparisons]
 
 
-def build_report(records: Iterable[Record]) -> Report:
-    return Report(build_cells(records))
+def build_report(
+    records: Iterable[Record], *, metric: str | None = None, compare: str | Sequence[str] | None = None
+) -> Report:
+    """The report on these runs, in memory. The arguments are those of `report`."""
+    return Report(build_cells(records, metric), compare)
+
+
+def report(
+    paths: Paths,
+    *,
+    metric: str | None = None,
+    out: str | Path | None = None,
+    compare: str | Sequence[str] | None = None,
+) -> Report:
+    """Read finished runs, write their report as HTML, Markdown, LaTeX and CSV, and return it.
+
+    Args:
+        paths: Run folders, folders of runs, `result.json` files or `.jsonl` files of records.
+        metric: "accuracy", "macro_f1", "roc_auc" or "average_precision". By default, each data set's own.
+        out: The folder to write to. By default, that of the first path.
+        compare: Two models to compare on each data set, such as ("gcn", "gat") or "gcn,gat".
+    """
+    paths = as_paths(paths)
+    made = build_report(load_records(paths), metric=metric, compare=compare)
+    made.write(out or (paths[0] if paths[0].is_dir() else paths[0].parent))
+    return made
 
 
 def _frame(cells: Sequence[Cell]) -> pd.DataFrame:
-    floors = {column: majority_rate(members) for column, members in by_column(cells).items()}
+    floors = {column: floor_of(members) for column, members in by_column(cells).items()}
     frame = pd.DataFrame(
         {
             "model": cell.row.model,
@@ -93,34 +153,22 @@ def _frame(cells: Sequence[Cell]) -> pd.DataFrame:
             "low": cell.test and cell.test.low,
             "high": cell.test and cell.test.high,
             "val_mean": cell.val_mean,
-            "published": cell.published,
+            "published": cell.published and cell.published.score,
             "gap": cell.gap,
             "majority": floors[cell.column],
             "recipe": cell.runs[0].recipe,
             "source_fingerprint": cell.runs[0].source_fingerprint,
+            "metric": cell.column.metric,
+            "control": cell.row.control or "",
+            "trials": cell.row.trials,
+            "splits": len(cell.splits),
+            "setup": cell.runs[0].setup,
+            "row": cell.row.title,
+            "column": cell.column.title,
         }
         for cell in cells
     )
     return frame.astype({"labels_per_class": "Int64", **dict.fromkeys(SCORES, float)})
-
-
-def _notes(cells: Sequence[Cell]) -> str:
-    notes = ["A cell is the mean ± its 95% interval over seeds or splits, with the number of runs."]
-    if any(cell.gap is not None for cell in cells):
-        notes.append("The gap is our mean minus the published one.")
-    if any(len(cell.runs) == 1 for cell in cells):
-        notes.append("One run has no interval.")
-    if any(cell.row.recipe for cell in cells):
-        notes.append("Runs of one model whose settings or code differ are kept apart by recipe.")
-    if any(cell.column.version for cell in cells):
-        notes.append("Data sets with one name but different content are kept apart by version.")
-    for cell in cells:
-        if len({(run.seed, run.split_seed) for run in cell.runs}) < len(cell.runs):
-            notes.append(
-                f"{cell.row.title} on {cell.column.title} pools runs with the same seeds but different "
-                "data settings: report them separately."
-            )
-    return " ".join(notes)
 
 
 def _wrap(text: str, first: str = "", rest: str = "") -> str:

@@ -1,27 +1,29 @@
-"""Intervals for one model's accuracy, and for the difference between two models."""
+"""Intervals for one model's score, and for the difference between two models. docs/reports.md has the method."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from math import hypot, sqrt
 from statistics import fmean, variance
+from typing import cast
 
 import numpy as np
 from scipy.special import stdtrit
 
-from graphssl.errors import GraphSSLError
-from graphssl.runs.record import Record, unpack_bits
+from graphssl.errors import GraphSSLError, unknown
+from graphssl.metrics import METRICS, TITLES, Metric, accuracy_influence
+from graphssl.reporting.splits import Split, by_encoding, by_split, task_of
+from graphssl.runs.record import Record, ScoreKind, unpack_bits, unpack_fractions
 
 TAIL = 0.025  # on each side of a 95% interval
-RESAMPLES = 4000
-RESAMPLES_AT_ONCE = 20  # bounds memory when there are many test nodes
 
-Split = tuple[int, str]
+
+class NotComparable(GraphSSLError):
+    """Two sets of runs have no paired difference."""
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A mean accuracy and the half-width of its 95% interval, which a single run does not have."""
+    """A mean score and the half-width of its 95% interval, which a single run does not have."""
 
     mean: float
     margin: float | None
@@ -37,101 +39,147 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Difference:
-    """One model's test accuracy minus another's, with a 95% interval. All three are fractions."""
+    """One model's test score minus another's, with a 95% interval. All three are fractions."""
 
     mean: float
     low: float
     high: float
 
 
-def mean_accuracy(runs: Sequence[Record]) -> Estimate | None:
-    """Student's interval over seeds, or over splits if there are several. None without test scores."""
-    splits = [_accuracies(seeds) for seeds in by_split(runs).values()]
+def as_metric(name: str) -> Metric:
+    if name not in METRICS:
+        raise unknown("metric", str(name), METRICS)
+    return cast(Metric, name)
+
+
+def mean_score(runs: Iterable[Record], of: ScoreKind, metric: Metric) -> float | None:
+    """The mean over the runs that have this score. Seeds that share a split count once together."""
+    splits = _scored(runs, metric, of).values()
+    return fmean(fmean(_scores(seeds, metric, of)) for seeds in splits) if splits else None
+
+
+def estimate(runs: Sequence[Record], metric: Metric) -> Estimate | None:
+    """One model's test score, if it has one.
+
+    On one split, the interval is over seeds. On several, it allows for the nodes that the splits share.
+    """
+    splits = list(_scored(runs, metric).values())
     if not splits:
         return None
-    # Seeds that share a split are not independent, so together they count once.
-    scores = splits[0] if len(splits) == 1 else [fmean(seeds) for seeds in splits]
-    return Estimate(fmean(scores), _margin(scores) if len(scores) > 1 else None)
+    if len(splits) == 1:
+        scores = _scores(splits[0], metric)
+        return Estimate(fmean(scores), _seed_margin(scores) if len(scores) > 1 else None)
+    means = [fmean(_scores(seeds, metric)) for seeds in splits]
+    is_known = all(_has_influence(run, metric) for seeds in splits for run in seeds)
+    influences = (_influence(seeds, metric) if is_known else np.zeros(1) for seeds in splits)
+    return Estimate(fmean(means), _sampling_margin(means, influences, [seeds[0] for seeds in splits]))
 
 
-def paired_difference(runs_a: Sequence[Record], runs_b: Sequence[Record]) -> Difference:
-    """How far A is ahead of B on the splits that both were tested on.
+def paired_difference(runs_a: Sequence[Record], runs_b: Sequence[Record], metric: str | None = None) -> Difference:
+    """How far one model is ahead of another on the splits that both were tested on.
 
-    The interval joins two sources of chance in quadrature: which nodes were tested (a paired bootstrap)
-    and which seeds or splits were drawn (Student's t).
+    Args:
+        runs_a: The runs of one model with one set of settings. Its controls, if they are mixed in, are left out.
+        metric: By default that of the data set.
     """
-    if len({run.source_fingerprint for run in (*runs_a, *runs_b)}) > 1:
-        raise GraphSSLError("These runs are on different data. Compare one data set at a time.")
-    pairs = paired_splits(runs_a, runs_b)
+    runs_a, runs_b = _one_model(runs_a), _one_model(runs_b)
+    runs = [*runs_a, *runs_b]
+    if len(set(map(task_of, runs))) > 1 or len(by_encoding(runs)) > 1:
+        raise NotComparable("The runs are on different data, column roles or splits. Compare one data set at a time.")
+    if metric is None and len({run.metric for run in runs}) > 1:
+        raise NotComparable("The runs were trained for different metrics. Name the one to compare them in.")
+    metric = as_metric(metric or runs[0].metric)
+    splits_b = _scored(runs_b, metric)
+    pairs = [(seeds, splits_b[split]) for split, seeds in _scored(runs_a, metric).items() if split in splits_b]
     if not pairs:
-        raise GraphSSLError("These runs share no test split. Run both models on the same splits.")
-    leads = [fmean(_accuracies(a)) - fmean(_accuracies(b)) for a, b in pairs]
+        raise NotComparable("The models share no test split. Run both on the same splits.")
+    if not all(_has_influence(run, metric) for a, b in pairs for run in a + b):
+        raise NotComparable(
+            f"Runs from graphssl 0.1 keep no per-node evidence for {TITLES[metric]}, so their difference has no "
+            "interval. Compare them in accuracy, or train them again."
+        )
+
+    leads = [fmean(_scores(a, metric)) - fmean(_scores(b, metric)) for a, b in pairs]
+    influences = (_influence(a, metric) - _influence(b, metric) for a, b in pairs)
+    margin = _sampling_margin(leads, influences, [a[0] for a, _ in pairs])
+    if len(pairs) == 1:
+        margin = hypot(margin, _seed_margin(*(_scores(seeds, metric) for seeds in pairs[0])))
     mean = fmean(leads)
-    run_margin = _margin(leads) if len(pairs) > 1 else _margin(*map(_accuracies, pairs[0]))
-    node_low, node_high = _bootstrap(*_node_leads(pairs))
-    return Difference(
-        mean,
-        low=max(-1.0, mean - hypot(max(0.0, mean - node_low), run_margin)),
-        high=min(1.0, mean + hypot(max(0.0, node_high - mean), run_margin)),
-    )
+    return Difference(mean, max(-1.0, mean - margin), min(1.0, mean + margin))
 
 
-def by_split(runs: Sequence[Record]) -> dict[Split, list[Record]]:
-    """The runs that have test scores, grouped by split, in an order that does not depend on the caller's."""
-    splits = defaultdict(list)
-    for run in runs:
-        if run.test_accuracy is not None:
-            splits[run.split_seed or 0, run.test_nodes].append(run)
-    return dict(sorted(splits.items()))
+def _one_model(runs: Sequence[Record]) -> Sequence[Record]:
+    runs = [run for run in runs if not run.control] or runs
+    if len({(run.model, run.recipe, run.trials) for run in runs}) != 1:
+        raise NotComparable("Each side of a difference needs the runs of one model, all with the same settings.")
+    return runs
 
 
-def paired_splits(runs_a: Sequence[Record], runs_b: Sequence[Record]) -> list[tuple[list[Record], list[Record]]]:
-    splits_b = by_split(runs_b)
-    return [(runs, splits_b[split]) for split, runs in by_split(runs_a).items() if split in splits_b]
+def _scored(runs: Iterable[Record], metric: Metric, of: ScoreKind = "test") -> dict[Split, list[Record]]:
+    return by_split(run for run in runs if run.score(of, metric) is not None)
 
 
-def _accuracies(runs: Sequence[Record]) -> list[float]:
-    return [run.test_accuracy for run in runs if run.test_accuracy is not None]
+def _scores(runs: Sequence[Record], metric: Metric, of: ScoreKind = "test") -> list[float]:
+    return [score for run in runs if (score := run.score(of, metric)) is not None]
 
 
-def _margin(*samples: Sequence[float]) -> float:
-    """Welch's half-width for a sum or difference of means; for one sample, Student's."""
+def _has_influence(run: Record, metric: Metric) -> bool:
+    return metric == "accuracy" or metric in run.test_influence
+
+
+def _influence(seeds: Sequence[Record], metric: Metric) -> np.ndarray:
+    """What each of the graph's nodes, or groups of nodes, adds to the mean score of the seeds on one split."""
+    if metric != "accuracy":
+        return np.mean([unpack_fractions(run.test_influence[metric]) for run in seeds], axis=0)
+    tested = unpack_bits(seeds[0].test_nodes)
+    values = np.zeros(len(tested))
+    values[np.flatnonzero(tested)] = accuracy_influence(np.mean([unpack_bits(run.test_correct) for run in seeds], 0))
+    return values
+
+
+def _sampling_margin(scores: Sequence[float], influences: Iterable[np.ndarray], splits: Sequence[Record]) -> float:
+    """The half-width for the mean of one score per split, had the graph held other nodes.
+
+    A node moves that mean in two roles: as a test node, and by training the models that other nodes test.
+
+    Args:
+        splits: A run on each split.
+    """
+    count = len(scores)
+    total, squares, times_tested = np.zeros(1), 0.0, np.zeros(1, np.int32)
+    for values, run in zip(influences, splits, strict=True):
+        total, squares = total + values, squares + values @ values
+        times_tested = times_tested + unpack_bits(run.test_nodes)
+    as_test_nodes = _node_margin(total / count, int(np.count_nonzero(times_tested)))
+    if count == 1:
+        return as_test_nodes
+
+    # Scores vary between splits because some nodes are always hard, which is counted above, and through training.
+    overlap = np.sum(times_tested * (times_tested - 1.0)) / ((count - 1) * times_tested.sum())
+    covariance = max(0.0, float(total @ total) - squares) / (count * (count - 1))
+    from_hard_nodes = covariance * (1 - overlap) / overlap if overlap else 0.0
+    from_training = max(0.0, variance(scores) - from_hard_nodes)
+    # Splits share their training nodes, so more splits never average this part away (Nadeau and Bengio 2003).
+    # Their correlation is the share of the nodes that a split tests. It cannot exceed the share that trains.
+    correlation = min(max(overlap, 1 / count), splits[0].train_share or 1.0)
+    return hypot(as_test_nodes, _quantile(count - 1) * sqrt(from_training * (1 / count + correlation)))
+
+
+def _node_margin(influence: np.ndarray, nodes: int) -> float:
+    # One imaginary win for each side. Without them, a few nodes that happen to agree would look certain.
+    squares = np.r_[influence, 1 / nodes, -1 / nodes] ** 2
+    # Satterthwaite's degrees of freedom, which are few when a handful of nodes, such as a rare class, decide the score.
+    return _quantile(2 * squares.sum() ** 2 / (squares @ squares)) * sqrt(squares.sum())
+
+
+def _seed_margin(*samples: Sequence[float]) -> float:
+    """Welch's half-width for a difference of means; for one sample, Student's."""
     terms = [(variance(sample) / len(sample), len(sample) - 1) for sample in samples if len(sample) > 1]
     total = sum(term for term, _ in terms)
     if total == 0:
         return 0.0
-    freedom = 1 / sum((term / total) ** 2 / degrees for term, degrees in terms)
-    return float(stdtrit(freedom, 1 - TAIL)) * sqrt(total)
+    return _quantile(1 / sum((term / total) ** 2 / degrees for term, degrees in terms)) * sqrt(total)
 
 
-def _node_leads(pairs: Sequence[tuple[list[Record], list[Record]]]) -> tuple[np.ndarray, np.ndarray]:
-    """For each node that was ever tested, A's summed lead on it and its weight in the overall mean."""
-    leads, weights = np.zeros((2, len(unpack_bits(pairs[0][0][0].test_nodes))))
-    for runs_a, runs_b in pairs:
-        tested = unpack_bits(runs_a[0].test_nodes)
-        leads[tested] += (_share_correct(runs_a) - _share_correct(runs_b)) / tested.sum()
-        weights[tested] += 1 / tested.sum()
-    return leads[weights > 0], weights[weights > 0]
-
-
-def _share_correct(runs: Sequence[Record]) -> np.ndarray:
-    return np.mean([unpack_bits(run.test_correct) for run in runs], axis=0)
-
-
-def _bootstrap(leads: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
-    """Percentiles of the mean lead when nodes are redrawn, each bringing all the splits that tested it."""
-    # One imaginary win for each side. Without them, a few nodes that happen to agree would look certain.
-    typical = fmean(weights)
-    nodes = np.vstack([np.column_stack([leads, weights]), [typical, typical], [-typical, typical]])
-    # Nodes with the same outcome are interchangeable, so only how many of each kind are drawn matters.
-    kinds, counts = np.unique((nodes / typical).round(9), axis=0, return_counts=True)
-    # NumPy freezes RandomState's stream, but not Generator's, so tables survive an upgrade.
-    random = np.random.RandomState(0)
-    totals = np.vstack(
-        [
-            random.multinomial(len(nodes), counts / len(nodes), size=RESAMPLES_AT_ONCE) @ kinds
-            for _ in range(RESAMPLES // RESAMPLES_AT_ONCE)
-        ]
-    )
-    low, high = np.quantile(totals[:, 0] / totals[:, 1], [TAIL, 1 - TAIL])
-    return float(low), float(high)
+def _quantile(degrees_of_freedom: float) -> float:
+    return float(stdtrit(degrees_of_freedom, 1 - TAIL))

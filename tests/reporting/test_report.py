@@ -1,25 +1,22 @@
+import errno
+import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
-from test_report_records import make_record, save_record
+from test_report_records import make_record, on_random_splits, rare_label_run, save_record, seeds
 
 from graphssl.cli import main
 from graphssl.reporting.records import write_records
 from graphssl.reporting.report import build_report
-
-
-def seeds(model, correct, **changes):
-    return [make_record(model, correct + seed - 1, seed=seed, **changes) for seed in range(3)]
-
-
-def verdict_on(**correct):
-    return build_report([run for model, n in correct.items() for run in seeds(model, n)]).verdicts[0]
+from graphssl.reporting.report import report as write_report
 
 
 def test_report_prints_and_writes_tables(tmp_path, capsys):
-    for number, run in enumerate(seeds("gcn", 820) + seeds("deepwalk", 680) + seeds("features", 570)):
+    control = seeds("gcn", 400, control="shuffled")
+    for number, run in enumerate(seeds("gcn", 820) + seeds("deepwalk", 680) + seeds("features", 570) + control):
         save_record(run, tmp_path / str(number))
     assert main(["report", str(tmp_path)]) == 0
     assert "Does the graph help? Yes. gcn is 25.0 points ahead of features" in capsys.readouterr().out
@@ -28,10 +25,12 @@ def test_report_prints_and_writes_tables(tmp_path, capsys):
     assert "| gcn | transductive | 82.0 ± 0.2 (3) | 81.5 (+0.5) |" in markdown
     assert "| features | inductive | 57.0 ± 0.2 (3) | 57.4 (-0.4) |" in markdown
     assert "| majority class |  | 30.0 |" in markdown
-    assert r"gcn & transductive & 82.0 $\pm$ 0.2 (3) \\" in (tmp_path / "report.tex").read_text("utf-8")
+    assert r"gcn & T & \textbf{82.0} $\pm$ 0.2 \\" in (tmp_path / "report.tex").read_text("utf-8")
     table = pd.read_csv(tmp_path / "report.csv")
-    assert table.model.tolist() == ["features", "deepwalk", "gcn"]
-    assert table.gap.tolist() == [-0.004, 0.008, 0.005]
+    assert table.model.tolist() == ["features", "deepwalk", "gcn", "gcn"]
+    assert table.control.fillna("").tolist() == ["", "", "", "shuffled"]
+    assert table.gap.dropna().tolist() == [-0.004, 0.008, 0.005]
+    assert "| gcn (shuffled graph) | transductive | 40.0 ± 0.2 (3) |  |" in markdown
 
 
 def test_report_imports_no_torch(tmp_path):
@@ -51,7 +50,12 @@ def test_only_complete_rows_are_averaged():
 @pytest.mark.parametrize(
     ("change", "mark", "published"),
     [
-        ({"recipe": "abc"}, "gcn (recipe abc)", {0.815}),
+        ({"recipe": "abc"}, "gcn (version abc)", {0.815}),
+        ({"recipe": "abc", "code": "edited"}, "gcn (version abc)", {0.815, 0}),
+        ({"trials": 30}, "gcn (tuned in 30 trials)", {0.815, 0}),
+        ({"setup": "abc"}, "cora (setup abc)", {0.815}),
+        ({"fingerprint": "abc"}, "cora (inputs abc)", {0.815}),
+        ({"split": "given", "split_seed": 1, "labels_per_class": 5}, "given split, 5 labels per class", {0.815, 0}),
         ({"source_fingerprint": "abc"}, "cora (version abc)", {0.815}),
         ({"split": "random"}, "random splits", {0.815, 0.801}),
         ({"labels_per_class": 5}, "5 labels per class", {0.815, 0}),
@@ -63,6 +67,8 @@ def test_unlike_runs_are_never_pooled(change, mark, published):
     assert sorted(report.cells["mean"].round(3)) == [0.5, 0.82]
     assert set(report.cells.published.fillna(0).round(3)) == published
     assert mark in report.text()
+    assert "Average" not in report.text()
+    assert "recipe" not in report.text()
 
 
 def test_one_run_has_no_interval():
@@ -77,37 +83,6 @@ def test_runs_without_test_nodes():
     assert "no test nodes; validation 82.0 (3)" in report.text()
     assert report.verdicts[0].graph_helps.answer == "cannot tell"
     assert ",3,,,,0.82000," in report.csv()
-
-
-@pytest.mark.parametrize(
-    ("correct", "answers"),
-    [
-        ({"features": 600, "deepwalk": 700, "gcn": 800}, ("yes", "yes")),
-        ({"features": 600, "deepwalk": 800, "gcn": 700}, ("yes", "no")),
-        ({"features": 800, "deepwalk": 600, "gcn": 700}, ("no", "no")),
-        ({"features": 800, "deepwalk": 600, "gcn": 801}, ("cannot tell", "cannot tell")),
-        ({"features": 600, "gcn": 800}, ("yes", "cannot tell")),
-        ({"deepwalk": 600, "gcn": 800}, ("cannot tell", "cannot tell")),
-    ],
-)
-def test_verdicts(correct, answers):
-    verdict = verdict_on(**correct)
-    assert (verdict.graph_helps.answer, verdict.joining_wins.answer) == answers
-
-
-def test_verdict_says_what_is_missing_and_when_nothing_was_learnt():
-    verdict = str(verdict_on(features=250, gcn=290))
-    assert "They include no graph-only model." in verdict
-    assert "None of them beats always answering the commonest class (30.0%)." in verdict
-
-
-def test_representatives_are_never_chosen_on_test():
-    validated = seeds("gcn", 700, val_accuracy=0.9) + seeds("grand", 900, val_accuracy=0.8)
-    assert build_report(validated).verdicts[0].representatives == {"joint": "gcn"}
-    unvalidated = seeds("gcn", 900, val_accuracy=None) + seeds("planetoid_t", 700, val_accuracy=None)
-    verdict = build_report(unvalidated).verdicts[0]
-    assert verdict.representatives == {"joint": "planetoid_t"}
-    assert "Fixed in advance" in str(verdict)
 
 
 def test_names_stay_text():
@@ -131,3 +106,112 @@ def test_bad_input_gets_a_message(tmp_path, monkeypatch, capsys, arguments, mess
     monkeypatch.chdir(tmp_path)
     assert main(["report", *arguments]) == 1
     assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--metric", "roc_aoc"], "Did you mean roc_auc?"),
+        (["--compare", "gcn"], "two different models"),
+        (["--compare", "gcn,gatt"], "Did you mean gat?"),
+        (["--compare", "gcn,mlp"], "'mlp (lr=1)' or 'mlp (lr=2, hidden=3)'"),
+        (["--compare", "gcn,gat"], "not run on the same data"),
+    ],
+)
+def test_a_bad_option_gets_a_message_and_writes_nothing(capsys, arguments, message):
+    variants = seeds("mlp", 600, variant="lr=1") + seeds("mlp", 700, variant="lr=2, hidden=3")
+    write_records(seeds("gcn", 820) + seeds("gat", 700, data="pubmed") + variants, "runs.jsonl")
+    assert main(["report", "runs.jsonl", *arguments]) == 1
+    assert message in capsys.readouterr().err
+    assert not list(Path().glob("report.*"))
+
+
+def test_any_two_models_are_compared(capsys):
+    records = seeds("gcn", 820) + seeds("gat", 821) + seeds("gat", 700, variant="lr=2, hidden=3")
+    write_records(records + seeds("gcn", 100, control="shuffled"), "runs.jsonl")
+    assert main(["report", "runs.jsonl", "--compare", "gat (lr=2, hidden=3),gcn"]) == 0
+    assert "gat (lr=2, hidden=3) is 12.0 points behind gcn" in capsys.readouterr().out
+    [close] = write_report("runs.jsonl", compare=("gat", "gcn")).comparisons
+    assert close.evidence.startswith("gat is not clearly apart from gcn (+0.1 points")
+    assert build_report(records).compare("gat", "gcn") == [close]
+
+
+def test_each_data_set_is_shown_in_its_metric_with_its_floor():
+    run = rare_label_run("gcn", 2.0)
+    report = build_report([run, *seeds("gcn", 820)])
+    assert report.cells[["metric", "majority"]].to_numpy().tolist() == [["accuracy", 0.3], ["roc_auc", 0.5]]
+    assert report.cells["mean"][1] == run.test_roc_auc
+    assert "fraud, ROC AUC" in report.text()
+    assert "Average" not in report.text()
+    for metric, floor in {"accuracy": 0.96, "macro_f1": 0.96 / 1.96, "average_precision": 0.04}.items():
+        cell = build_report([run], metric=metric).cells.iloc[0]
+        assert (cell["mean"], cell["majority"]) == (run.score("test", metric), pytest.approx(floor, abs=1e-6))
+
+
+def test_old_records_say_what_they_lack():
+    records = Path(__file__).parents[1] / "runs/released/format_1/records.jsonl"
+    assert write_report(records, out="a").cells["mean"].notna().all()
+    assert (
+        "graphssl 0.1, which did not record it" in write_report(records, out="a", metric="average_precision").markdown()
+    )
+    [pair] = write_report(records, out="a", metric="macro_f1", compare="gcn,planetoid_i").comparisons
+    assert pair.difference is None
+    assert "no per-node evidence for macro-F1" in pair.evidence
+
+
+def test_a_seed_run_on_two_devices_counts_once():
+    report = build_report(seeds("gcn", 820, hardware="CPU") + seeds("gcn", 820, hardware="GPU"))
+    assert "82.0 ± 0.2 (3)" in report.text()
+    assert "counts once" in report.markdown()
+
+
+def test_old_random_splits_with_other_column_roles_are_kept_apart():
+    plain = on_random_splits("gcn", 820) + on_random_splits("features", 600)
+    cells = build_report(plain + on_random_splits("mlp", 700, inputs="text")).cells
+    assert sorted(cells.groupby("column")["model"].agg(list)) == [["features", "gcn"], ["mlp"]]
+    cells = build_report(plain + on_random_splits("gcn", 500, inputs="text")).cells
+    assert cells.query("runs == 3")["mean"].round(2).tolist() == [0.6, 0.82]
+    assert cells["runs"].sum() == 9
+
+
+def test_fixed_splits_are_pooled_and_shown_beside_the_best_published_score():
+    runs = [
+        make_record(
+            "gcn", 360, data="actor", split_index=n, fingerprint=str(n), trials=5, variant=f"lr={n}", recipe="a"
+        )
+        for n in range(3)
+    ]
+    markdown = build_report(runs).markdown()
+    assert "public splits" in markdown
+    assert "| gcn (tuned in 5 trials) | transductive | 36.0 ± 3.0 (3) |" in markdown
+    assert "| best published |  | 38.0 |" in markdown
+
+
+def test_a_model_edited_between_data_sets_is_not_averaged():
+    records = seeds("Net", 820, code="a", recipe="a") + seeds("Net", 700, code="b", recipe="b", data="pubmed")
+    assert build_report(records).cells["row"].tolist() == ["Net (version a)", "Net (version b)"]
+
+
+@pytest.mark.parametrize("suffix", ["html", "md", "tex", "csv"])
+def test_a_report_replaces_only_an_earlier_one(capsys, suffix):
+    write_records(seeds("gcn", 820), "runs.jsonl")
+    assert main(["report", "runs.jsonl"]) == main(["report", "runs.jsonl"]) == 0
+    Path(f"report.{suffix}").write_text("Mine")
+    assert main(["report", "runs.jsonl"]) == 1
+    assert "is not an earlier report" in capsys.readouterr().err
+    assert Path(f"report.{suffix}").read_text() == "Mine"
+
+
+@pytest.mark.parametrize("room", [1, 2, 3])
+def test_a_report_can_be_rerun_after_a_full_disk(monkeypatch, capsys, room):
+    def fsync(_):
+        if len(list(Path().glob("report.*"))) == room:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    write_records(seeds("gcn", 820), "runs.jsonl")
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", fsync)
+        assert main(["report", "runs.jsonl"]) == 1
+    assert "No space left" in capsys.readouterr().err
+    assert main(["report", "runs.jsonl"]) == 0
+    assert len(list(Path().glob("report.*"))) == 4

@@ -1,7 +1,8 @@
-"""Reading and writing records. The other report and plot tests borrow `make_record` from here."""
+"""Reading and writing records. The other report and plot tests borrow their made-up runs from here."""
 
 import json
 from dataclasses import asdict, replace
+from hashlib import sha256
 
 import numpy as np
 import pytest
@@ -10,8 +11,9 @@ from graphssl.errors import GraphSSLError
 from graphssl.reporting.records import load_records, write_records
 from graphssl.runs.migrations import FORMAT
 from graphssl.runs.record import Record, pack_bits, read_record
+from graphssl.runs.scores import scores_of, scores_on_test
 
-FAMILY = {"features": "features", "tsvm": "features"} | dict.fromkeys(
+FAMILY = dict.fromkeys(["features", "tsvm", "mlp"], "features") | dict.fromkeys(
     ["label_propagation", "deepwalk", "planetoid_g"], "graph"
 )
 
@@ -46,7 +48,27 @@ def make_record(model="gcn", correct=800, tested=None, **changes):
         "linear": model in ("features", "tsvm", "manireg"),
     } | changes
     values = {f"{part}_score": values.get(f"{part}_{values['metric']}") for part in ("val", "test")} | values
-    return Record(identity=repr((model, sorted(changes.items()))), **values)
+    return Record(identity=sha256(repr((model, sorted(changes.items()))).encode()).hexdigest()[:16], **values)
+
+
+def seeds(model, correct, count=3, **changes):
+    return [make_record(model, correct + seed - 1, seed=seed, **changes) for seed in range(count)]
+
+
+def on_random_splits(model, correct, split_seeds=range(3), inputs="encoded", **changes):
+    return [
+        make_record(model, correct + n % 3 - 1, split="random", split_seed=n, fingerprint=f"{inputs}{n}", **changes)
+        for n in split_seeds
+    ]
+
+
+def rare_label_run(model, signal, nodes=2000, seed=0, **changes):
+    """A run scored as a real one is, on a label that one node in 25 has. It never answers that label."""
+    labels = (np.arange(nodes) % 25 == 0).astype(int)
+    chances = 0.5 / (1 + np.exp(np.random.RandomState(seed).normal(size=nodes) - signal * labels))
+    answers = labels, np.c_[1 - chances, chances], np.zeros(nodes, int)
+    scores = scores_of("val", "roc_auc", *answers) | scores_on_test("roc_auc", *answers, np.arange(nodes), 0)
+    return make_record(model, **{"metric": "roc_auc", "data": "fraud", "seed": seed, **scores, **changes})
 
 
 def save_record(record, folder):
@@ -72,6 +94,10 @@ def test_every_kind_of_path_is_read_and_a_run_counts_once(tmp_path):
         ({"seed": "one"}, "'seed' has the wrong type"),
         ({"test_accuracy": float("nan")}, "not between 0 and 1"),
         ({"test_correct": "5:junk"}, "do not describe the same nodes"),
+        ({"test_influence": {"roc_auc": "AAAA"}}, "do not describe the same nodes"),
+        ({"test_influence": {"roc_auc": 1}}, "do not describe the same nodes"),
+        ({"test_roc_auc": 1.5}, "not between 0 and 1"),
+        ({"control": "other"}, "'control' is neither"),
         ({"family": "other"}, "'family' is not one of"),
     ],
 )
@@ -88,3 +114,11 @@ def test_a_damaged_line_is_located(tmp_path, content):
     path.write_bytes(path.read_bytes() + content)
     with pytest.raises(GraphSSLError, match="line 2, is damaged"):
         load_records(path)
+
+
+def test_the_evidence_does_not_grow_with_the_test_nodes(tmp_path):
+    run = rare_label_run("gcn", 1.0, nodes=100_000)
+    save_record(run, tmp_path)
+    assert read_record(tmp_path) == run
+    assert set(run.test_influence) == {"macro_f1", "roc_auc", "average_precision"}
+    assert len(json.dumps(run.test_influence)) < 2200

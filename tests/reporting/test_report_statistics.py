@@ -1,13 +1,15 @@
+import runpy
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
 from scipy import stats
-from test_report_records import make_record
+from test_report_records import make_record, rare_label_run
 
 from graphssl.errors import GraphSSLError
-from graphssl.reporting import statistics
-from graphssl.reporting.statistics import mean_accuracy, paired_difference
+from graphssl.metrics import METRICS, influence, score
+from graphssl.reporting.statistics import estimate, paired_difference
 
 
 def on_splits(model, correct, masks):
@@ -20,16 +22,17 @@ def random_masks(random, splits, nodes=28, tested=6):
 
 def test_a_cell_has_students_interval():
     scores = [0.80, 0.81, 0.83]
-    estimate = mean_accuracy([make_record(correct=n, seed=n) for n in (800, 810, 830)])
+    cell = estimate([make_record(correct=n, seed=n) for n in (800, 810, 830)], "accuracy")
     expected = stats.t.interval(0.95, 2, np.mean(scores), stats.sem(scores))
-    assert (estimate.low, estimate.high) == pytest.approx(expected)
+    assert (cell.low, cell.high) == pytest.approx(expected)
 
 
 def test_seeds_that_share_a_split_count_once():
     runs = [
         make_record(correct=800 + 20 * split, split_seed=split, seed=seed) for split in range(2) for seed in range(10)
     ]
-    assert mean_accuracy(runs).margin == pytest.approx(12.706 * 0.01, rel=1e-3)
+    assert estimate(runs, "accuracy").margin == pytest.approx(estimate(runs[::10], "accuracy").margin)
+    assert estimate(runs[9:], "accuracy").mean == pytest.approx(0.81)
 
 
 def test_seeds_that_agree_leave_the_uncertainty_of_the_nodes():
@@ -61,8 +64,7 @@ def test_three_wins_in_six_nodes_prove_nothing():
 
 
 @pytest.mark.parametrize(("nodes", "tested", "splits"), [(400, 400, 1), (28, 6, 20)])
-def test_intervals_cover_the_true_difference(monkeypatch, nodes, tested, splits):
-    monkeypatch.setattr(statistics, "RESAMPLES", 400)
+def test_intervals_cover_the_true_difference(nodes, tested, splits):
     random, covered = np.random.RandomState(0), []
     for _ in range(200):
         masks = random_masks(random, splits, nodes, tested)
@@ -83,8 +85,52 @@ def test_memory_stays_small_with_many_test_nodes():
     assert peak < 50e6
 
 
-def test_runs_that_cannot_be_paired_are_refused():
-    with pytest.raises(GraphSSLError, match="share no test split"):
-        paired_difference([make_record(split_seed=1)], [make_record(split_seed=2)])
-    with pytest.raises(GraphSSLError, match="different data"):
-        paired_difference([make_record()], [make_record(source_fingerprint="other")])
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"split_seed": 1}, "share no test split"),
+        ({"source_fingerprint": "other"}, "different data"),
+        ({"setup": "other"}, "column roles"),
+        ({"fingerprint": "other"}, "column roles"),
+        ({"labels_per_class": 5}, "different data"),
+        ({"metric": "macro_f1"}, "different metrics"),
+    ],
+)
+def test_runs_that_cannot_be_paired_are_refused(change, message):
+    with pytest.raises(GraphSSLError, match=message):
+        paired_difference([make_record()], [make_record("features", **change)])
+
+
+def test_a_side_is_one_model_without_its_controls():
+    runs, rival = [make_record("gcn", 800), make_record("gcn", 100, control="shuffled")], [make_record("mlp", 700)]
+    assert paired_difference(runs, rival).mean == pytest.approx(0.1)
+    with pytest.raises(GraphSSLError, match="one model"):
+        paired_difference([*runs, make_record("gat")], rival)
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("metric", METRICS)
+def test_influence_is_the_effect_of_a_node_on_the_score(metric, classes):
+    random = np.random.RandomState(0)
+    labels = random.choice(classes, 40, p=np.arange(1, classes + 1) / sum(range(classes + 1)))
+    values = (random.rand(40, classes) + 0.3 * np.eye(classes)[labels]).round(1)  # rounded, to make ties
+    copies = np.repeat(np.arange(40), 200)
+    scores = [score(metric, labels[nodes], values[nodes]) for nodes in (np.r_[copies, node] for node in range(40))]
+    effects = 200 * (np.array(scores) - score(metric, labels, values))
+    assert influence(metric, labels, values, values.argmax(1)) == pytest.approx(effects, abs=3e-4)
+
+
+def test_grouped_evidence_gives_delongs_interval():
+    # The two runs' noise is independent, and each has the variance that Hanley and McNeil give for an AUC of a half.
+    a, b = ([rare_label_run(model, 0.0, nodes=50_000, seed=seed)] for seed, model in enumerate(("gcn", "mlp")))
+    difference = paired_difference(a, b)
+    assert difference.high - difference.mean == pytest.approx(1.96 * np.sqrt(2 * (1 / 2000 + 1 / 48000) / 12), rel=0.1)
+
+
+@pytest.mark.parametrize(("population", "split_counts"), [(1, (10, 30)), (6, (10,))])
+def test_intervals_cover_the_truth_when_models_are_really_trained(population, split_counts):
+    script = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "coverage.py"))
+    result = script["measure"](script["POPULATIONS"][population], split_counts, repetitions=60)
+    # Sixty repetitions can show only a gross fault. The script's own run makes 500.
+    assert (result[["difference", "cell"]] >= 0.9).all(axis=None)
+    assert (result["width"] < result["textbook_width"]).all()

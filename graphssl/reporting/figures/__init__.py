@@ -1,9 +1,9 @@
 """Figures in one style. Each function returns a matplotlib Figure and leaves pyplot alone."""
 
-from graphssl.reporting.figures.accuracy import comparison_figure, labels_curve_figure
 from graphssl.reporting.figures.embeddings import embedding_figure
 from graphssl.reporting.figures.network import network_figure
 from graphssl.reporting.figures.run import confusion_figure, curves_figure, run_figures
+from graphssl.reporting.figures.scores import comparison_figure, labels_curve_figure
 from graphssl.reporting.figures.style import save_figure
 
 __all__ = [

@@ -9,13 +9,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from graphssl.errors import GraphSSLError
+from graphssl.metrics import TITLES
 from graphssl.reporting.cells import percent
 from graphssl.reporting.figures.embeddings import embedding_figure
 from graphssl.reporting.figures.network import network_figure
 from graphssl.reporting.figures.style import INK, MUTED, PALETTE, house_style, label, panel_grid
 from graphssl.runs.finished import FinishedRun
 
-SCORE_TITLES = {"val_accuracy": "accuracy", "val_macro_f1": "macro-F1", "val_roc_auc": "ROC AUC"}
 MAX_COUNTED_CLASSES = 15  # beyond this the counts no longer fit their squares
 MAX_NAMED_CLASSES = 120
 
@@ -112,5 +112,5 @@ def _curves(metrics: pd.DataFrame) -> dict[str, dict[str, pd.Series]]:
     losses = {name.removeprefix("loss_"): logged[name] for name in logged if name.startswith("loss_")}
     if "val_loss" in logged:
         losses["validation"] = logged["val_loss"]
-    scores = {title: 100 * logged[name] for name, title in SCORE_TITLES.items() if name in logged}
+    scores = {title: 100 * logged[f"val_{name}"] for name, title in TITLES.items() if f"val_{name}" in logged}
     return {title: lines for title, lines in [("Loss", losses), ("Validation score (%)", scores)] if lines}

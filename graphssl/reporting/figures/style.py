@@ -20,7 +20,7 @@ from graphssl.files import atomic_write
 
 # Okabe and Ito's palette, which survives the common kinds of colour blindness.
 PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#222222")
-FAMILY_COLOURS = {"features": PALETTE[1], "graph": PALETTE[2], "joint": PALETTE[0]}
+GROUP_COLOURS = {"features": PALETTE[1], "graph": PALETTE[2], "joint": PALETTE[0], "control": "#999999"}
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", ">", "p", "*", "h", "d", "H")
 INK, MUTED, FAINT = "#222222", "#777777", "#CCCCCC"
 PAGE_WIDTH = 7.0  # inches, across both columns of a paper

@@ -1,0 +1,164 @@
+"""Setting a table in LaTeX, to fit a page of the `article` class with no package but booktabs.
+
+Long names are wrapped, and a table that is still too wide or too tall continues in another. Lengths are in ems of
+the table's font.
+"""
+
+import re
+import zlib
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import product
+from textwrap import shorten
+
+from graphssl.escape import latex_text
+from graphssl.reporting.tables import UNRANKED_NOTE, Entry, Line, Table
+
+OPENING = r"% Needs \usepackage{booktabs}."
+PAGE_WIDTH = 40.5
+PAGE_LINES = 44
+TITLE_WIDTH = 11.0
+SCORE_WIDTH = 7.5
+HEADING_WIDTH = 4.6  # unless the scores under it, or one of its words, are wider
+GAP = 0.8
+MOST_LINES_IN_A_NAME = 8
+PUBLISHED = "published (gap)"
+EMPHASIS = {"best": r"\textbf", "tied": r"\underline"}
+# Upper bounds on the widths in Computer Modern. Any other character may be set as its code point.
+WIDTHS = {r"[ .,:;!'()fijl\[\]-]": 0.34, r"[rst]": 0.45, r"[_\dacegoz]": 0.51, r"[mw+=±]": 0.85, r"[a-z]": 0.57}
+WIDTHS |= {r"[MW]": 1.05, r"[ -~†]": 0.85}
+_PIECE = re.compile(r"[^ _,=/]*[_,=/]* *")
+
+
+def as_latex(table: Table) -> str:
+    counts = {entry.runs for entry in table.entries if entry.runs}
+    with_runs = len(counts) > 1
+    widths = [_column_width(table, index, with_runs) for index in range(len(table.columns))]
+    titles = [PUBLISHED + "  ", *(line.title for line in table.lines)]
+    room = PAGE_WIDTH - max(_ems(part) for title in titles for part in _wrap(title, TITLE_WIDTH)) - GAP - _ems("T")
+    lines = [(name, line) for name, group in table.groups.items() for line in group]
+    blocks = product(
+        _batches([width + GAP for width in widths], room),
+        list(_batches([_height(line, with_runs) for _, line in lines], PAGE_LINES)),
+    )
+    floats = []
+    for number, (columns, rows) in enumerate(blocks):
+        headings = [_stack(table.columns[index], widths[index], "b") for index in columns]
+        caption = f"{table.title}, continued." if number else f"{table.title}. {_legend(table, counts)}"
+        floats += [
+            r"\begin{table}[tp]",
+            r"\centering",
+            rf"\caption{{{latex_text(caption)}}}",
+            rf"\label{{{_label(table)}{f'-{number + 1}' if number else ''}}}",
+            rf"\smallskip\footnotesize\setlength{{\tabcolsep}}{{{GAP / 2}em}}",
+            rf"\begin{{tabular}}{{@{{}}lc{'l' * len(columns)}@{{}}}}",
+            r"\toprule",
+            _row(["Model", "", *headings]),
+            *_body([lines[index] for index in rows], columns, with_runs),
+            r"\bottomrule",
+            r"\end{tabular}",
+            r"\end{table}",
+        ]
+    return "\n".join(floats)
+
+
+def _body(lines: Sequence[tuple[str, Line]], columns: range, with_runs: bool) -> Iterator[str]:
+    current = None
+    for group, line in lines:
+        entries = [line.entries[index] for index in columns]
+        if not any(entry.score for entry in entries):
+            continue
+        if group != current:
+            current = group
+            yield rf"\midrule\multicolumn{{2}}{{@{{}}l}}{{\emph{{{group}}}}} \\"
+        scores = (_score(entry, with_runs) for entry in entries)
+        yield _row([_stack(line.title, TITLE_WIDTH), line.setting[:1].upper(), *scores])
+        if any(entry.published for entry in entries):
+            yield _row([rf"\enspace {PUBLISHED}", "", *(entry.published.replace("-", "$-$") for entry in entries)])
+
+
+def _score(entry: Entry, with_runs: bool) -> str:
+    if entry.standing not in EMPHASIS:
+        return _stack(entry.text(with_runs), SCORE_WIDTH)
+    mean, space, rest = entry.text(with_runs).partition(" ")
+    return f"{EMPHASIS[entry.standing]}{{{mean}}}{space}{latex_text(rest)}"
+
+
+def _row(cells: Sequence[str]) -> str:
+    return " & ".join(cells) + r" \\"
+
+
+def _legend(table: Table, counts: set[int]) -> str:
+    standings = {entry.standing for entry in table.entries}
+    runs = "with the number of runs" if len(counts) > 1 else f"over {max(counts)} runs"
+    sentences = {
+        f"Means and 95% intervals, {runs}.": counts != {1},
+        "Each score is from one run.": counts == {1},
+        "The best score is bold.": "best" in standings,
+        "Those that cannot be told from it are underlined.": "tied" in standings,
+        UNRANKED_NOTE: "unranked" in standings,
+        "I: inductive. T: transductive.": True,
+    }
+    return " ".join(sentence for sentence, applies in sentences.items() if applies)
+
+
+def _label(table: Table) -> str:
+    """The data sets are named in it, so that the tables of several reports can share a document."""
+    names = " ".join([*(name for name in table.columns if name != "Average"), table.title.partition(", ")[2]])
+    words = " ".join(re.findall(r"[a-z0-9]+", names.lower()))
+    kept = shorten(words, 60, placeholder="")
+    is_whole = kept == words and names.isascii()
+    return "tab:" + kept.replace(" ", "-") + ("" if is_whole else f"-{zlib.crc32(ascii(names).encode()):08x}")
+
+
+def _column_width(table: Table, index: int, with_runs: bool) -> float:
+    entries = [line.entries[index] for line in table.lines]
+    texts = [text for entry in entries for text in (entry.text(with_runs), entry.published)]
+    bold = 0.3 * any(entry.standing == "best" for entry in entries)
+    words = _PIECE.findall(table.columns[index])
+    return max(HEADING_WIDTH, min(SCORE_WIDTH, max(map(_ems, texts + words))) + bold)
+
+
+def _height(line: Line, with_runs: bool) -> int:
+    scores = (len(_wrap(entry.text(with_runs), SCORE_WIDTH)) for entry in line.entries)
+    return max(len(_wrap(line.title, TITLE_WIDTH)), *scores) + any(line.published)
+
+
+def _batches(sizes: Sequence[float], room: float) -> Iterator[range]:
+    """Consecutive places whose sizes add up to no more than `room`."""
+    start = 0
+    for end in range(1, len(sizes)):
+        if sum(sizes[start : end + 1]) > room:
+            yield range(start, end)
+            start = end
+    yield range(start, len(sizes))
+
+
+def _stack(text: str, width: float, align: str = "t") -> str:
+    lines = [latex_text(line) for line in _wrap(text, width)]
+    if len(lines) == 1:
+        return lines[0]
+    return rf"\begin{{tabular}}[{align}]{{@{{}}l@{{}}}}" + r"\\".join(lines) + r"\end{tabular}"
+
+
+def _wrap(text: str, width: float) -> list[str]:
+    """Break after a space or a sign where possible, and otherwise anywhere."""
+    pieces = [part for piece in _PIECE.findall(text) for part in ([piece] if _ems(piece) <= width else piece)]
+    lines = [""]
+    for piece in pieces:
+        if lines[-1] and _ems(lines[-1] + piece) > width:
+            lines.append("")
+        lines[-1] += piece
+    if len(lines) > MOST_LINES_IN_A_NAME:
+        lines[MOST_LINES_IN_A_NAME - 2 : -1] = ["..."]
+    return [line.strip() for line in lines]
+
+
+def _ems(text: str) -> float:
+    return sum(map(_character_ems, text.rstrip()))
+
+
+@cache
+def _character_ems(character: str) -> float:
+    known = (width for pattern, width in WIDTHS.items() if re.match(pattern, character, re.ASCII))
+    return next(known, 5.5 if "U+" in latex_text(character) else 1.05)
