@@ -197,11 +197,11 @@ def _columns(runs: Sequence[Record], metric: str | None) -> Iterator[tuple[Colum
             alike = [run for run in namesakes if run.source_fingerprint == first.source_fingerprint]
             # A given split is part of a setup, so setups are told apart only within one kind of split.
             setups = {run.setup for run in alike if run.split == first.split}
-            for part in parts:
+            for number, part in enumerate(parts, start=1):
                 marks = {
                     f"version {first.source_fingerprint[:TAG_LENGTH]}": len(alike) < len(namesakes),
                     f"setup {first.setup[:TAG_LENGTH] or 'default'}": len(setups) > 1,
-                    f"inputs {min(map(split_of, part)).fingerprint[:TAG_LENGTH]}": len(parts) > 1,
+                    f"inputs {number}": len(parts) > 1,
                     f"trained for {TITLES[first.metric]}": any(run.metric != first.metric for run in alike),
                 }
                 mark = ", ".join(text for text, is_needed in marks.items() if is_needed)

@@ -43,7 +43,8 @@ def compare_models(cells: Sequence[Cell], models: str | Sequence[str]) -> list[C
     Args:
         models: Two names, or one text that holds both as "a,b". A name is a model's, or a row's title.
     """
-    names = [name.strip() for name in (_COMMA_OUTSIDE_BRACKETS.split(models) if isinstance(models, str) else models)]
+    given = _COMMA_OUTSIDE_BRACKETS.split(models) if isinstance(models, str) else models
+    names = [str(name).strip() for name in given]
     if len(set(names)) != 2 or len(names) != 2:
         raise GraphSSLError("--compare takes two different models, such as gcn,gat.")
     for name in names:

@@ -17,16 +17,24 @@ from graphssl.reporting.tables import UNRANKED_NOTE, Entry, Line, Table
 OPENING = r"% Needs \usepackage{booktabs}."
 PAGE_WIDTH = 40.5
 PAGE_LINES = 44
-TITLE_WIDTH = 11.0
+TITLE_WIDTHS = (20.0, 15.0, 11.0, 8.5)  # the widest is used that parts the table no further
 SCORE_WIDTH = 7.5
-HEADING_WIDTH = 4.6  # unless the scores under it, or one of its words, are wider
+HEADING_WIDTH = 5.0  # unless the scores under it, or one of its words, are wider
 GAP = 0.8
 MOST_LINES_IN_A_NAME = 8
 PUBLISHED = "published (gap)"
 EMPHASIS = {"best": r"\textbf", "tied": r"\underline"}
-# Upper bounds on the widths in Computer Modern. Any other character may be set as its code point.
-WIDTHS = {r"[ .,:;!'()fijl\[\]-]": 0.34, r"[rst]": 0.45, r"[_\dacegoz]": 0.51, r"[mw+=±]": 0.85, r"[a-z]": 0.57}
-WIDTHS |= {r"[MW]": 1.05, r"[ -~†]": 0.85}
+# Upper bounds on the widths of characters in Computer Modern. The first pattern that matches counts.
+WIDTHS = {
+    r"[.,:;!'il]": 0.28,
+    r"[ fj\[\]-]": 0.34,
+    r"[()rst]": 0.4,
+    r"[_\dacegoz]": 0.5,
+    r"[w+=±]": 0.78,
+    r"[a-ln-z]": 0.56,
+    r"[MW]": 1.05,
+    r"[ -~†]": 0.85,
+}
 _PIECE = re.compile(r"[^ _,=/]*[_,=/]* *")
 
 
@@ -34,27 +42,24 @@ def as_latex(table: Table) -> str:
     counts = {entry.runs for entry in table.entries if entry.runs}
     with_runs = len(counts) > 1
     widths = [_column_width(table, index, with_runs) for index in range(len(table.columns))]
-    titles = [PUBLISHED + "  ", *(line.title for line in table.lines)]
-    room = PAGE_WIDTH - max(_ems(part) for title in titles for part in _wrap(title, TITLE_WIDTH)) - GAP - _ems("T")
+    title_width = min(TITLE_WIDTHS, key=lambda width: len(_column_batches(table, widths, width)))
     lines = [(name, line) for name, group in table.groups.items() for line in group]
-    blocks = product(
-        _batches([width + GAP for width in widths], room),
-        list(_batches([_height(line, with_runs) for _, line in lines], PAGE_LINES)),
-    )
+    heights = [_height(line, title_width, with_runs) for _, line in lines]
+    blocks = product(_column_batches(table, widths, title_width), _batches(heights, PAGE_LINES))
     floats = []
     for number, (columns, rows) in enumerate(blocks):
-        headings = [_stack(table.columns[index], widths[index], "b") for index in columns]
+        headings = [_stack(table.headings[index], widths[index], "b") for index in columns]
         caption = f"{table.title}, continued." if number else f"{table.title}. {_legend(table, counts)}"
         floats += [
             r"\begin{table}[tp]",
             r"\centering",
             rf"\caption{{{latex_text(caption)}}}",
             rf"\label{{{_label(table)}{f'-{number + 1}' if number else ''}}}",
-            rf"\smallskip\footnotesize\setlength{{\tabcolsep}}{{{GAP / 2}em}}",
+            rf"\medskip\footnotesize\setlength{{\tabcolsep}}{{{GAP / 2}em}}",
             rf"\begin{{tabular}}{{@{{}}lc{'l' * len(columns)}@{{}}}}",
             r"\toprule",
             _row(["Model", "", *headings]),
-            *_body([lines[index] for index in rows], columns, with_runs),
+            *_body([lines[index] for index in rows], columns, title_width, with_runs),
             r"\bottomrule",
             r"\end{tabular}",
             r"\end{table}",
@@ -62,7 +67,7 @@ def as_latex(table: Table) -> str:
     return "\n".join(floats)
 
 
-def _body(lines: Sequence[tuple[str, Line]], columns: range, with_runs: bool) -> Iterator[str]:
+def _body(lines: Sequence[tuple[str, Line]], columns: range, title_width: float, with_runs: bool) -> Iterator[str]:
     current = None
     for group, line in lines:
         entries = [line.entries[index] for index in columns]
@@ -72,7 +77,7 @@ def _body(lines: Sequence[tuple[str, Line]], columns: range, with_runs: bool) ->
             current = group
             yield rf"\midrule\multicolumn{{2}}{{@{{}}l}}{{\emph{{{group}}}}} \\"
         scores = (_score(entry, with_runs) for entry in entries)
-        yield _row([_stack(line.title, TITLE_WIDTH), line.setting[:1].upper(), *scores])
+        yield _row([_stack(line.title, title_width), line.setting[:1].upper(), *scores])
         if any(entry.published for entry in entries):
             yield _row([rf"\enspace {PUBLISHED}", "", *(entry.published.replace("-", "$-$") for entry in entries)])
 
@@ -113,15 +118,21 @@ def _label(table: Table) -> str:
 
 def _column_width(table: Table, index: int, with_runs: bool) -> float:
     entries = [line.entries[index] for line in table.lines]
-    texts = [text for entry in entries for text in (entry.text(with_runs), entry.published)]
+    texts = [text for entry in entries for text in (entry.text(with_runs), entry.published.replace("-", "+"))]
     bold = 0.3 * any(entry.standing == "best" for entry in entries)
-    words = _PIECE.findall(table.columns[index])
+    words = _PIECE.findall(table.headings[index])
     return max(HEADING_WIDTH, min(SCORE_WIDTH, max(map(_ems, texts + words))) + bold)
 
 
-def _height(line: Line, with_runs: bool) -> int:
+def _column_batches(table: Table, widths: Sequence[float], title_width: float) -> list[range]:
+    titles = [part for line in table.lines for part in _wrap(line.title, title_width)]
+    room = PAGE_WIDTH - max(map(_ems, [f"  {PUBLISHED}", *titles])) - GAP - _ems("T")
+    return list(_batches([width + GAP for width in widths], room))
+
+
+def _height(line: Line, title_width: float, with_runs: bool) -> int:
     scores = (len(_wrap(entry.text(with_runs), SCORE_WIDTH)) for entry in line.entries)
-    return max(len(_wrap(line.title, TITLE_WIDTH)), *scores) + any(line.published)
+    return max(len(_wrap(line.title, title_width)), *scores) + any(line.published)
 
 
 def _batches(sizes: Sequence[float], room: float) -> Iterator[range]:

@@ -16,7 +16,7 @@ def as_markdown(table: Table) -> str:
         pairs = zip(ours, theirs, cited, strict=True)
         return [markdown_text(text) for *pair, both in pairs for text in (pair if both else pair[:1])]
 
-    header = ["Model", "Setting", *beside(table.columns, ["Published (gap)"] * len(cited))]
+    header = ["Model", "Setting", *beside(table.headings, ["Published (gap)"] * len(cited))]
     rows = [header, [":--", ":--", *["--:"] * (len(header) - 2)]]
     for name, group in table.groups.items():
         rows.append([f"**{name}**", *[""] * (len(header) - 1)])
@@ -27,7 +27,7 @@ def as_markdown(table: Table) -> str:
 def as_text(table: Table) -> str:
     """Published figures stand under ours, and the setting is one letter, to fit a terminal."""
     blank = [""] * len(table.columns)
-    rows = [["", "", *map(terminal_text, table.columns)]]
+    rows = [["", "", *map(terminal_text, header)] for header in (table.columns, table.metrics) if header]
     for name, group in table.groups.items():
         rows.append([name, "", *blank])
         for line in group:

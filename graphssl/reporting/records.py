@@ -31,6 +31,10 @@ def as_paths(paths: Paths) -> list[Path]:
     return list(map(Path, [paths] if isinstance(paths, str | Path) else paths))
 
 
+def folder_of(path: Path) -> Path:
+    return path if path.is_dir() else path.parent
+
+
 def each_once(records: Iterable[Record]) -> list[Record]:
     return [copies[0] for copies in grouped(records, lambda run: (run.identity, run.control)).values()]
 

@@ -15,7 +15,7 @@ from graphssl.reporting.cells import Cell, build_cells, by_column, floor_of
 from graphssl.reporting.comparison import Comparison, compare_models
 from graphssl.reporting.destinations import check_replaceable
 from graphssl.reporting.plain import as_markdown, as_text
-from graphssl.reporting.records import Paths, as_paths, load_records
+from graphssl.reporting.records import Paths, as_paths, folder_of, load_records
 from graphssl.reporting.tables import Table, build_tables, notes_on
 from graphssl.reporting.verdict import build_verdict
 from graphssl.runs.record import Record
@@ -133,7 +133,7 @@ def report(
     """
     paths = as_paths(paths)
     made = build_report(load_records(paths), metric=metric, compare=compare)
-    made.write(out or (paths[0] if paths[0].is_dir() else paths[0].parent))
+    made.write(out or folder_of(paths[0]))
     return made
 
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from math import hypot, sqrt
 from statistics import fmean, variance
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy.special import stdtrit
@@ -12,7 +13,7 @@ from scipy.special import stdtrit
 from graphssl.errors import GraphSSLError, unknown
 from graphssl.metrics import METRICS, TITLES, Metric, accuracy_influence
 from graphssl.reporting.splits import Split, by_encoding, by_split, task_of
-from graphssl.runs.record import Record, ScoreKind, unpack_bits, unpack_fractions
+from graphssl.runs.record import NODE_GROUPS, Record, ScoreKind, unpack_bits, unpack_fractions
 
 TAIL = 0.025  # on each side of a 95% interval
 
@@ -72,7 +73,7 @@ def estimate(runs: Sequence[Record], metric: Metric) -> Estimate | None:
     means = [fmean(_scores(seeds, metric)) for seeds in splits]
     is_known = all(_has_influence(run, metric) for seeds in splits for run in seeds)
     influences = (_influence(seeds, metric) if is_known else np.zeros(1) for seeds in splits)
-    return Estimate(fmean(means), _sampling_margin(means, influences, [seeds[0] for seeds in splits]))
+    return Estimate(fmean(means), _sampling_margin(means, influences, [seeds[0] for seeds in splits], metric))
 
 
 def paired_difference(runs_a: Sequence[Record], runs_b: Sequence[Record], metric: str | None = None) -> Difference:
@@ -101,7 +102,7 @@ def paired_difference(runs_a: Sequence[Record], runs_b: Sequence[Record], metric
 
     leads = [fmean(_scores(a, metric)) - fmean(_scores(b, metric)) for a, b in pairs]
     influences = (_influence(a, metric) - _influence(b, metric) for a, b in pairs)
-    margin = _sampling_margin(leads, influences, [a[0] for a, _ in pairs])
+    margin = _sampling_margin(leads, influences, [a[0] for a, _ in pairs], metric)
     if len(pairs) == 1:
         margin = hypot(margin, _seed_margin(*(_scores(seeds, metric) for seeds in pairs[0])))
     mean = fmean(leads)
@@ -128,16 +129,15 @@ def _has_influence(run: Record, metric: Metric) -> bool:
 
 
 def _influence(seeds: Sequence[Record], metric: Metric) -> np.ndarray:
-    """What each of the graph's nodes, or groups of nodes, adds to the mean score of the seeds on one split."""
-    if metric != "accuracy":
-        return np.mean([unpack_fractions(run.test_influence[metric]) for run in seeds], axis=0)
-    tested = unpack_bits(seeds[0].test_nodes)
-    values = np.zeros(len(tested))
-    values[np.flatnonzero(tested)] = accuracy_influence(np.mean([unpack_bits(run.test_correct) for run in seeds], 0))
-    return values
+    """What each test node, or each group of nodes, adds to the mean score of the seeds on one split."""
+    if metric == "accuracy":
+        return accuracy_influence(np.mean([unpack_bits(run.test_correct) for run in seeds], axis=0))
+    return np.mean([unpack_fractions(run.test_influence[metric]) for run in seeds], axis=0)
 
 
-def _sampling_margin(scores: Sequence[float], influences: Iterable[np.ndarray], splits: Sequence[Record]) -> float:
+def _sampling_margin(
+    scores: Sequence[float], influences: Iterable[np.ndarray], splits: Sequence[Record], metric: Metric
+) -> float:
     """The half-width for the mean of one score per split, had the graph held other nodes.
 
     A node moves that mean in two roles: as a test node, and by training the models that other nodes test.
@@ -145,24 +145,46 @@ def _sampling_margin(scores: Sequence[float], influences: Iterable[np.ndarray], 
     Args:
         splits: A run on each split.
     """
-    count = len(scores)
-    total, squares, times_tested = np.zeros(1), 0.0, np.zeros(1, np.int32)
-    for values, run in zip(influences, splits, strict=True):
-        total, squares = total + values, squares + values @ values
-        times_tested = times_tested + unpack_bits(run.test_nodes)
-    as_test_nodes = _node_margin(total / count, int(np.count_nonzero(times_tested)))
+    count, reuse = len(scores), _reuse(tuple(run.test_nodes for run in splits))
+    total, squares = np.zeros(reuse.nodes if metric == "accuracy" else NODE_GROUPS), 0.0
+    for values, places in zip(influences, reuse.places, strict=True):
+        total[places if metric == "accuracy" else slice(len(values))] += values
+        squares += float(values @ values)
+    as_test_nodes = _node_margin(total / count, reuse.nodes)
     if count == 1:
         return as_test_nodes
 
     # Scores vary between splits because some nodes are always hard, which is counted above, and through training.
-    overlap = np.sum(times_tested * (times_tested - 1.0)) / ((count - 1) * times_tested.sum())
     covariance = max(0.0, float(total @ total) - squares) / (count * (count - 1))
-    from_hard_nodes = covariance * (1 - overlap) / overlap if overlap else 0.0
+    from_hard_nodes = covariance * (1 - reuse.overlap) / reuse.overlap if reuse.overlap else 0.0
     from_training = max(0.0, variance(scores) - from_hard_nodes)
     # Splits share their training nodes, so more splits never average this part away (Nadeau and Bengio 2003).
-    # Their correlation is the share of the nodes that a split tests. It cannot exceed the share that trains.
-    correlation = min(max(overlap, 1 / count), splits[0].train_share or 1.0)
+    # Their correlation is taken as the share of the nodes that a split tests, or the share that trains if that is less.
+    correlation = min(max(reuse.overlap, 1 / count), splits[0].train_share or 1.0)
     return hypot(as_test_nodes, _quantile(count - 1) * sqrt(from_training * (1 / count + correlation)))
+
+
+class _Reuse(NamedTuple):
+    """How some splits share their test nodes.
+
+    Attributes:
+        nodes: How many nodes any of them tests.
+        places: Which of those each split tests.
+        overlap: The share of one split's test nodes that another tests too.
+    """
+
+    nodes: int
+    places: list[np.ndarray]
+    overlap: float
+
+
+@lru_cache(maxsize=2)  # every cell and difference of a column asks the same
+def _reuse(test_nodes: tuple[str, ...]) -> _Reuse:
+    tested = [np.flatnonzero(unpack_bits(bits)) for bits in test_nodes]
+    times = np.bincount(np.concatenate(tested))
+    places = np.cumsum(times > 0) - 1
+    overlap = times @ (times - 1) / (max(1, len(tested) - 1) * times.sum())
+    return _Reuse(int(places[-1]) + 1, [places[nodes] for nodes in tested], float(overlap))
 
 
 def _node_margin(influence: np.ndarray, nodes: int) -> float:

@@ -10,7 +10,6 @@ from graphssl.metrics import TITLES
 from graphssl.reporting.cells import (
     GROUP_TITLES,
     Cell,
-    Column,
     Row,
     by_column,
     floor_of,
@@ -65,9 +64,16 @@ class Line:
 
 @dataclass(frozen=True)
 class Table:
+    """`metrics` names each column's metric, and is empty if the title names the one that they share."""
+
     title: str
     columns: list[str]
+    metrics: list[str]
     groups: dict[str, list[Line]]
+
+    @property
+    def headings(self) -> list[str]:
+        return list(map(", ".join, zip(self.columns, self.metrics, strict=True))) if self.metrics else self.columns
 
     @property
     def lines(self) -> list[Line]:
@@ -143,13 +149,10 @@ def _table(cells: Sequence[Cell]) -> Table:
             groups[group] = [Line(title, "", [Entry("" if score is None else percent(score)) for score in scores])]
 
     first = cells[0].column
-    quantity = score_title(first.metric) if len(metrics) == 1 else "Test score (%)"
-    titles = [_heading(column, with_metric=len(metrics) > 1) for column in columns] + ["Average"] * is_averaged
-    return Table(f"{quantity}, {first.protocol}", titles, groups)
-
-
-def _heading(column: Column, with_metric: bool) -> str:
-    return f"{column.title}, {TITLES[column.metric]}" if with_metric else column.title
+    titles = [column.title for column in columns] + ["Average"] * is_averaged
+    if len(metrics) == 1:
+        return Table(f"{score_title(first.metric)}, {first.protocol}", titles, [], groups)
+    return Table(f"Test score (%), {first.protocol}", titles, [TITLES[column.metric] for column in columns], groups)
 
 
 def _standings(column: Sequence[Cell]) -> Iterator[tuple[Row, Standing]]:

@@ -107,7 +107,8 @@ def _graph_helps(candidates: Candidates, cells: Sequence[Cell]) -> Finding:
         return finding
     remedy = (
         f"There is no control to show what {model.row.title} owes to the graph. To train it on the shuffled graph, "
-        "run `graphssl benchmark` with these models and this data, and without `--control false`."
+        f"run graphssl benchmark on this data with {model.row.model} and {features.row.model}, "
+        "and without --control false."
     )
     return Finding("cannot tell", f"{finding.evidence} {remedy}", finding.differences)
 

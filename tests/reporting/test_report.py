@@ -54,7 +54,7 @@ def test_only_complete_rows_are_averaged():
         ({"recipe": "abc", "code": "edited"}, "gcn (version abc)", {0.815, 0}),
         ({"trials": 30}, "gcn (tuned in 30 trials)", {0.815, 0}),
         ({"setup": "abc"}, "cora (setup abc)", {0.815}),
-        ({"fingerprint": "abc"}, "cora (inputs abc)", {0.815}),
+        ({"fingerprint": "abc"}, "cora (inputs 2)", {0.815}),
         ({"split": "given", "split_seed": 1, "labels_per_class": 5}, "given split, 5 labels per class", {0.815, 0}),
         ({"source_fingerprint": "abc"}, "cora (version abc)", {0.815}),
         ({"split": "random"}, "random splits", {0.815, 0.801}),
@@ -141,7 +141,7 @@ def test_each_data_set_is_shown_in_its_metric_with_its_floor():
     report = build_report([run, *seeds("gcn", 820)])
     assert report.cells[["metric", "majority"]].to_numpy().tolist() == [["accuracy", 0.3], ["roc_auc", 0.5]]
     assert report.cells["mean"][1] == run.test_roc_auc
-    assert "fraud, ROC AUC" in report.text()
+    assert "fraud, ROC AUC" in report.markdown()
     assert "Average" not in report.text()
     for metric, floor in {"accuracy": 0.96, "macro_f1": 0.96 / 1.96, "average_precision": 0.04}.items():
         cell = build_report([run], metric=metric).cells.iloc[0]
