@@ -1,23 +1,27 @@
-"""Draw a finished run: its network (or, if that is large, its embeddings), curves and confusion matrix."""
+"""Draw a finished run (its nodes, curves, confusion matrix and probabilities), or compare a benchmark's models."""
 
 from pathlib import Path
 
 from graphssl.cli.plain_parser import PlainParser
+from graphssl.wording import say
 
 
 def main(argv: list[str]) -> int:
     parser = PlainParser("plot", __doc__)
-    parser.add_argument("run", metavar="RUN", type=Path, help="a folder written by `graphssl fit`")
-    parser.add_argument("--out", metavar="FOLDER", type=Path, help="where to write (default: RUN/figures)")
+    parser.add_argument(
+        "path",
+        metavar="PATH",
+        type=Path,
+        help="a folder written by `graphssl fit` or `graphssl benchmark`, or a .jsonl file of records",
+    )
+    parser.add_argument("--out", metavar="FOLDER", type=Path, help="where to write (default: PATH/figures)")
     parser.add_argument("--format", choices=["png", "pdf", "svg"], default="png", help="default: png")
+    parser.add_argument("--metric", help="the score to compare a benchmark's models in (default: each data set's own)")
     options = parser.parse(argv)
 
     # Imported late so that --help is instant.
-    from graphssl.reporting.figures import run_figures, save_figure
-    from graphssl.runs.finished import load_run
+    from graphssl.reporting.plot import plot
 
-    for name, figure in run_figures(load_run(options.run)).items():
-        path = (options.out or options.run / "figures") / f"{name}.{options.format}"
-        save_figure(figure, path)
-        print(f"Wrote {path}")
+    written = plot(options.path, out=options.out, suffix=options.format, metric=options.metric)
+    say(*(f"Wrote {path}" for path in written))
     return 0

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
-from test_report_records import make_record, save_record
+from matplotlib.figure import Figure
+from test_report_records import make_record, rare_label_run, save_record
 
 from graphssl.cli import main
 from graphssl.errors import GraphSSLError
@@ -110,7 +111,42 @@ def test_pickled_arrays_are_refused(tmp_path):
         load_run(save_run(tmp_path, names=np.array(NAMES, dtype=object)))
 
 
-def test_a_folder_of_runs_suggests_one(tmp_path, capsys):
-    save_run(tmp_path / "gcn")
-    assert main(["plot", str(tmp_path)]) == 1
-    assert f"such as {tmp_path / 'gcn'}" in capsys.readouterr().err
+def test_a_benchmark_is_drawn_as_a_comparison(tmp_path):
+    for count in (1, 5):
+        save_record(make_record(labels_per_class=count), tmp_path / str(count))
+    assert main(["plot", str(tmp_path)]) == 0
+    assert {path.name for path in (tmp_path / "figures").iterdir()} == {"comparison.png", "labels_curve.png"}
+
+
+def test_comparison_is_in_the_data_sets_metric():
+    run = rare_label_run("gcn", 2.0)
+    axes = figures.comparison_figure([run]).axes[0]
+    assert axes.get_xlabel() == "Test ROC AUC (%)"
+    assert [line.get_xdata()[0] for line in axes.lines[1:]] == [100 * run.test_roc_auc, 50]
+    assert figures.comparison_figure([run], "macro_f1").axes[0].get_xlabel() == "Test macro-F1 (%)"
+
+
+def test_a_run_with_enough_test_nodes_has_its_probabilities_drawn(tmp_path):
+    # Of 20 nodes given 0.75 for the rarer class, 10 have it. Of 20 given 0.05, none has.
+    labels, chances = np.repeat([1, 0], [10, 30]), np.repeat([0.75, 0.05], 20)
+    arrays = {"names": np.arange(40), "labels": labels, "predicted": labels, "split": np.full(40, 3), "edges": None}
+    run = save_run(tmp_path, "", probabilities=np.c_[1 - chances, chances], embeddings=np.zeros((40, 2)), **arrays)
+    drawn = figures.run_figures(load_run(run))
+    assert set(drawn) == {"embeddings", "confusion", "reliability", "precision_recall"}
+    assert drawn["precision_recall"].axes[0].lines[0].get_xydata().tolist() == [[0, 50], [100, 50], [100, 25]]
+    reliability = drawn["reliability"].axes[0]
+    assert reliability.lines[0].get_xydata().round(6).tolist() == [[5, 0], [75, 50]]
+    assert reliability.get_title() == "40 test nodes, calibration error 15.0 points"
+
+
+@pytest.mark.parametrize("suffix", ["png", "pdf", "svg"])
+def test_a_figure_replaces_only_an_earlier_one(tmp_path, capsys, suffix):
+    save_record(make_record(), tmp_path / "runs/gcn")
+    command = ["plot", "runs", "--out=paper", "--format", suffix]
+    assert main(command) == main(command) == 0
+    mine = tmp_path / f"paper/comparison.{suffix}"
+    Figure((1, 1)).savefig(mine)
+    before = mine.read_bytes()
+    assert main(command) == 1
+    assert "is not an earlier figure" in capsys.readouterr().err
+    assert mine.read_bytes() == before

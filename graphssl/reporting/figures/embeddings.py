@@ -54,4 +54,5 @@ def _flatten(embeddings: np.ndarray) -> np.ndarray:
 
     from sklearn.manifold import TSNE  # slow to import, and no other figure needs it
 
-    return TSNE(perplexity=min(30, len(points) / 3), random_state=0).fit_transform(points)
+    # The clusters have formed by then. The default's further steps, and its finer angle, only draw them tighter.
+    return TSNE(perplexity=min(30, len(points) / 3), max_iter=400, angle=0.8, random_state=0).fit_transform(points)

@@ -9,19 +9,21 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from graphssl.errors import GraphSSLError
-from graphssl.metrics import TITLES
-from graphssl.reporting.cells import percent
+from graphssl.metrics import TITLES, ranked_classes
+from graphssl.reporting.cells import counted, percent
 from graphssl.reporting.figures.embeddings import embedding_figure
 from graphssl.reporting.figures.network import network_figure
+from graphssl.reporting.figures.probabilities import precision_recall_figure, reliability_figure
 from graphssl.reporting.figures.style import INK, MUTED, PALETTE, house_style, label, panel_grid
 from graphssl.runs.finished import FinishedRun
 
 MAX_COUNTED_CLASSES = 15  # beyond this the counts no longer fit their squares
 MAX_NAMED_CLASSES = 120
+FEWEST_NODES_FOR_CURVES = 30
 
 
 def run_figures(run: FinishedRun) -> dict[str, Figure]:
-    """What can be drawn of a run, by name: "network" or "embeddings", "curves" and "confusion"."""
+    """What can be drawn of a run, by name: "network" or "embeddings", and whichever others apply to it."""
     nodes, figures = run.nodes, {}
     if nodes.edges is not None:
         figures["network"] = network_figure(nodes.names, nodes.edges, nodes.labels, nodes.predicted, nodes.class_names)
@@ -33,6 +35,8 @@ def run_figures(run: FinishedRun) -> dict[str, Figure]:
     if scored := nodes.scored():
         split, mask = scored
         figures["confusion"] = confusion_figure(nodes.labels[mask], nodes.predicted[mask], nodes.class_names, split)
+        if split != "training":
+            figures |= _probability_figures(run, split, mask)
     return figures
 
 
@@ -94,13 +98,26 @@ def confusion_figure(
     axes.tick_params(length=0, pad=5)
     axes.spines[:].set_visible(False)
     axes.set(xlabel="Predicted", ylabel="True class")
-    nodes = f"{len(true):,} {split} node{'s' * (len(true) != 1)}"
+    nodes = counted(len(true), f"{split} node")
     axes.set_title(f"{nodes}, {percent(float(np.mean(true == predicted)))}% correct")
     if classes <= MAX_COUNTED_CLASSES:
         for row, column in np.argwhere(counts):
             colour = "white" if shares[row, column] > 55 else INK
             axes.text(column, row, str(counts[row, column]), ha="center", va="center", color=colour)
     return figure
+
+
+def _probability_figures(run: FinishedRun, split: str, mask: np.ndarray) -> dict[str, Figure]:
+    labels, names = run.nodes.labels[mask], run.nodes.class_names
+    if len(labels) < FEWEST_NODES_FOR_CURVES or run.nodes.probabilities.shape != (len(mask), len(names)):
+        return {}
+    probabilities = np.nan_to_num(run.nodes.probabilities[mask].astype(float))
+    figures = {"reliability": reliability_figure(labels, probabilities, names, split)}
+    # Among several classes, precision and recall matter when some are rare, which is when accuracy is not the metric.
+    most_curves = 1 if run.record.metric == "accuracy" else len(PALETTE)
+    if 1 <= len(ranked_classes(labels)) <= most_curves:
+        figures["precision_recall"] = precision_recall_figure(labels, probabilities, names, split)
+    return figures
 
 
 def _curves(metrics: pd.DataFrame) -> dict[str, dict[str, pd.Series]]:

@@ -40,6 +40,14 @@ DASHES = ("-", "--", ":", "-.")
 PUBLISHED_MARK: dict[str, Any] = {"markersize": 4, "markerfacecolor": "none", "markeredgewidth": 0.7}
 
 
+def benchmark_figures(records: Sequence[Record], metric: str | None = None) -> dict[str, Figure]:
+    """What can be drawn of many runs, by name: "comparison", and "labels_curve" if the number of labels varies."""
+    figures = {"comparison": comparison_figure(records, metric)}
+    if len({run.labels_per_class for run in records} - {None}) > 1:
+        figures["labels_curve"] = labels_curve_figure(records, metric)
+    return figures
+
+
 @house_style()
 def comparison_figure(records: Iterable[Record], metric: str | None = None) -> Figure:
     """Each model's mean and 95% interval beside its published figure, with a panel per data set."""
@@ -102,12 +110,14 @@ def labels_curve_figure(records: Iterable[Record], metric: str | None = None) ->
 def _tested_cells(records: Iterable[Record], metric: str | None) -> list[Cell]:
     cells = [cell for cell in build_cells(records, metric) if cell.test is not None]
     if not cells:
-        raise GraphSSLError("None of these runs has test scores to draw. Use a split with test nodes.")
+        raise GraphSSLError(
+            "None of these runs has a test score to draw. Use a split with test nodes, or another --metric."
+        )
     return cells
 
 
 def _title(column: Column, with_protocol: bool) -> str:
-    return label(column.title) + (f"\n{label(column.protocol)}" if with_protocol else "")
+    return label(column.title, 60) + (f"\n{label(column.protocol)}" if with_protocol else "")
 
 
 def _percentages(cell: Cell) -> np.ndarray:

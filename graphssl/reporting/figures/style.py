@@ -1,5 +1,6 @@
 """The look that all figures share, and saving them reproducibly."""
 
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -52,11 +53,13 @@ STYLE: dict[Any, Any] = {
     "svg.hashsalt": "graphssl",
 }
 # Dates and version numbers would change the bytes of an unchanged figure.
-METADATA: dict[str, dict[str, None]] = {
-    "png": {"Software": None},
-    "pdf": {"CreationDate": None, "Creator": None, "Producer": None},
-    "svg": {"Date": None, "Creator": None},
+METADATA: dict[str, dict[str, str | None]] = {
+    "png": {"Software": "graphssl"},
+    "pdf": {"CreationDate": None, "Creator": "graphssl", "Producer": None},
+    "svg": {"Date": None, "Creator": "graphssl"},
 }
+# That metadata as each format stores it, which tells an earlier figure from a file of the user's.
+SIGNATURE = re.compile(rb"tEXtSoftware\0graphssl|/Creator \(graphssl\)|<cc:Agent>\s*<dc:title>graphssl<")
 
 
 @contextmanager

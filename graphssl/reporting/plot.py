@@ -1,0 +1,27 @@
+"""Drawing a run or a benchmark into a folder."""
+
+from pathlib import Path
+
+from graphssl.errors import GraphSSLError
+from graphssl.reporting.destinations import check_replaceable
+from graphssl.reporting.figures import benchmark_figures, run_figures, save_figure
+from graphssl.reporting.figures.style import SIGNATURE
+from graphssl.reporting.records import folder_of, load_records
+from graphssl.runs.finished import load_run
+from graphssl.runs.record import RESULT_FILE
+
+
+def plot(path: Path, *, out: Path | None = None, suffix: str = "png", metric: str | None = None) -> list[Path]:
+    """Write every figure that applies to a run's folder, or to a collection of runs, and return their paths."""
+    if not (path / RESULT_FILE).is_file():
+        figures = benchmark_figures(load_records(path), metric)
+    elif metric:
+        raise GraphSSLError(f"--metric is for a benchmark's figures, but {path} is one run. Leave it out.")
+    else:
+        figures = run_figures(load_run(path))
+    files = {(out or folder_of(path) / "figures") / f"{name}.{suffix}": figure for name, figure in figures.items()}
+    for file in files:
+        check_replaceable(file, SIGNATURE, "figure")
+    for file, figure in files.items():
+        save_figure(figure, file)
+    return list(files)
