@@ -1,5 +1,6 @@
 """The look that all figures share, and saving them reproducibly."""
 
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -20,7 +21,7 @@ from graphssl.files import atomic_write
 
 # Okabe and Ito's palette, which survives the common kinds of colour blindness.
 PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#222222")
-FAMILY_COLOURS = {"features": PALETTE[1], "graph": PALETTE[2], "joint": PALETTE[0]}
+GROUP_COLOURS = {"features": PALETTE[1], "graph": PALETTE[2], "joint": PALETTE[0], "control": "#999999"}
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", ">", "p", "*", "h", "d", "H")
 INK, MUTED, FAINT = "#222222", "#777777", "#CCCCCC"
 PAGE_WIDTH = 7.0  # inches, across both columns of a paper
@@ -52,11 +53,13 @@ STYLE: dict[Any, Any] = {
     "svg.hashsalt": "graphssl",
 }
 # Dates and version numbers would change the bytes of an unchanged figure.
-METADATA: dict[str, dict[str, None]] = {
-    "png": {"Software": None},
-    "pdf": {"CreationDate": None, "Creator": None, "Producer": None},
-    "svg": {"Date": None, "Creator": None},
+METADATA: dict[str, dict[str, str | None]] = {
+    "png": {"Software": "graphssl"},
+    "pdf": {"CreationDate": None, "Creator": "graphssl", "Producer": None},
+    "svg": {"Date": None, "Creator": "graphssl"},
 }
+# That metadata as each format stores it, which tells an earlier figure from a file of the user's.
+SIGNATURE = re.compile(rb"tEXtSoftware\0graphssl|/Creator \(graphssl\)|<cc:Agent>\s*<dc:title>graphssl<")
 
 
 @contextmanager
