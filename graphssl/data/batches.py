@@ -11,12 +11,13 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from graphssl.data.graph import Graph
+from graphssl.data.encoding import encode, without_scaling
+from graphssl.data.graph import Graph, Matrix
 from graphssl.data.sparse import SparseMatrix
 
 T = TypeVar("T")
 Features = SparseMatrix | Tensor
-RowNorm = Literal["length", "sum", "none"]
+RowNorm = Literal["length", "sum", "none", "raw"]
 
 
 class Cache(dict[Hashable, Any]):
@@ -38,13 +39,12 @@ class DeviceGraph:
     def __init__(self, graph: Graph, device: torch.device, hide_held_out: bool = False) -> None:
         self.device = device
         self.cache = Cache()
-        self.scipy_adjacency, self._features = graph.source.adjacency, graph.features
-        self._num_continuous = graph.num_continuous
+        self.scipy_adjacency = graph.source.adjacency
+        self._graph, self.num_continuous = graph, graph.num_continuous
         nodes = len(graph.source.labels)
         self._kept = graph.split.not_held_out(nodes) if hide_held_out else np.arange(nodes)
         if hide_held_out:
             self.scipy_adjacency = self.scipy_adjacency[self._kept][:, self._kept]
-            self._features = None if self._features is None else self._features[self._kept]
         # A self-loop weighs 1, so the weights' unit must not matter: a typical edge weighs 1 too.
         if self.scipy_adjacency.nnz and (typical := np.median(self.scipy_adjacency.data.astype(float))) != 1:
             self.scipy_adjacency = (self.scipy_adjacency / typical).astype(np.float32)
@@ -55,6 +55,24 @@ class DeviceGraph:
 
     def renumber(self, nodes: np.ndarray) -> Tensor:
         return torch.tensor(np.searchsorted(self._kept, nodes), device=self.device)
+
+    @property
+    def x(self) -> Tensor:
+        """The features as PyG's layers take them: dense [nodes, features], with counts left unscaled."""
+        features = self.features("none")
+        return features if isinstance(features, Tensor) else self.cache.once("x", features.to_dense)
+
+    @property
+    def edge_index(self) -> Tensor:
+        """Every edge in both directions, as [2, edges], sorted by its second node."""
+        pattern = self.adjacency.pattern
+        return self.cache.once("edge_index", lambda: torch.stack([pattern.columns, pattern.rows()]))
+
+    @property
+    def edge_weight(self) -> Tensor | None:
+        """The weights of `edge_index`, or None if they are all alike."""
+        is_weighted = self.cache.once("is_weighted", lambda: (self.scipy_adjacency.data != 1).any())
+        return self.adjacency.values if is_weighted else None
 
     @property
     def adjacency(self) -> SparseMatrix:
@@ -72,18 +90,28 @@ class DeviceGraph:
 
         return self.cache.once("normalised_adjacency", normalise)
 
+    @property
+    def mean_adjacency(self) -> SparseMatrix:
+        """D^-1 A, which averages over a node's neighbours. An isolated node's row is empty."""
+
+        def normalise() -> SparseMatrix:
+            adjacency = self.adjacency
+            return adjacency.with_values(adjacency.values / adjacency.row_sums()[adjacency.pattern.rows()])
+
+        return self.cache.once("mean_adjacency", normalise)
+
     def features(self, row_norm: RowNorm, one_hot_for_featureless: bool = False) -> Features:
-        """The features, with each row's counts scaled to unit length or sum. Continuous columns stay as they are.
+        """The features, with each row's counts scaled to unit length or sum. Continuous columns are standardised.
 
         Args:
+            row_norm: With "none", counts stay as they are. With "raw", continuous columns keep their units too.
             one_hot_for_featureless: Append a column per node, set for the nodes that have no features.
         """
 
         def build() -> Features:
-            if isinstance(self._features, np.ndarray):
-                return torch.as_tensor(self._features, device=self.device)
-            matrix = sp.csr_array((self.num_nodes, 0), dtype=np.float32) if self._features is None else self._features
-            matrix = _scale_rows(matrix, self._num_continuous, row_norm)
+            matrix = self.scipy_features(row_norm)
+            if isinstance(matrix, np.ndarray):
+                return torch.as_tensor(matrix, device=self.device)
             if one_hot_for_featureless:
                 featureless = sp.diags_array((np.diff(matrix.indptr) == 0).astype(np.float32))
                 matrix = sp.hstack([matrix, featureless.tocsr()], format="csr")
@@ -91,9 +119,19 @@ class DeviceGraph:
 
         return self.cache.once(("features", row_norm, one_hot_for_featureless), build)
 
+    def scipy_features(self, row_norm: RowNorm) -> Matrix:
+        graph = self._graph
+        matrix = graph.features
+        if row_norm == "raw":
+            matrix, _ = encode(graph.source.attributes, without_scaling(graph.encoder))
+        if matrix is None:
+            return sp.csr_array((self.num_nodes, 0), dtype=np.float32)
+        matrix = matrix if self.num_nodes == matrix.shape[0] else matrix[self._kept]
+        return matrix if isinstance(matrix, np.ndarray) else _scale_rows(matrix, self.num_continuous, row_norm)
+
 
 def _scale_rows(matrix: sp.csr_array, first_column: int, row_norm: RowNorm) -> sp.csr_array:
-    if row_norm == "none":
+    if row_norm in ("none", "raw"):
         return matrix
     power = 2 if row_norm == "length" else 1
     rows = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
@@ -147,8 +185,12 @@ class Batch:
         return self.cache.once(("features", row_norm), lambda: self.graph.features(row_norm)[self.nodes])
 
 
+def derived_seed(*keys: int) -> int:
+    return int(np.random.SeedSequence(keys).generate_state(1)[0])
+
+
 def seeded_generator(device: torch.device, *keys: int) -> torch.Generator:
-    return torch.Generator(device).manual_seed(int(np.random.SeedSequence(keys).generate_state(1)[0]))
+    return torch.Generator(device).manual_seed(derived_seed(*keys))
 
 
 @dataclass

@@ -11,6 +11,7 @@ from graphssl.data.batches import Batch, DeviceGraph, TrainingBatches, every_nod
 from graphssl.data.graph import Graph
 from graphssl.data.loading import DataOptions, as_options, prepare, read_source
 from graphssl.errors import unknown
+from graphssl.metrics import Metric
 
 DEFAULT_FANOUT = 10
 
@@ -24,6 +25,8 @@ class Shape(TypedDict):
     sparse_features: bool
     classes: int
     steps_per_epoch: int
+    edges: int
+    metric: Metric
 
 
 class GraphDataModule(LightningDataModule):
@@ -33,7 +36,7 @@ class GraphDataModule(LightningDataModule):
     its validation score says how it will do on test.
 
     Args:
-        data: A data set's name, a PyG `Data`, a networkx graph, or a node and an edge table as a pair.
+        data: A data set's name, a PyG `Data` or `Dataset`, a networkx graph, or a node and an edge table as a pair.
         options: The `--data.*` settings, such as `split_seed=3` or `nodes="nodes.csv"`.
     """
 
@@ -59,6 +62,8 @@ class GraphDataModule(LightningDataModule):
             sparse_features=not isinstance(graph.features, np.ndarray),
             classes=len(graph.source.class_names),
             steps_per_epoch=steps_per_epoch(len(graph.split.train), self.options.batch_size),
+            edges=graph.source.adjacency.nnz // 2,
+            metric=graph.metric,
         )
 
     def on_device(self, device: torch.device, hide_held_out: bool = False) -> DeviceGraph:
@@ -66,6 +71,16 @@ class GraphDataModule(LightningDataModule):
             with torch.inference_mode(False):
                 self._on_device[device, hide_held_out] = DeviceGraph(self.graph, device, hide_held_out)
         return self._on_device[device, hide_held_out]
+
+    def batch_of(self, nodes: np.ndarray, device: torch.device, hide_held_out: bool = False) -> Batch:
+        graph = self.on_device(device, hide_held_out)
+        return Batch(graph, graph.renumber(nodes), torch.tensor(self.graph.source.labels[nodes], device=device))
+
+    def release_devices(self) -> None:
+        """Free the graph's tensors now. A Trainer keeps its last batch, and is itself only freed by the collector."""
+        for graph in self._on_device.values():
+            graph.cache.clear()
+        self._on_device.clear()
 
     def train_dataloader(self) -> TrainingBatches:
         trainer, batch_size = self._trainer, self.options.batch_size
@@ -100,9 +115,8 @@ class GraphDataModule(LightningDataModule):
     def _batch(self, nodes: np.ndarray, training: bool) -> Batch:
         trainer = self._trainer
         hide_held_out = training and getattr(trainer.lightning_module, "inductive", False)
-        graph = self.on_device(trainer.strategy.root_device, hide_held_out)
-        labels = torch.tensor(self.graph.source.labels[nodes], device=graph.device)
-        return Batch(graph, graph.renumber(nodes), labels, rank=trainer.global_rank, world_size=trainer.world_size)
+        batch = self.batch_of(nodes, trainer.strategy.root_device, hide_held_out)
+        return replace(batch, rank=trainer.global_rank, world_size=trainer.world_size)
 
 
 class _Batches:

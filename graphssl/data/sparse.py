@@ -45,6 +45,12 @@ class SparseMatrix:
         row_starts, columns = (torch.tensor(part, device=device).long() for part in (matrix.indptr, matrix.indices))
         return cls(Pattern(row_starts, columns, matrix.shape[1]), torch.tensor(matrix.data, device=device).float())
 
+    @classmethod
+    def from_padded(cls, columns: Tensor, values: Tensor, num_columns: int) -> "SparseMatrix":
+        """From two tensors [rows, most entries], in which a value of zero is no entry."""
+        is_entry = values != 0
+        return cls(Pattern(_starts(is_entry.sum(1)), columns[is_entry], num_columns), values[is_entry])
+
     def __len__(self) -> int:
         return len(self.pattern.row_starts) - 1
 
@@ -53,8 +59,9 @@ class SparseMatrix:
 
     def __getitem__(self, rows: Tensor) -> "SparseMatrix":
         sizes = self.pattern.row_sizes[rows]
-        row_starts, row, place = _enumerate_entries(sizes)
-        return self._pick(row_starts, self.pattern.row_starts[rows][row] + place)
+        row_starts = _starts(sizes)
+        shifts = (self.pattern.row_starts[rows] - row_starts[:-1]).repeat_interleave(sizes)
+        return self._pick(row_starts, shifts.add_(torch.arange(len(shifts), device=shifts.device)))
 
     @cached_property
     def T(self) -> "SparseMatrix":
@@ -63,6 +70,18 @@ class SparseMatrix:
 
     def with_values(self, values: Tensor) -> "SparseMatrix":
         return replace(self, values=values)
+
+    def to_dense(self) -> Tensor:
+        dense = self.values.new_zeros(len(self), self.pattern.num_columns)
+        return dense.index_put_((self.pattern.rows(), self.pattern.columns), self.values)
+
+    def times_sparse(self, other: "SparseMatrix") -> Tensor:
+        """The product as a dense tensor, at the cost of the rows of `other` that it reads."""
+        read, width = other[self.pattern.columns], other.pattern.num_columns
+        entry = read.pattern.rows()
+        places = (self.pattern.rows() * width).index_select(0, entry).add_(read.pattern.columns)
+        terms = self.values.index_select(0, entry).mul_(read.values)
+        return terms.new_zeros(len(self) * width).scatter_add_(0, places, terms).view(len(self), width)
 
     def row_sums(self) -> Tensor:
         return (self @ self.values.new_ones(self.pattern.num_columns, 1)).squeeze(1)
@@ -89,8 +108,8 @@ class SparseMatrix:
         return SparseMatrix(pattern, self.values), kept
 
     def _pick(self, row_starts: Tensor, entries: Tensor) -> "SparseMatrix":
-        pattern = Pattern(row_starts, self.pattern.columns[entries], self.pattern.num_columns)
-        return SparseMatrix(pattern, self.values[entries])
+        pattern = Pattern(row_starts, self.pattern.columns.index_select(0, entries), self.pattern.num_columns)
+        return SparseMatrix(pattern, self.values.index_select(0, entries))
 
 
 def uniform_below(bounds: Tensor, generator: torch.Generator) -> Tensor:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from graphssl.data.graph import UNLABELLED, Graph
+from graphssl.data.homophily import edge_homophily
 from graphssl.metrics import TITLES
 
 MOST_CLASSES_LISTED = 12
@@ -47,13 +48,7 @@ def _class_counts(graph: Graph) -> str:
 
 
 def _homophily(graph: Graph) -> str:
-    """The share of edges that join two nodes of one class. Test labels stay out of it."""
-    known = np.setdiff1d(np.flatnonzero(graph.source.labels != UNLABELLED), graph.split.test)
-    edges, labels = graph.source.adjacency[known][:, known].tocoo(), graph.source.labels[known]
-    if not edges.nnz:
+    if not (found := edge_homophily(graph)):
         return "unknown, as no edge joins two labelled nodes outside the test set"
-    share = np.mean(labels[edges.row] == labels[edges.col])
-    # Were the same edge ends joined at random, two of them would share a class this often.
-    chance = np.square(np.bincount(labels[edges.row]) / edges.nnz).sum()
-    measured_on = f"the {edges.nnz // 2:,} edges between labelled nodes outside the test set"
-    return f"{share:.2f} (chance {chance:.2f}), over {measured_on}"
+    measured_on = f"the {found.edges:,} edges between labelled nodes outside the test set"
+    return f"{found.share:.2f} (chance {found.chance:.2f}), over {measured_on}"

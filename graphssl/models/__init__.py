@@ -1,29 +1,15 @@
-"""One LightningModule per method. Each takes a DataModule's `shape`, then its own settings."""
+"""One file per method. Every built-in model's class can be imported from here."""
 
 from graphssl.models.base import NodeClassifier
-from graphssl.models.catalogue import MODELS, preset
-from graphssl.models.deepwalk import DeepWalk
-from graphssl.models.features import LinearSoftmax
-from graphssl.models.gcn import GCN
-from graphssl.models.grand import GRAND
-from graphssl.models.label_propagation import LabelPropagation
-from graphssl.models.laplacian import ManiReg, SemiEmb
-from graphssl.models.planetoid import PlanetoidG, PlanetoidI, PlanetoidT
-from graphssl.models.tsvm import TSVM
+from graphssl.models.built_in import MODELS, built_in_class
+from graphssl.models.model import between
+from graphssl.models.resolver import model_class, preset
 
-__all__ = [
-    "GCN",
-    "GRAND",
-    "MODELS",
-    "TSVM",
-    "DeepWalk",
-    "LabelPropagation",
-    "LinearSoftmax",
-    "ManiReg",
-    "NodeClassifier",
-    "PlanetoidG",
-    "PlanetoidI",
-    "PlanetoidT",
-    "SemiEmb",
-    "preset",
-]
+__all__ = ["MODELS", "NodeClassifier", "between", "model_class", "preset"]
+
+
+def __getattr__(name: str) -> type:
+    for model, path in MODELS.items():
+        if path.endswith(f".{name}"):
+            return built_in_class(model)
+    raise AttributeError(f"module 'graphssl.models' has no attribute {name!r}")

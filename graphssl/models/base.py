@@ -1,8 +1,10 @@
-"""What every model shares: the supervised loss, exact scores over all ranks, and prediction."""
+"""What every network shares: the schedule, the supervised loss, exact scores over all ranks, and prediction."""
 
 import math
-from typing import Any, ClassVar, Literal
+from pathlib import Path
+from typing import Any, ClassVar, Self
 
+import lightning
 import torch
 import torch.nn.functional as F
 from lightning import LightningModule
@@ -11,49 +13,38 @@ from torch import Tensor
 from graphssl.data.batches import Batch, DeviceGraph, every_node
 from graphssl.data.datamodule import Shape
 from graphssl.errors import GraphSSLError
-from graphssl.models.scores import Metric, score
+from graphssl.models.model import Model
+from graphssl.models.weights import RETRAIN, checkpoint_file, read_checkpoint, write_checkpoint
 
 
-class NodeClassifier(LightningModule):
-    """A model defines `forward`, and overrides `losses` if it learns from more than the labels.
+class NodeClassifier(Model, LightningModule):
+    """A network sets `epochs` or `steps`, and defines `forward` and `configure_optimizers`.
 
-    Args:
-        select_by: The validation score that chooses the weights to keep, or "last" for the final ones.
-        class_weights: Weight each class's loss by the inverse of its share of the training nodes.
+    It overrides `losses` if it learns from more than the labels.
     """
 
-    inductive: ClassVar[bool] = False  # Trains without the validation and test nodes and their edges.
-    needs_features: ClassVar[bool] = True
-    reads_whole_graph: ClassVar[bool] = False  # In every step, so more devices would only repeat the work.
     prediction_batch_size: ClassVar[int | None] = 65_536
 
-    steps: int  # The length of the schedule.
+    # The schedule.
+    epochs: int | None = None  # Passes over the training nodes.
+    steps: int | None = None  # Or else a number of steps, whatever the batch size.
     validation_interval: int = 1  # In steps.
     pretraining_steps: int = 0  # Before these are over, the classifier is untrained.
-    is_tied_to_nodes: bool = False  # Set by a model that could otherwise classify new nodes.
+    patience: int | None = None  # Training ends after this many epochs without a better validation score.
 
-    def __init__(
-        self, shape: Shape, select_by: Literal[Metric, "last"] = "accuracy", class_weights: bool = False
-    ) -> None:
-        super().__init__()
+    def __init__(self, shape: Shape, **shared: Any) -> None:
+        super().__init__(shape, **shared)
         self.save_hyperparameters(logger=False)
-        if self.needs_features and not shape["features"]:
-            raise GraphSSLError(
-                "This model needs node features, and the data has none. "
-                "Use gcn, planetoid_g, deepwalk or label_propagation."
-            )
-        for name, value in self.hparams.items():
-            if isinstance(value, int | float) and not 0 <= value < math.inf:
-                raise GraphSSLError(f"--model.{name} must be a finite number of at least 0, not {value}.")
-            if name.endswith("dropout") and value >= 1:
-                raise GraphSSLError(f"--model.{name} must be below 1, not {value}.")
-        self.shape, self.select_by, self.class_weights = shape, select_by, class_weights
+        for name, argument in self.arguments().items():
+            if isinstance(value := self.hparams.get(name), int | float):
+                argument.checked(f"--model.{name}", value)
         self.seed = torch.initial_seed()
-        # `self.log` costs as much as a small model's whole step, so `graphssl fit` turns it off
-        # and reads `latest_losses` and `latest_scores` instead.
+        # `self.log` costs as much as a small model's whole step, so a run turns it off unless the user's
+        # callbacks or loggers need it, and reads the `latest_*` attributes instead.
         self.logs_to_trainer = True
         self.latest_losses: dict[str, Tensor] = {}
-        self.latest_scores: dict[str, Tensor] = {}
+        self.latest_scores: dict[str, float] = {}
+        self.latest_validation: tuple[Tensor, Tensor] | None = None  # Logits and labels, on the CPU.
         self.steps_done = 0
 
     def forward(self, batch: Batch) -> Tensor:
@@ -70,7 +61,7 @@ class NodeClassifier(LightningModule):
 
     def trainer_defaults(self, epochs: int | None = None) -> dict[str, Any]:
         """The model's schedule, as arguments for a `Trainer`. The last epoch is always validated."""
-        epochs = math.ceil(self.steps / self.steps_per_epoch) if epochs is None else epochs
+        epochs = math.ceil(self.total_steps / self.steps_per_epoch) if epochs is None else epochs
         interval = max(1, self.validation_interval // self.steps_per_epoch)
         return {
             "max_epochs": epochs,
@@ -82,20 +73,27 @@ class NodeClassifier(LightningModule):
     def steps_per_epoch(self) -> int:
         """A schedule counted in steps cuts long epochs short, so that it is still validated and saved often."""
         whole_pass = self.shape["steps_per_epoch"]
-        return whole_pass if "epochs" in self.hparams else min(whole_pass, self.validation_interval)
+        return whole_pass if self.epochs else min(whole_pass, self.validation_interval)
 
-    def require_positive(self, *names: str) -> None:
-        for name in names:
-            if self.hparams[name] == 0:
-                raise GraphSSLError(f"--model.{name} must be above 0.")
+    @property
+    def total_steps(self) -> int:
+        if total := self.epochs * self.shape["steps_per_epoch"] if self.epochs else self.steps:
+            return total
+        raise GraphSSLError(f"{type(self).__name__} has no schedule. Set self.epochs or self.steps in its constructor.")
 
     def l2_penalty(self, given: float | None, at_few_labels: float = 5e-4) -> float:
         """The given weight decay, or else one that shrinks beyond 1,000 training nodes."""
         return at_few_labels * min(1, 1000 / self.shape["train_nodes"]) if given is None else given
 
-    def adam(self, groups: Any, lr: float, weight_decay: float = 0.0) -> torch.optim.Adam:
+    def feature_dropout(self, given: float | None) -> float:
+        """The given rate, or else 0.5 on a bag of words. A table has few columns, and each may be needed."""
+        return 0.5 * (self.shape["sparse_features"] and self.shape["features"] >= 100) if given is None else given
+
+    def adam(self, groups: Any, lr: float, weight_decay: float = 0.0, clips: bool = False) -> torch.optim.Adam:
         # Lightning cannot clip the gradients of a fused optimiser under mixed precision.
-        return torch.optim.Adam(groups, lr, weight_decay=weight_decay, fused=not self.trainer.gradient_clip_val)
+        return torch.optim.Adam(
+            groups, lr, weight_decay=weight_decay, fused=not (clips or self.trainer.gradient_clip_val)
+        )
 
     def cross_entropy(self, logits: Tensor, batch: Batch) -> Tensor:
         return self.mean_over_targets(F.cross_entropy(logits, batch.labels, reduction="none"), batch)
@@ -110,14 +108,15 @@ class NodeClassifier(LightningModule):
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor | None:
         first, *others = (losses := self.losses(batch)).values()
         self.steps_done = batch.step + 1
-        self.latest_losses = self._publish("loss", losses, batch)
+        self.latest_losses = self._publish("loss", {name: loss.detach() for name, loss in losses.items()}, batch)
         return sum(others, start=first)
 
     def validation_step(self, batch: Batch, batch_idx: int) -> None:
-        self.latest_scores = self._publish("val", self._scores(batch), batch)
+        self.latest_validation = self._evaluate(batch)
+        self.latest_scores = self._publish("val", self.scores(*self.latest_validation), batch)
 
     def test_step(self, batch: Batch, batch_idx: int) -> None:
-        self._publish("test", self._scores(batch), batch)
+        self._publish("test", self.scores(*self._evaluate(batch)), batch)
 
     def predict_step(self, batch: Batch, batch_idx: int) -> Tensor:
         return self(batch).float().softmax(1)
@@ -128,14 +127,38 @@ class NodeClassifier(LightningModule):
 
     @torch.no_grad()
     def classify(self, graph: DeviceGraph) -> tuple[Tensor, Tensor]:
-        """The logits and the embedding of every node, on the CPU."""
-        self.eval()
+        self.to(graph.device).eval()
         logits, embeddings = [], []
         for batch in every_node(graph, self.prediction_batch_size):
             logits.append(self(batch).cpu())
-            embeddings.append(self.embed(batch).cpu())
+            has_embedding = type(self).embed is not NodeClassifier.embed
+            embeddings.append(self.embed(batch).cpu() if has_embedding else logits[-1])
             batch.cache.clear()
         return torch.cat(logits), torch.cat(embeddings)
+
+    def save(self, stem: Path) -> None:
+        """A checkpoint that `load_from_checkpoint` reads too."""
+        checkpoint = {
+            "pytorch-lightning_version": lightning.__version__,
+            "state_dict": self.state_dict(),
+            self.CHECKPOINT_HYPER_PARAMS_NAME: "kwargs",
+            self.CHECKPOINT_HYPER_PARAMS_KEY: dict(self.hparams),
+        }
+        self.on_save_checkpoint(checkpoint)
+        write_checkpoint(checkpoint, checkpoint_file(stem))
+
+    @classmethod
+    def load(cls, stem: Path) -> Self:
+        checkpoint = read_checkpoint(checkpoint_file(stem))
+        try:
+            model = cls(**checkpoint[cls.CHECKPOINT_HYPER_PARAMS_KEY])
+            model.on_load_checkpoint(checkpoint)
+            model.load_state_dict(checkpoint["state_dict"])
+        except (KeyError, TypeError, RuntimeError) as error:
+            raise GraphSSLError(
+                f"{checkpoint_file(stem)} does not hold weights of {cls.__name__}. {RETRAIN}"
+            ) from error
+        return model
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint.update(seed=self.seed, steps_done=self.steps_done)
@@ -143,20 +166,17 @@ class NodeClassifier(LightningModule):
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self.seed, self.steps_done = checkpoint["seed"], checkpoint["steps_done"]
 
-    def _scores(self, batch: Batch) -> dict[str, Tensor]:
+    def _evaluate(self, batch: Batch) -> tuple[Tensor, Tensor]:
         logits = self(batch).float()
         if batch.world_size > 1:
             # Each rank fills in its own rows, so every node counts once.
             together = logits.new_zeros(len(batch.all_nodes), logits.shape[1])
             together[batch.share] = logits
             logits = self.trainer.strategy.reduce(together, reduce_op="sum")
-        metrics: list[Metric] = ["loss", "accuracy"]
-        if self.select_by in ("macro_f1", "roc_auc"):
-            metrics.append(self.select_by)
-        return {metric: score(metric, logits, batch.all_labels) for metric in metrics}
+        return logits.cpu(), batch.all_labels.cpu()
 
-    def _publish(self, prefix: str, values: dict[str, Tensor], batch: Batch) -> dict[str, Tensor]:
-        named = {f"{prefix}_{name}": value.detach() for name, value in values.items()}
+    def _publish(self, prefix: str, values: dict[str, Any], batch: Batch) -> dict[str, Any]:
+        named = {f"{prefix}_{name}": value for name, value in values.items()}
         if self.logs_to_trainer:
             self.log_dict(named, batch_size=len(batch.all_nodes), sync_dist=not self.training)
         return named

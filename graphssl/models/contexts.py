@@ -14,9 +14,17 @@ from torch import Tensor
 from graphssl.data.batches import Batch, DeviceGraph
 from graphssl.data.sparse import uniform_below
 from graphssl.errors import GraphSSLError
+from graphssl.models.model import Space, between
 
 NODES_PER_WALK = 40
 FEWEST_WALKS, MOST_WALKS = 256, 32_768
+SKIP_GRAM_SPACE: Space = {
+    "window": between(3, 10),
+    "positive_share": [0.2, 0.35, 0.5, 0.65],
+    "embedding_lr": between(0.01, 0.04, log=True),
+    "embedding_decay": between(0.3, 4.0, log=True),
+    "weight_decay": between(1e-4, 1e-2, log=True),
+}
 
 Lookup = Callable[[Tensor], Tensor]
 

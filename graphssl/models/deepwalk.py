@@ -1,16 +1,18 @@
 """DeepWalk (Perozzi, Al-Rfou and Skiena, KDD 2014), which the Planetoid paper calls GraphEmb."""
 
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 
+from graphssl.arguments import Count, NonNegative, Positive, Rate, Whole
 from graphssl.data.batches import Batch
 from graphssl.data.datamodule import Shape
 from graphssl.models.base import NodeClassifier
-from graphssl.models.contexts import SkipGram, default_steps, default_walks
+from graphssl.models.contexts import SKIP_GRAM_SPACE, SkipGram, default_steps, default_walks
 from graphssl.models.layers import Linear, embedding_table, table_group, unit_length
+from graphssl.models.model import Space, between
 
 
 class DeepWalk(NodeClassifier):
@@ -31,28 +33,29 @@ class DeepWalk(NodeClassifier):
         embedding_decay: Their decoupled weight decay.
     """
 
+    family = "graph"
     needs_features = False
+    search_space: ClassVar[Space] = {**SKIP_GRAM_SPACE, "lr": between(0.003, 0.05, log=True)}
     validation_interval = 10
 
     def __init__(
         self,
         shape: Shape,
-        dimensions: int = 50,
-        walks: int | None = None,
-        walk_length: int = 10,
-        window: int = 6,
-        negatives: int = 32,
-        positive_share: float = 0.5,
-        pretrain_steps: int | None = None,
-        classifier_steps: int = 200,
-        lr: float = 0.05,
-        weight_decay: float | None = None,
-        embedding_lr: float = 0.02,
-        embedding_decay: float = 1.0,
+        dimensions: Count = 50,
+        walks: Count | None = None,
+        walk_length: Count = 10,
+        window: Count = 6,
+        negatives: Count = 32,
+        positive_share: Rate = 0.5,
+        pretrain_steps: Whole | None = None,
+        classifier_steps: Count = 200,
+        lr: Positive = 0.05,
+        weight_decay: NonNegative | None = None,
+        embedding_lr: Positive = 0.02,
+        embedding_decay: NonNegative = 1.0,
         **shared: Any,
     ) -> None:
         super().__init__(shape, **shared)
-        self.require_positive("dimensions", "walks", "negatives", "classifier_steps", "lr", "embedding_lr")
         nodes = shape["nodes"]
         walks = walks or default_walks(nodes)
         self.skip_gram = SkipGram(walks, walk_length, window, negatives, positive_share)

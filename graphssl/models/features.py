@@ -1,14 +1,16 @@
 """The features alone, which the Planetoid paper calls Feat."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 
+from graphssl.arguments import Count, NonNegative, Positive, Rate
 from graphssl.data.batches import Batch, RowNorm
 from graphssl.data.datamodule import Shape
 from graphssl.models.base import NodeClassifier
 from graphssl.models.layers import Dropout, Linear
+from graphssl.models.model import Space, between
 
 
 class LinearSoftmax(NodeClassifier):
@@ -22,23 +24,31 @@ class LinearSoftmax(NodeClassifier):
         row_norm: Scale each node's counts to unit length or unit sum.
     """
 
+    family = "features"
     inductive = True
+    is_linear = True
+    new_nodes_need = "features"
+    search_space: ClassVar[Space] = {
+        "lr": between(0.01, 0.1, log=True),
+        "weight_decay": between(1e-6, 1e-2, log=True),
+        "input_dropout": [0.0, 0.2, 0.5],
+        "row_norm": ["length", "sum"],
+    }
     validation_interval = 5
 
     def __init__(
         self,
         shape: Shape,
-        input_dropout: float = 0.0,
-        lr: float = 0.05,
-        weight_decay: float | None = None,
-        epochs: int = 200,
+        input_dropout: Rate = 0.0,
+        lr: Positive = 0.05,
+        weight_decay: NonNegative | None = None,
+        epochs: Count = 200,
         row_norm: RowNorm = "length",
         **shared: Any,
     ) -> None:
         super().__init__(shape, **shared)
-        self.require_positive("lr", "epochs")
         self.lr, self.weight_decay, self.row_norm = lr, self.l2_penalty(weight_decay), row_norm
-        self.steps = epochs * shape["steps_per_epoch"]
+        self.epochs = epochs
         self.input_dropout = Dropout(input_dropout)
         self.linear = Linear(shape["features"], shape["classes"])
         torch.nn.init.zeros_(self.linear.weight)  # The problem is convex: a random start would only add noise.

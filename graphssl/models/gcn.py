@@ -1,15 +1,17 @@
 """Graph convolutional network (Kipf and Welling, ICLR 2017, arXiv:1609.02907)."""
 
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor
 
+from graphssl.arguments import Count, NonNegative, Positive, Rate
 from graphssl.data.batches import Batch, Features, RowNorm
 from graphssl.data.datamodule import Shape
 from graphssl.data.sparse import SparseMatrix
 from graphssl.models.base import NodeClassifier
 from graphssl.models.layers import Dropout, Linear
+from graphssl.models.model import Space, between
 
 
 class Neighbourhood(NamedTuple):
@@ -40,25 +42,33 @@ class GCN(NodeClassifier):
     """
 
     needs_features = False
+    new_nodes_need = "graph"
+    search_space: ClassVar[Space] = {
+        "hidden": [16, 64, 128],
+        "lr": between(0.005, 0.03, log=True),
+        "weight_decay": between(1e-5, 1e-2, log=True),
+        "input_dropout": [0.0, 0.3, 0.5, 0.7, 0.8],
+        "dropout": [0.2, 0.5, 0.7],
+        "row_norm": ["length", "sum"],
+    }
     prediction_batch_size = None  # Layer by layer over the whole graph, memory is nodes x hidden.
 
     def __init__(
         self,
         shape: Shape,
-        hidden: int = 64,
-        input_dropout: float = 0.5,
-        dropout: float = 0.5,
-        lr: float = 0.01,
-        weight_decay: float | None = None,
-        epochs: int = 200,
+        hidden: Count = 64,
+        input_dropout: Rate = 0.5,
+        dropout: Rate = 0.5,
+        lr: Positive = 0.01,
+        weight_decay: NonNegative | None = None,
+        epochs: Count = 200,
         row_norm: RowNorm = "length",
         one_hot_for_featureless: bool = False,
         **shared: Any,
     ) -> None:
         super().__init__(shape, **shared)
-        self.require_positive("hidden", "lr", "epochs")
         self.lr, self.weight_decay, self.row_norm = lr, self.l2_penalty(weight_decay), row_norm
-        self.steps = epochs * shape["steps_per_epoch"]
+        self.epochs = epochs
         self.one_hot = shape["sparse_features"] and (one_hot_for_featureless or not shape["features"])
         self.is_tied_to_nodes = self.one_hot
         self.first = Linear(shape["features"] + self.one_hot * shape["nodes"], hidden)

@@ -1,15 +1,17 @@
 """Graph random neural network (Feng et al., NeurIPS 2020, arXiv:2005.11079)."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 
+from graphssl.arguments import Count, NonNegative, Positive, Rate, Whole
 from graphssl.data.batches import Batch, RowNorm
 from graphssl.data.datamodule import Shape
 from graphssl.data.sparse import SparseMatrix
 from graphssl.models.base import NodeClassifier
 from graphssl.models.layers import Dropout, Linear
+from graphssl.models.model import Space, between
 
 
 class GRAND(NodeClassifier):
@@ -23,7 +25,7 @@ class GRAND(NodeClassifier):
         order: The paper's K.
         copies: The paper's S.
         consistency: The paper's lambda.
-        warmup: Steps over which lambda rises from 0, so that the labels speak first.
+        warmup: Steps over which lambda rises from 0, so that early training follows the labels alone.
         temperature: The paper's T, which sharpens the copies' mean prediction.
         node_dropout: The share of nodes that a copy drops.
         input_dropout: Dropout on the features.
@@ -34,34 +36,45 @@ class GRAND(NodeClassifier):
         row_norm: Scale each node's counts to unit length or unit sum.
     """
 
+    new_nodes_need = "graph"
     reads_whole_graph = True
+    search_space: ClassVar[Space] = {
+        "order": between(2, 8),
+        "consistency": [0.7, 1.0, 1.5, 2.0],
+        "temperature": [0.1, 0.2, 0.3, 0.5],
+        "warmup": [0, 100, 300],
+        "input_dropout": [0.0, 0.3, 0.5, 0.7],
+        "dropout": [0.2, 0.5, 0.7],
+        "lr": between(0.01, 0.05, log=True),
+        "weight_decay": between(2e-4, 5e-3, log=True),
+        "row_norm": ["length", "sum"],
+    }
     prediction_batch_size = None
     validation_interval = 5
 
     def __init__(
         self,
         shape: Shape,
-        hidden: int = 32,
-        order: int = 4,
-        copies: int = 2,
-        consistency: float = 1.0,
-        warmup: int = 100,
-        temperature: float = 0.5,
-        node_dropout: float = 0.5,
-        input_dropout: float = 0.5,
-        dropout: float = 0.5,
-        lr: float = 0.01,
-        weight_decay: float | None = None,
-        epochs: int = 500,
+        hidden: Count = 32,
+        order: Whole = 4,
+        copies: Count = 2,
+        consistency: NonNegative = 1.0,
+        warmup: Whole = 100,
+        temperature: Positive = 0.5,
+        node_dropout: Rate = 0.5,
+        input_dropout: Rate = 0.5,
+        dropout: Rate = 0.5,
+        lr: Positive = 0.01,
+        weight_decay: NonNegative | None = None,
+        epochs: Count = 500,
         row_norm: RowNorm = "length",
         **shared: Any,
     ) -> None:
         super().__init__(shape, **shared)
-        self.require_positive("hidden", "copies", "temperature", "lr", "epochs")
         self.order, self.copies, self.temperature = order, copies, temperature
         self.consistency, self.warmup = consistency, warmup
         self.lr, self.weight_decay, self.row_norm = lr, self.l2_penalty(weight_decay), row_norm
-        self.steps = epochs * shape["steps_per_epoch"]
+        self.epochs = epochs
         self.first, self.second = Linear(shape["features"], hidden), Linear(hidden, shape["classes"])
         self.node_dropout, self.input_dropout, self.dropout = map(Dropout, (node_dropout, input_dropout, dropout))
 

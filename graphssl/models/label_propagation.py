@@ -1,15 +1,17 @@
 """Label propagation (Zhu, Ghahramani and Lafferty, ICML 2003)."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from graphssl.arguments import Count
 from graphssl.data.batches import Batch
 from graphssl.data.datamodule import Shape
 from graphssl.errors import GraphSSLError
 from graphssl.models.base import NodeClassifier
+from graphssl.models.model import Space
 
 
 class LabelPropagation(NodeClassifier):
@@ -22,13 +24,14 @@ class LabelPropagation(NodeClassifier):
         class_mass: Rescale each class's total to its share of the training nodes, as in the paper's section 4.
     """
 
+    family = "graph"
     needs_features = False
     reads_whole_graph = True
+    search_space: ClassVar[Space] = {"iterations": [5, 10, 30, 100, 300], "class_mass": [False, True]}
     beliefs: Tensor
 
-    def __init__(self, shape: Shape, iterations: int = 100, class_mass: bool = True, **shared: Any) -> None:
+    def __init__(self, shape: Shape, iterations: Count = 100, class_mass: bool = True, **shared: Any) -> None:
         super().__init__(shape, **shared)
-        self.require_positive("iterations")
         self.automatic_optimization = False
         self.steps, self.class_mass = iterations, class_mass
         self.register_buffer("beliefs", torch.zeros(shape["nodes"], shape["classes"]))

@@ -1,17 +1,19 @@
 """Two baselines that pull neighbours' representations together with a graph Laplacian penalty."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from graphssl.arguments import Count, NonNegative, Positive, Rate
 from graphssl.data.batches import Batch, DeviceGraph, RowNorm
 from graphssl.data.datamodule import Shape
 from graphssl.data.sparse import SparseMatrix
 from graphssl.models.base import NodeClassifier
 from graphssl.models.features import LinearSoftmax
 from graphssl.models.layers import Dropout, Linear
+from graphssl.models.model import Space, between
 
 
 class Laplacian:
@@ -54,9 +56,11 @@ class ManiReg(LinearSoftmax):
         smoothness: The weight of the penalty.
     """
 
+    family = "joint"
     reads_whole_graph = True
+    search_space: ClassVar[Space] = {**LinearSoftmax.search_space, "smoothness": between(0.03, 10.0, log=True)}
 
-    def __init__(self, shape: Shape, smoothness: float = 1.0, **shared: Any) -> None:
+    def __init__(self, shape: Shape, smoothness: NonNegative = 1.0, **shared: Any) -> None:
         super().__init__(shape, **shared)
         self.smoothness = smoothness
 
@@ -82,28 +86,35 @@ class SemiEmb(NodeClassifier):
     """
 
     inductive = True
+    new_nodes_need = "features"
     reads_whole_graph = True
+    search_space: ClassVar[Space] = {
+        **LinearSoftmax.search_space,
+        "lr": between(0.003, 0.03, log=True),
+        "smoothness": between(0.01, 3.0, log=True),
+        "margin": [0.0, 0.5, 1.0, 2.0],
+        "dropout": [0.0, 0.3, 0.5],
+    }
     validation_interval = 5
 
     def __init__(
         self,
         shape: Shape,
-        hidden: int = 64,
-        smoothness: float = 0.1,
-        margin: float = 1.0,
-        input_dropout: float = 0.2,
-        dropout: float = 0.5,
-        lr: float = 0.01,
-        weight_decay: float | None = None,
-        epochs: int = 200,
+        hidden: Count = 64,
+        smoothness: NonNegative = 0.1,
+        margin: NonNegative = 1.0,
+        input_dropout: Rate = 0.2,
+        dropout: Rate = 0.5,
+        lr: Positive = 0.01,
+        weight_decay: NonNegative | None = None,
+        epochs: Count = 200,
         row_norm: RowNorm = "length",
         **shared: Any,
     ) -> None:
         super().__init__(shape, **shared)
-        self.require_positive("hidden", "lr", "epochs")
         self.lr, self.weight_decay, self.row_norm = lr, self.l2_penalty(weight_decay), row_norm
         self.smoothness, self.margin = smoothness, margin
-        self.steps = epochs * shape["steps_per_epoch"]
+        self.epochs = epochs
         self.first, self.second = Linear(shape["features"], hidden), Linear(hidden, shape["classes"])
         self.input_dropout, self.dropout = Dropout(input_dropout), Dropout(dropout)
 

@@ -8,12 +8,13 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
+from graphssl.arguments import Count, NonNegative, Positive, Rate, Share, Whole
 from graphssl.data.batches import Batch, RowNorm
 from graphssl.data.datamodule import Shape
-from graphssl.errors import GraphSSLError
 from graphssl.models.base import NodeClassifier
-from graphssl.models.contexts import Lookup, SkipGram, default_steps, default_walks
+from graphssl.models.contexts import SKIP_GRAM_SPACE, Lookup, SkipGram, default_steps, default_walks
 from graphssl.models.layers import Dropout, Linear, embedding_table, table_group, unit_length
+from graphssl.models.model import Space, between
 
 
 class PlanetoidT(NodeClassifier):
@@ -46,42 +47,47 @@ class PlanetoidT(NodeClassifier):
         embedding_decay: Their decoupled weight decay. It keeps the directions that many walks agree on.
     """
 
+    search_space: ClassVar[Space] = {
+        **SKIP_GRAM_SPACE,
+        "label_steps": [0, 20, 50, 100],
+        "graph_share": [0.97, 0.99, 1.0],
+        "context_weight": between(100.0, 3000.0, log=True),
+        "embedding_scale": between(0.25, 1.0, log=True),
+        "lr": between(0.003, 0.03, log=True),
+        "input_dropout": [0.0, 0.2, 0.5],
+        "dropout": [0.0, 0.3, 0.5, 0.7],
+    }
     validation_interval = 10
     has_feature_branch: ClassVar[bool] = True
 
     def __init__(
         self,
         shape: Shape,
-        dimensions: int = 50,
-        hidden: int = 64,
-        embedding_scale: float = 0.5,
-        input_dropout: float = 0.2,
-        dropout: float = 0.5,
+        dimensions: Count = 50,
+        hidden: Count = 64,
+        embedding_scale: NonNegative = 0.5,
+        input_dropout: Rate = 0.2,
+        dropout: Rate = 0.5,
         row_norm: RowNorm = "length",
-        walks: int | None = None,
-        walk_length: int = 10,
-        window: int = 6,
-        negatives: int = 32,
-        positive_share: float = 0.5,
-        graph_share: float = 1.0,
-        context_weight: float | None = None,
-        label_steps: int = 50,
-        pretrain_steps: int | None = None,
-        joint_steps: int = 200,
-        alternate: tuple[int, int] | None = None,
+        walks: Count | None = None,
+        walk_length: Count = 10,
+        window: Count = 6,
+        negatives: Count = 32,
+        positive_share: Rate = 0.5,
+        graph_share: Share = 1.0,
+        context_weight: NonNegative | None = None,
+        label_steps: Whole = 50,
+        pretrain_steps: Whole | None = None,
+        joint_steps: Count = 200,
+        alternate: tuple[Count, Whole] | None = None,
         freeze: bool = False,
-        lr: float = 0.01,
-        weight_decay: float | None = None,
-        embedding_lr: float = 0.02,
-        embedding_decay: float = 1.0,
+        lr: Positive = 0.01,
+        weight_decay: NonNegative | None = None,
+        embedding_lr: Positive = 0.02,
+        embedding_decay: NonNegative = 1.0,
         **shared: Any,
     ) -> None:
         super().__init__(shape, **shared)
-        self.require_positive("dimensions", "hidden", "walks", "negatives", "joint_steps", "lr", "embedding_lr")
-        if graph_share > 1:
-            raise GraphSSLError(f"--model.graph_share must be at most 1, not {graph_share}.")
-        if alternate and (alternate[0] < 1 or alternate[1] < 0):
-            raise GraphSSLError("--model.alternate takes [T1, T2], with T1 at least 1 and T2 at least 0.")
         nodes = shape["nodes"]
         walks = walks or default_walks(nodes)
         self.skip_gram = SkipGram(walks, walk_length, window, negatives, positive_share)
@@ -153,7 +159,11 @@ class PlanetoidT(NodeClassifier):
 class PlanetoidG(PlanetoidT):
     """Planetoid-T without the feature branch: p(y | e)."""
 
+    family = "graph"
     needs_features = False
+    search_space: ClassVar[Space] = {
+        name: values for name, values in PlanetoidT.search_space.items() if name != "input_dropout"
+    }
     has_feature_branch = False
 
 
@@ -161,6 +171,8 @@ class PlanetoidI(PlanetoidT):
     """The inductive variant: e is a fully connected layer of x, so a node needs no place in the graph."""
 
     inductive = True
+    new_nodes_need = "features"
+    search_space: ClassVar[Space] = {**PlanetoidT.search_space, "embedding_decay": between(0.1, 2.0, log=True)}
 
     def embed(self, batch: Batch) -> Tensor:
         return unit_length(batch.features(self.row_norm) @ self.embeddings)

@@ -1,13 +1,15 @@
 """A linear transductive SVM (Joachims, ICML 1999), trained by gradient descent as in Chapelle and Zien (2005)."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import torch.nn.functional as F
 from torch import Tensor
 
+from graphssl.arguments import NonNegative
 from graphssl.data.batches import Batch
 from graphssl.data.datamodule import Shape
 from graphssl.models.features import LinearSoftmax
+from graphssl.models.model import Space, between
 
 
 class TSVM(LinearSoftmax):
@@ -22,9 +24,17 @@ class TSVM(LinearSoftmax):
     """
 
     inductive = False
+    new_nodes_need = None
     reads_whole_graph = True
+    search_space: ClassVar[Space] = {
+        **LinearSoftmax.search_space,
+        "weight_decay": between(1e-3, 0.1, log=True),
+        "unlabelled_weight": between(0.1, 3.0, log=True),
+    }
 
-    def __init__(self, shape: Shape, unlabelled_weight: float = 1.0, weight_decay: float = 0.01, **shared: Any) -> None:
+    def __init__(
+        self, shape: Shape, unlabelled_weight: NonNegative = 1.0, weight_decay: NonNegative = 0.01, **shared: Any
+    ) -> None:
         super().__init__(shape, weight_decay=weight_decay, **shared)
         self.unlabelled_weight = unlabelled_weight
         self.linear.bias.requires_grad_(False)  # The constraint leaves it no freedom.
@@ -36,7 +46,7 @@ class TSVM(LinearSoftmax):
         outputs, graph = self._outputs(batch), batch.graph
         labelled = _margin_loss(outputs.index_select(0, batch.nodes), batch.labels)
         unlabelled = _margin_loss(outputs, outputs.argmax(1)).index_fill(0, graph.train_nodes, 0)
-        weight = self.unlabelled_weight * min(1, batch.step / self.steps)
+        weight = self.unlabelled_weight * min(1, batch.step / self.total_steps)
         return {
             "supervised": self.mean_over_targets(labelled, batch),
             "unlabelled": weight * unlabelled.sum() / max(1, graph.num_nodes - len(graph.train_nodes)),

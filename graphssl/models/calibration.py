@@ -1,0 +1,73 @@
+"""From a model's logits to probabilities that can be taken at their word, and to the class answered."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax, softmax
+
+from graphssl.metrics import score
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Probabilities are softmax(scale * logits + bias). The default changes nothing.
+
+    Attributes:
+        offsets: Added to the log probabilities to choose the class, which makes a threshold for a rare one.
+            Without them, the class is that of the highest logit.
+    """
+
+    scale: float = 1.0
+    bias: list[float] | float = 0.0
+    offsets: list[float] | None = None
+
+    @classmethod
+    def fitted(cls, logits: np.ndarray, labels: np.ndarray, with_bias: bool) -> "Calibration":
+        """Temperature scaling (Guo et al., ICML 2017). The bias undoes a shift in the classes' shares."""
+        if not len(labels):
+            return cls()
+        count, classes = logits.shape
+        centred = logits - logits.mean(1, keepdims=True, dtype=np.float64)
+        spread = max(float(centred.std()), 1e-12)
+        # Platt's smoothed targets. A few nodes that are all right would otherwise drive the scale to infinity.
+        targets = np.full((count, classes), 1 / (count + 2) / (classes - 1))
+        targets[np.arange(count), labels] = (count + 1) / (count + 2)
+
+        def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+            scaled, bias = np.exp(parameters[0]) / spread * centred, parameters[1:]
+            logs = log_softmax(scaled + bias, axis=1)
+            errors = np.exp(logs) - targets
+            gradient = np.r_[(errors * scaled).sum(), with_bias * (errors.sum(0) + bias)]
+            return (bias @ bias / 2 - (targets * logs).sum()) / count, gradient / count
+
+        bounds = [(-4.0, 5.0), *[(None, None)] * classes]
+        best = minimize(loss, np.zeros(classes + 1), jac=True, method="L-BFGS-B", bounds=bounds).x
+        return cls(float(np.exp(best[0]) / spread), best[1:].tolist() if with_bias else 0.0)
+
+    def with_threshold(self, logits: np.ndarray, labels: np.ndarray) -> "Calibration":
+        """Answer rare classes as readily as gives the best macro-F1 on these nodes."""
+        logs = self.log_probabilities(logits)
+        sizes = np.bincount(labels, minlength=logs.shape[1])
+        if np.count_nonzero(sizes) < 2:
+            return self
+        if len(sizes) == 2:
+            odds = np.unique(np.quantile(logs[:, 1] - logs[:, 0], np.linspace(0, 1, 1001), method="nearest"))
+            cuts = sorted([0.0, *(odds[1:] + odds[:-1]) / 2], key=abs)
+            candidates = [np.array([cut, 0.0]) for cut in cuts]
+        else:
+            candidates = [-strength * np.log(sizes + 1) for strength in np.linspace(0, 1, 11)]
+        best = max(candidates, key=lambda offsets: score("macro_f1", labels, logs + offsets))
+        return replace(self, offsets=best.tolist())
+
+    def log_probabilities(self, logits: np.ndarray) -> np.ndarray:
+        return log_softmax(self._adjusted(logits), axis=1)
+
+    def probabilities(self, logits: np.ndarray) -> np.ndarray:
+        return softmax(self._adjusted(logits), axis=1)
+
+    def classes(self, logits: np.ndarray) -> np.ndarray:
+        return (logits if self.offsets is None else self._adjusted(logits) + self.offsets).argmax(1)
+
+    def _adjusted(self, logits: np.ndarray) -> np.ndarray:
+        return self.scale * logits.astype(np.float64) + np.asarray(self.bias)

@@ -1,0 +1,115 @@
+"""Training a plain `torch.nn.Module` with `forward(x, edge_index)`, as PyG's users write them."""
+
+import inspect
+from dataclasses import replace
+from functools import cache
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from graphssl.arguments import Arguments, Count, NonNegative, Positive, arguments_of
+from graphssl.data.batches import Batch, RowNorm
+from graphssl.data.datamodule import Shape
+from graphssl.errors import GraphSSLError
+from graphssl.models.base import NodeClassifier
+from graphssl.models.model import Model, Space, Traits, between
+from graphssl.models.sparse_input import SparseInput
+
+CHANNELS = ("in_channels", "out_channels")
+
+
+class PlainModule(NodeClassifier):
+    """Adam on the cross-entropy of a module's outputs. Every step runs the module on the whole graph.
+
+    Args:
+        lr: Adam's learning rate.
+        weight_decay: The L2 penalty. By default 5e-4, and smaller beyond 1,000 training nodes.
+        epochs: The most passes over the training nodes.
+        patience: Stop after this many epochs without a better validation score.
+        row_norm: Scale each node's counts to unit length or unit sum. With "none" they stay as they are, and with
+            "raw" continuous columns are not standardised either.
+    """
+
+    module_class: ClassVar[type[nn.Module]]
+    new_nodes_need = "graph"
+    reads_whole_graph = True
+    search_space: ClassVar[Space] = {
+        "lr": between(1e-3, 5e-2, log=True),
+        "weight_decay": between(1e-6, 1e-2, log=True),
+        "row_norm": ["none", "length", "sum"],
+    }
+    prediction_batch_size = None
+
+    def __init__(
+        self,
+        shape: Shape,
+        lr: Positive = 0.01,
+        weight_decay: NonNegative | None = None,
+        epochs: Count = 200,
+        patience: Count | None = None,
+        row_norm: RowNorm = "none",
+        **others: Any,
+    ) -> None:
+        shared = {name: others.pop(name) for name in Model.arguments() if name in others}
+        super().__init__(shape, **shared)
+        self.hparams.update(shared)
+        self.lr, self.weight_decay, self.row_norm = lr, self.l2_penalty(weight_decay), row_norm
+        self.epochs, self.patience = epochs, patience
+        # A module that declares one of the training settings, such as `epochs`, is told its value too.
+        declared = {name: self.hparams[name] for name in _own_arguments(self.module_class) if name in self.hparams}
+        channels = {"in_channels": shape["features"], "out_channels": shape["classes"]}
+        self.module = self.module_class(**channels, **{**declared, **others})
+        self.takes_weights = "edge_weight" in inspect.signature(self.module.forward).parameters
+
+    @classmethod
+    def arguments(cls) -> Arguments:
+        own, training = _own_arguments(cls.module_class), arguments_of(PlainModule, skip=("shape",))
+        chosen = getattr(cls.module_class, "training_defaults", {})
+        merged = Arguments(own)
+        for name, argument in training.items():
+            merged[name] = replace(argument, default=chosen.get(name, own.defaults.get(name, argument.default)))
+        merged.is_open = own.is_open
+        return merged
+
+    def forward(self, batch: Batch) -> Tensor:
+        graph = batch.graph
+        features = graph.features(self.row_norm)
+        # Each call gets an `x` of its own, since a module may change it in place.
+        x = features.clone() if isinstance(features, Tensor) else SparseInput(features)
+        weights = {"edge_weight": graph.edge_weight} if self.takes_weights else {}
+        logits = self.module(x, graph.edge_index, **weights)
+        expected = (graph.num_nodes, self.shape["classes"])
+        if not isinstance(logits, Tensor) or logits.shape != expected:
+            found = f"shape {list(logits.shape)}" if isinstance(logits, Tensor) else f"a {type(logits).__name__}"
+            raise GraphSSLError(
+                f"{type(self).__name__}.forward returned {found}. "
+                f"Return the logits of every node, of shape [nodes, out_channels]: here {list(expected)}."
+            )
+        return logits.index_select(0, batch.nodes)
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        return self.adam(self.parameters(), self.lr, self.weight_decay)
+
+
+@cache
+def wrapped(module_class: type[nn.Module]) -> type[PlainModule]:
+    """The LightningModule that trains `module_class`, with any traits and `training_defaults` that it declares."""
+    name, arguments = module_class.__name__, arguments_of(module_class)
+    if not (arguments.is_open or set(CHANNELS) <= set(arguments)):
+        raise GraphSSLError(
+            f"{name} must take in_channels and out_channels, which are the numbers of features and classes. "
+            "Add them to its constructor."
+        )
+    traits = {trait: getattr(module_class, trait) for trait in Traits.__annotations__ if hasattr(module_class, trait)}
+    traits["search_space"] = {**PlainModule.search_space, **traits.get("search_space", {})}
+
+    def __init__(self: PlainModule, shape: Shape, **settings: Any) -> None:
+        PlainModule.__init__(self, shape, **{**self.arguments().defaults, **settings})
+
+    members = {"module_class": module_class, "__doc__": module_class.__doc__, "__init__": __init__}
+    return type(name, (PlainModule,), {**traits, **members})
+
+
+def _own_arguments(module_class: type[nn.Module]) -> Arguments:
+    return arguments_of(module_class, skip=CHANNELS)

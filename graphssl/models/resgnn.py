@@ -1,0 +1,132 @@
+"""A residual graph network (Platonov et al., ICLR 2023, arXiv:2302.11640; Luo et al., NeurIPS 2024, arXiv:2406.08993)."""
+
+from typing import Any, ClassVar, Literal
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from graphssl.arguments import Count, NonNegative, Positive, Rate
+from graphssl.data.batches import Batch, DeviceGraph, RowNorm
+from graphssl.data.datamodule import Shape
+from graphssl.data.sparse import SparseMatrix
+from graphssl.models.base import NodeClassifier
+from graphssl.models.layers import Dropout, Linear
+from graphssl.models.model import Space, between
+
+
+class ResGNN(NodeClassifier):
+    """Blocks of h <- h + dropout(ReLU(W [z, the neighbours' mean z])), with z = LayerNorm(h).
+
+    A node's own state stays apart from its neighbours', so the network need not assume that they are alike. The
+    input is a linear map of the features and of the log degree.
+
+    Training labels can be inputs too (Shi et al., IJCAI 2021, arXiv:2009.03509). Each step shows a random share of
+    them, and takes the loss on the others. Prediction shows them all.
+
+    Args:
+        hidden: The width of the state.
+        layers: The number of blocks.
+        aggregation: Take the neighbours' mean, or weigh them as GCN does, by D^-1/2 (A + I) D^-1/2.
+        shown_labels: The share of the training labels that a step shows. With 0, labels are never inputs.
+        input_dropout: Dropout on the features. By default 0.5 on a hundred or more sparse columns, and else none.
+        dropout: Dropout on each block's output.
+        lr: Adam's learning rate.
+        weight_decay: The L2 penalty. By default 5e-4, and smaller beyond 1,000 training nodes.
+        epochs: The most passes over the training nodes.
+        patience: Stop after this many epochs without a better validation score.
+        row_norm: Scale each node's counts to unit length or unit sum.
+    """
+
+    needs_features = False
+    new_nodes_need = "graph"
+    reads_whole_graph = True
+    search_space: ClassVar[Space] = {
+        "hidden": [32, 64, 128],
+        "layers": [1, 2, 3, 5, 8],
+        "aggregation": ["mean", "symmetric"],
+        "shown_labels": [0.0, 0.5, 0.7],
+        "dropout": [0.1, 0.3, 0.5, 0.7],
+        "lr": between(0.003, 0.03, log=True),
+        "weight_decay": between(1e-6, 5e-3, log=True),
+    }
+    prediction_batch_size = None
+    validation_interval = 4
+
+    def __init__(
+        self,
+        shape: Shape,
+        hidden: Count = 64,
+        layers: Count = 2,
+        aggregation: Literal["mean", "symmetric"] = "mean",
+        shown_labels: Rate = 0.5,
+        input_dropout: Rate | None = None,
+        dropout: Rate = 0.3,
+        lr: Positive = 0.01,
+        weight_decay: NonNegative | None = None,
+        epochs: Count = 400,
+        patience: Count | None = 60,
+        row_norm: RowNorm = "length",
+        **shared: Any,
+    ) -> None:
+        super().__init__(shape, **shared)
+        self.lr, self.weight_decay, self.row_norm = lr, self.l2_penalty(weight_decay), row_norm
+        self.epochs, self.patience, self.aggregation = epochs, patience, aggregation
+        self.shown_labels, self.reads_labels = shown_labels, shown_labels > 0
+        self.features, self.degree = Linear(shape["features"], hidden), Linear(1, hidden)
+        self.labels = nn.Parameter(torch.randn(shape["classes"] * self.reads_labels, hidden) / 4)
+        self.blocks = nn.ModuleList(_Block(hidden) for _ in range(layers))
+        self.norm, self.output = nn.LayerNorm(hidden), Linear(hidden, shape["classes"])
+        self.input_dropout, self.dropout = Dropout(self.feature_dropout(input_dropout)), Dropout(dropout)
+
+    def forward(self, batch: Batch) -> Tensor:
+        return self.output(self.embed(batch))
+
+    def embed(self, batch: Batch) -> Tensor:
+        return self._states(batch, torch.ones(len(batch.graph.train_nodes), device=batch.graph.device))
+
+    def losses(self, batch: Batch) -> dict[str, Tensor]:
+        graph = batch.graph
+        is_shown = torch.rand(graph.num_nodes, generator=batch.generator, device=graph.device) < self.shown_labels
+        logits = self.output(self._states(batch, is_shown[graph.train_nodes].float()))
+        losses = F.cross_entropy(logits, batch.labels, reduction="none") * ~is_shown[batch.nodes]
+        return {"supervised": self.mean_over_targets(losses, batch) / (1 - self.shown_labels)}
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        return self.adam(self.parameters(), self.lr, self.weight_decay)
+
+    def _states(self, batch: Batch, shown: Tensor) -> Tensor:
+        """The targets' last states. `shown` is 1 for each training node whose label is an input, and else 0."""
+        graph = batch.graph
+        state = self.degree(graph.cache.once("log_degrees", lambda: _log_degrees(graph)))
+        if self.shape["features"]:
+            state = state + self.features(self.input_dropout(graph.features(self.row_norm), batch))
+        if self.reads_labels:
+            known = F.embedding(graph.train_labels, self.labels) * shown[:, None]
+            state = state.index_add(0, graph.train_nodes, known.to(state.dtype))
+        adjacency = graph.mean_adjacency if self.aggregation == "mean" else graph.normalised_adjacency
+        *inner, last = self.blocks
+        for block in inner:
+            state = state + self.dropout(block(state, adjacency), batch)
+        # Only the targets need the last block.
+        rows = batch.cache.once(("rows", self.aggregation), lambda: adjacency[batch.nodes])
+        return self.norm(state.index_select(0, batch.nodes) + self.dropout(last(state, rows, batch.nodes), batch))
+
+
+class _Block(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.norm, self.own, self.neighbours = (
+            nn.LayerNorm(width),
+            nn.Linear(width, width),
+            nn.Linear(width, width, False),
+        )
+
+    def forward(self, state: Tensor, adjacency: SparseMatrix, nodes: Tensor | None = None) -> Tensor:
+        z = self.norm(state)
+        own = self.own(z if nodes is None else z.index_select(0, nodes))
+        return torch.addmm(own, adjacency @ z, self.neighbours.weight.T).relu_()
+
+
+def _log_degrees(graph: DeviceGraph) -> Tensor:
+    return graph.adjacency.row_sums().log1p()[:, None] / 4

@@ -1,0 +1,86 @@
+"""The columns that boosted trees split on: a node's features, its place in the graph, and its neighbours' labels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from sklearn.utils.extmath import randomized_svd
+
+from graphssl.data.batches import DeviceGraph
+
+MOST_PLAIN_COLUMNS = 128
+COMPONENTS = 64
+
+
+@dataclass(frozen=True)
+class FeatureColumns:
+    """Trees learn little from thousands of rare words, so many sparse columns give way to their main directions.
+
+    Attributes:
+        kept: The columns that are used as they are: the continuous ones, and the commonest of the others.
+        directions: [sparse columns, components], or empty if every column is kept.
+    """
+
+    kept: np.ndarray
+    directions: np.ndarray
+
+    @classmethod
+    def fitted(cls, graph: DeviceGraph, seed: int) -> "FeatureColumns":
+        features, continuous = graph.scipy_features("length"), graph.num_continuous
+        if isinstance(features, np.ndarray) or features.shape[1] - continuous <= MOST_PLAIN_COLUMNS:
+            return cls(np.arange(features.shape[1]), np.empty((0, 0), np.float32))
+        counts = features[:, continuous:]
+        uses = np.bincount(counts.indices, minlength=counts.shape[1])
+        commonest = np.argsort(-uses, kind="stable")[: COMPONENTS // 4]
+        _, _, directions = randomized_svd(counts, min(COMPONENTS, graph.num_nodes), n_iter=4, random_state=seed)
+        return cls(np.r_[np.arange(continuous), continuous + np.sort(commonest)], directions.T.astype(np.float32))
+
+    def of(self, graph: DeviceGraph) -> np.ndarray:
+        plain = graph.scipy_features("none")
+        if isinstance(plain, np.ndarray):
+            return plain
+        reduced = (
+            [graph.scipy_features("length")[:, graph.num_continuous :] @ self.directions]
+            if self.directions.size
+            else []
+        )
+        return np.hstack([plain[:, self.kept].toarray(), *reduced])
+
+
+def hop_means(graph: DeviceGraph, columns: np.ndarray) -> list[np.ndarray]:
+    """The columns' means over each node's neighbours, and those means' means."""
+    near = graph.mean_adjacency @ torch.from_numpy(columns)
+    return [near.numpy(), (graph.mean_adjacency @ near).numpy()]
+
+
+def structure_columns(graph: DeviceGraph) -> np.ndarray:
+    """A node's degree, and its neighbours' mean degree and mean inverse degree."""
+    degrees = graph.scipy_adjacency.sum(axis=1).astype(np.float32)
+    logs = np.log1p(degrees)
+    own = np.column_stack([degrees, logs, 1 / np.maximum(degrees, 1e-6)])
+    near, far = hop_means(graph, own)
+    return np.column_stack([degrees, near, far[:, 1]])
+
+
+def label_columns(graph: DeviceGraph, classes: int) -> np.ndarray:
+    """Each class's share of the training labels one hop and two hops away, and how much is labelled there.
+
+    A training node's own label comes back along every walk of two hops. That term is subtracted, or the trees would
+    learn to read it.
+    """
+    adjacency = graph.scipy_adjacency.astype(np.float64)
+    degrees = adjacency.sum(axis=1)
+    inverse = np.divide(1, degrees, out=np.zeros_like(degrees), where=degrees > 0)
+    walk = sp.diags_array(inverse) @ adjacency
+    known = np.zeros((graph.num_nodes, classes))
+    known[graph.train_nodes.numpy(), graph.train_labels.numpy()] = 1
+    returning = inverse * (adjacency.power(2) @ inverse)  # The diagonal of the squared walk matrix.
+    near = walk @ known
+    far = walk @ near - returning[:, None] * known
+    far[far < 1e-13] = 0  # Even the rounding error of that subtraction would tell the label.
+    columns = [(near * degrees[:, None]).round(6)]
+    for masses in (near, far):
+        total = masses.sum(1, keepdims=True)
+        columns += [np.divide(masses, total, out=np.full_like(masses, np.nan), where=total > 0), total]
+    return np.hstack(columns, dtype=np.float32)

@@ -1,0 +1,176 @@
+"""Gradient-boosted trees, with LightGBM (Ke et al., NeurIPS 2017)."""
+
+import io
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from graphssl.arguments import Count, NonNegative, Positive, Share
+from graphssl.data.batches import Batch, DeviceGraph
+from graphssl.data.datamodule import Shape
+from graphssl.errors import GraphSSLError
+from graphssl.files import atomic_write, read_json, write_json, write_text
+from graphssl.models.model import Model, Row, Space, between, is_exhausted, merit
+from graphssl.models.tree_inputs import FeatureColumns, hop_means, label_columns, structure_columns
+
+try:
+    import lightgbm
+except OSError as error:
+    raise GraphSSLError(
+        "LightGBM cannot load its OpenMP runtime. Install libgomp1 on Debian or Ubuntu, or libomp on a Mac."
+    ) from error
+
+TREES_FILE, COLUMNS_FILE, SETTINGS_FILE = "trees.txt", "columns.npz", "settings.json"
+ROUNDS_PER_VALIDATION, ROUNDS_WITHOUT_VALIDATION = 5, 150
+NO_FEATURES = FeatureColumns(np.empty(0, np.int64), np.empty((0, 0), np.float32))
+
+
+class Trees(Model):
+    """Boosted trees on a node's own features. A round counts as an epoch.
+
+    Args:
+        lr: How much of each tree is added.
+        leaves: The most leaves of a tree.
+        column_share: The share of the columns that each tree may use.
+        smallest_leaf: The fewest training nodes in a leaf. By default 20, or fewer where labels are few.
+        l2: The penalty on the leaves' values.
+        random_splits: Try one random threshold per column, which smooths the trees.
+        rounds: The most trees per class.
+        patience: Stop after this many rounds without a better validation score.
+    """
+
+    family = "features"
+    inductive = True
+    new_nodes_need = "features"
+    search_space: ClassVar[Space] = {
+        "lr": between(0.02, 0.15, log=True),
+        "leaves": [4, 8, 15, 31, 63],
+        "column_share": [0.1, 0.2, 0.4, 0.8],
+        "l2": between(0.1, 30.0, log=True),
+        "random_splits": [False, True],
+    }
+    booster: lightgbm.Booster
+    features: FeatureColumns
+
+    def __init__(
+        self,
+        shape: Shape,
+        lr: Positive = 0.05,
+        leaves: Count = 15,
+        column_share: Share = 0.4,
+        smallest_leaf: Count | None = None,
+        l2: NonNegative = 1.0,
+        random_splits: bool = False,
+        rounds: Count = 1000,
+        patience: Count | None = 50,
+        **shared: Any,
+    ) -> None:
+        super().__init__(shape, **shared)
+        if leaves < 2 or column_share == 0:
+            raise GraphSSLError("A tree needs --model.leaves of at least 2, and --model.column_share above 0.")
+        self.rounds, self.patience = rounds, patience
+        self.reads_labels = self.family != "features"
+        is_binary = shape["classes"] == 2
+        self.parameters = {
+            "objective": "binary" if is_binary else "multiclass",
+            "num_class": 1 if is_binary else shape["classes"],
+            "learning_rate": lr,
+            "num_leaves": leaves,
+            "feature_fraction": column_share,
+            "min_data_in_leaf": smallest_leaf or min(20, max(1, shape["train_nodes"] // (4 * shape["classes"]))),
+            "lambda_l2": l2,
+            "extra_trees": random_splits,
+            "max_bin": 63,
+            "min_data_in_bin": 1,
+            "metric": "None",
+            "deterministic": True,
+            "force_col_wise": True,
+            "verbosity": -1,
+        }
+
+    def columns(self, graph: DeviceGraph) -> np.ndarray:
+        """What the trees see of every node."""
+        return self.features.of(graph)
+
+    def fit(self, training: Batch, validation: Batch) -> tuple[list[Row], int]:
+        graph, labels = training.graph, training.labels.numpy()
+        self.features = FeatureColumns.fitted(graph, training.seed) if self.family != "graph" else NO_FEATURES
+        columns = self.columns(graph)
+        weights = (
+            (len(labels) / (len(graph.class_sizes) * graph.class_sizes[labels])).numpy() if self.class_weights else None
+        )
+        parameters = {**self.parameters, "seed": training.seed % 2**31, "num_threads": torch.get_num_threads()}
+        inputs = lightgbm.Dataset(columns[training.nodes.numpy()], labels, weight=weights, params=parameters)
+        held_out = (columns if validation.graph is graph else self.columns(validation.graph))[validation.nodes.numpy()]
+        booster = lightgbm.Booster(parameters, inputs)
+        history, best = self._boost(booster, held_out, validation.labels)
+        self.booster = lightgbm.Booster(model_str=booster.model_to_string(best))
+        return history, best
+
+    def classify(self, graph: DeviceGraph) -> tuple[Tensor, Tensor]:
+        logits = _logits(self.booster, self.columns(graph)).float()
+        return logits, logits
+
+    def save(self, stem: Path) -> None:
+        write_text(stem / TREES_FILE, self.booster.model_to_string())
+        write_json(stem / SETTINGS_FILE, {"shape": self.shape})
+        with atomic_write(stem / COLUMNS_FILE) as file:
+            np.savez(file, allow_pickle=False, **vars(self.features))
+
+    @classmethod
+    def load(cls, stem: Path) -> Self:
+        model = cls(**read_json(stem / SETTINGS_FILE))
+        model.booster = lightgbm.Booster(model_str=(stem / TREES_FILE).read_text())
+        model.features = FeatureColumns(**np.load(io.BytesIO((stem / COLUMNS_FILE).read_bytes()), allow_pickle=False))
+        return model
+
+    def _boost(self, booster: lightgbm.Booster, held_out: np.ndarray, labels: Tensor) -> tuple[list[Row], int]:
+        """The validation curve, and the number of rounds to keep."""
+        history: list[Row] = []
+        logits, best = torch.zeros(len(labels), self.shape["classes"]), None
+        most = self.rounds if len(labels) else min(self.rounds, ROUNDS_WITHOUT_VALIDATION)
+        while (start := booster.current_iteration()) < most:
+            is_finished = any(booster.update() for _ in range(min(ROUNDS_PER_VALIDATION, most - start)))
+            done = booster.current_iteration()
+            if len(labels) and done > start:
+                logits += _logits(booster, held_out, start_iteration=start)
+                scores = {f"val_{name}": value for name, value in self.scores(logits, labels).items()}
+                history.append(row := {"epoch": done, "step": done, **scores})
+                if self.select_by != "last":
+                    best = max(best or row, row, key=lambda each: merit(each, self.select_by))
+            if is_finished or (best and is_exhausted(history, best, self.patience)):
+                break
+        return history, int(best["epoch"]) if best else booster.current_iteration()
+
+
+class GraphTrees(Trees):
+    """Boosted trees on degrees, and on the training labels one and two hops away. Neighbours need not be alike."""
+
+    family = "graph"
+    inductive = False
+    needs_features = False
+    new_nodes_need = "graph"
+
+    def columns(self, graph: DeviceGraph) -> np.ndarray:
+        return np.hstack([structure_columns(graph), label_columns(graph, self.shape["classes"])])
+
+
+class JointTrees(GraphTrees):
+    """The columns of `graph_trees`, with the features and their means over one and two hops."""
+
+    family = "joint"
+    needs_features = True
+
+    def columns(self, graph: DeviceGraph) -> np.ndarray:
+        own = self.features.of(graph)
+        return np.hstack([own, *hop_means(graph, own), super().columns(graph)])
+
+
+def _logits(booster: lightgbm.Booster, columns: np.ndarray, start_iteration: int = 0) -> Tensor:
+    raw = booster.predict(columns, start_iteration, raw_score=True, num_threads=torch.get_num_threads())
+    scores = torch.from_numpy(np.asarray(raw))
+    return scores if scores.ndim == 2 else F.pad(scores[:, None], (1, 0))  # Two classes share one log-odds.
