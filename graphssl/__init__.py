@@ -6,22 +6,24 @@ from typing import TYPE_CHECKING, Any
 from graphssl.errors import GraphSSLError
 
 if TYPE_CHECKING:
-    from graphssl.api import fit
+    from graphssl.api import benchmark, fit, predict, tune
     from graphssl.data.datamodule import GraphDataModule
-    from graphssl.experiments.prediction import predict
+    from graphssl.experiments.reports import report
 
-__version__ = "0.1.0"
-__all__ = ["GraphDataModule", "GraphSSLError", "fit", "predict"]
+__version__ = "0.2.0"
+__all__ = ["GraphDataModule", "GraphSSLError", "benchmark", "fit", "predict", "report", "tune"]
 
 # Imported on first use: Lightning takes seconds to load, and `--help` and `report` do not need it.
 _HOMES = {
+    **dict.fromkeys(("benchmark", "fit", "predict", "tune"), "graphssl.api"),
     "GraphDataModule": "graphssl.data.datamodule",
-    "fit": "graphssl.api",
-    "predict": "graphssl.experiments.prediction",
+    "report": "graphssl.experiments.reports",
 }
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("models", "testing"):
+        return import_module(f"graphssl.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'graphssl' has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)

@@ -1,18 +1,32 @@
-"""`graphssl.fit`."""
+"""The Python interface. The commands call these functions with their flags.
 
+Every function takes the flags' sections as dicts, such as `trainer={"max_epochs": 50}`, or a flag under its dotted
+name. It raises `GraphSSLError` where the command prints an error.
+"""
+
+import inspect
+import logging
 import os
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from graphssl.arguments import is_plain
 from graphssl.data.loading import as_options
+from graphssl.errors import GraphSSLError
+from graphssl.experiments.benchmark import items_of, run_benchmark
 from graphssl.experiments.plan import Plan
-from graphssl.experiments.prediction import predict
+from graphssl.experiments.prediction import apply_run
 from graphssl.experiments.run import train
-from graphssl.experiments.settings import read_config, resolve
+from graphssl.experiments.settings import merge, resolve, with_configs
+from graphssl.experiments.tuning import Tuning, run_tuning
+from graphssl.reporting.page import run_summary
+from graphssl.reporting.report import Report, build_report
 from graphssl.runs.record import Record
+from graphssl.wording import worded
 
 
 @dataclass(frozen=True)
@@ -25,27 +39,105 @@ class Result(Record):
     def predictions(self) -> pd.DataFrame:
         return predict(self.folder)
 
+    def _repr_html_(self) -> str:
+        return run_summary(self)
+
     def __repr__(self) -> str:
-        shown = ("model", "data", "seed", "val_accuracy", "test_accuracy", "train_seconds", "folder")
+        shown = ("model", "data", "seed", "metric", "val_score", "test_score", "train_seconds", "folder")
         return f"Result({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"
 
 
-def fit(
-    model: str | dict[str, Any] | None = None,
-    data: Any = None,
-    *,
-    config: str | os.PathLike[str] | None = None,
-    **settings: Any,
-) -> Result:
+def fit(model: Any = None, data: Any = None, *, callbacks: Any = (), logger: Any = (), **settings: Any) -> Result:
     """Train one model and write its run folder, as `graphssl fit` does.
 
     Args:
-        model: A model's name, or a dict of its `name` and settings.
-        data: A data set's name, a PyG `Data`, a networkx graph, a node and an edge table as a pair, or a dict
-            of `--data.*` settings such as `{"graph": graph, "label": "club"}`.
-        config: A YAML file of settings, which the other arguments override.
-        settings: `seed`, `out`, `threads`, `quiet`, and dicts for `trainer` and `wandb`.
+        model: A built-in name, "file.py:Class", an import path or a class; or a dict of such a `name` and its
+            settings. By default "auto".
+        data: A data set's name, a graph file, a PyG `Data` or `Dataset`, a networkx graph, a node and an edge table
+            as a pair, or a dict of `--data.*` settings such as `{"graph": graph, "label": "club"}`.
+        callbacks: Lightning callbacks, such as `EarlyStopping`.
+        logger: A Lightning logger, or several.
+        settings: `config` (a YAML file, which the other arguments override), `seed`, `out`, `threads`, `quiet`,
+            and dicts for `trainer` and `wandb`.
     """
-    given = {"data": as_options(data), **settings, **({} if model is None else {"model": model})}
-    plan = Plan.of(resolve(read_config(config) if config else {}, given))
-    return Result(**vars(train(plan)), folder=plan.folder.path)
+    given = merge(*with_configs(_named(model=model, data=data) | settings))
+    callbacks, loggers = _items(given.pop("trainer.callbacks", callbacks)), _items(given.pop("trainer.logger", logger))
+    plan = replace(Plan.of(resolve(given)), callbacks=", ".join(map(_describe_callback, callbacks)))
+    return Result(**vars(train(plan, callbacks, loggers)), folder=plan.folder.path)
+
+
+def predict(
+    run: str | os.PathLike[str], data: Any = None, *, model: Any = None, embeddings: bool = False
+) -> pd.DataFrame:
+    """Classify nodes with a finished run, as `graphssl predict` does.
+
+    Args:
+        run: The run folder.
+        data: A DataFrame of new rows, or a graph in any form that `fit` takes. By default the run's own nodes.
+        model: The run's model, if it is your own and there is new data. A run folder never imports code by itself.
+        embeddings: Return each node's embedding in place of its class and probabilities.
+    """
+    predictions = apply_run(Path(run), as_options(data), model)
+    for note in predictions.notes:
+        logging.getLogger("graphssl").warning(worded(note))
+    return predictions.embeddings if embeddings else predictions.classes
+
+
+def benchmark(models: Any = None, data: Any = None, **settings: Any) -> Report | None:
+    """Train models x data sets x seeds in parallel and print the table and the verdict, as `graphssl benchmark` does.
+
+    Args:
+        models: A list of models, each in any form that `fit` takes. A list of values for a setting, as in
+            `{"name": "gcn", "hidden": [16, 64]}`, gives a row for each. By default a set that is strong in each family.
+        data: A data set in any form that `fit` takes, or a list of them.
+        settings: `seeds`, `out`, `tune`, `space`, `control`, `workers`, `jobs_per_gpu`, `threads`, `dry_run`, `quiet`
+            and `config`, and dicts for `model`, `trainer` and `wandb` that apply to every run.
+
+    Returns:
+        The report of these runs, or None after a dry run.
+    """
+    is_several = isinstance(data, list)
+    given = merge(*with_configs(_named(models=models, data=None if is_several else data) | settings))
+    names = given.pop("data", None)
+    outcome, options = run_benchmark(given, data if is_several else items_of(names))
+    report = build_report(outcome.records) if outcome.records else None
+    if report and not options.quiet:
+        print(f"\n{report.text()}")
+    outcome.require_success()
+    return report
+
+
+def tune(model: Any = None, data: Any = None, **settings: Any) -> Tuning:
+    """Search for a model's settings on the validation nodes and write `best.yaml`, as `graphssl tune` does.
+
+    Args:
+        model: A model in any form that `fit` takes. The settings given with it stay fixed.
+        data: A data set in any form that `fit` takes.
+        settings: `trials`, `space`, `out`, `seed`, `workers`, `jobs_per_gpu`, `threads`, `quiet` and `config`, and
+            dicts for `trainer` and `wandb`. A space holds a list of values or a range for each setting, as in
+            `{"hidden": [16, 64], "lr": {"low": 0.001, "high": 0.1, "log": True}}`. By default it is the model's own.
+    """
+    return run_tuning(merge(*with_configs(_named(model=model, data=data) | settings)))
+
+
+def _named(**arguments: Any) -> dict[str, Any]:
+    return {name: value for name, value in arguments.items() if value is not None}
+
+
+def _items(value: Any) -> Sequence[Any]:
+    items = value if isinstance(value, list | tuple) else [value] * bool(value)
+    if any(map(is_plain, items)):
+        raise GraphSSLError("Callbacks and loggers are Lightning's objects, so only `graphssl.fit` can take them.")
+    return items
+
+
+def _describe_callback(callback: Any) -> str:
+    """Its class and the arguments that it was given, since a callback may change the result."""
+    given = (
+        f"{name}={value}"
+        for name, parameter in inspect.signature(type(callback)).parameters.items()
+        if is_plain(value := getattr(callback, name, None))
+        and value not in (None, parameter.default)
+        and "path" not in name
+    )
+    return f"{type(callback).__name__}({', '.join(given)})"

@@ -1,7 +1,8 @@
 """The `graphssl` command. A subcommand's module is imported only when it is chosen."""
 
+import errno
+import io
 import os
-import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -17,10 +18,12 @@ COMMANDS = {
     "predict": "Classify new nodes, or export embeddings, with a finished run",
     "plot": "Draw a finished run: its network or embeddings, curves and confusion matrix",
     "benchmark": "Train models x data sets x seeds in parallel",
+    "tune": "Search for a model's settings on the validation nodes",
     "report": "Turn run records into tables and a verdict",
     "mentions": "Count how often names occur in a table of posts",
 }
 
+STATUS_OF_SIGPIPE = 141  # Spelt out, since Windows has no such signal.
 USAGE = """\
 usage: graphssl COMMAND [OPTIONS]
 
@@ -31,8 +34,9 @@ commands:
 
 examples:
   graphssl fit --model gcn --data cora
-  graphssl fit --model planetoid_i --data.nodes nodes.csv --data.edges edges.csv --data.label topic
+  graphssl fit --data.nodes nodes.csv --data.edges edges.csv --data.label topic
   graphssl benchmark --models features,deepwalk,gcn --data cora,citeseer --seeds 10 --out runs/table
+  graphssl tune --model my_models.py:MyModel --data cora --trials 30
   graphssl report runs/table
 
 `graphssl COMMAND --help` lists a command's options, and `graphssl --version` prints the version."""
@@ -41,26 +45,46 @@ examples:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
     command, *arguments = (sys.argv[1:] if argv is None else argv) or ["--help"]
-    if command in ("-h", "--help"):
-        print(USAGE.format(commands="\n".join(f"  {name:<10} {job}" for name, job in COMMANDS.items())))
-        return 0
-    if command == "--version":
-        print(f"graphssl {__version__}")
-        return 0
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A log's encoding may lack a letter of a class's name.
     # Read when torch is imported. Its C++ warnings, such as DDP's about unused parameters, do not apply here.
     os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")
     try:
-        if command not in COMMANDS:
-            raise unknown("command", command, COMMANDS)
         with exit_on_signals(), as_command():
-            return import_module(f"graphssl.cli.{command}").main(arguments)
+            status = _run(command, arguments)
+        sys.stdout.flush()
+        return status
     except GraphSSLError as error:
         print(f"error: {terminal_text(error.message)}", file=sys.stderr)
         return 1
     except Interrupted as stop:
         print(f"Stopped by {stop.signal.name}. Run the same command again to continue.", file=sys.stderr)
         return 128 + stop.signal
-    except BrokenPipeError:
-        # The reader (`head`, say) has left. Python would otherwise complain again as it flushes at exit.
+    except SystemExit as end:  # How argparse ends after --help.
+        return int(end.code or 0)
+    except MemoryError:
+        print("error: Out of memory. Use a smaller graph or model, or a machine with more.", file=sys.stderr)
+        return 1
+    except OSError as error:
+        if error.errno not in (errno.EPIPE, errno.ENOSPC, errno.EDQUOT):
+            raise
+        # Python would otherwise complain again as it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 128 + signal.SIGPIPE
+        if error.errno == errno.EPIPE:  # The reader, such as `head`, has left.
+            return STATUS_OF_SIGPIPE
+        print(
+            f"error: Cannot write the output: {error.strerror}. Free some space, and run this again.", file=sys.stderr
+        )
+        return 1
+
+
+def _run(command: str, arguments: list[str]) -> int:
+    if command in ("-h", "--help"):
+        print(USAGE.format(commands="\n".join(f"  {name:<10} {job}" for name, job in COMMANDS.items())))
+        return 0
+    if command == "--version":
+        print(f"graphssl {__version__}")
+        return 0
+    if command not in COMMANDS:
+        raise unknown("command", command, COMMANDS)
+    return import_module(f"graphssl.cli.{command}").main(arguments)

@@ -7,14 +7,14 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from graphssl.cli.destinations import check_destination
-from graphssl.cli.plain_parser import PlainParser
+from graphssl.cli.parser import Parser
 from graphssl.errors import GraphSSLError
 from graphssl.escape import csv_cell, terminal_text
 from graphssl.files import write_text
 
 
-def build_parser() -> PlainParser:
-    parser = PlainParser(
+def build_parser() -> Parser:
+    parser = Parser(
         "mentions",
         "Count how often names occur in a table of posts, as whole words in any letter case. "
         "The node table has the names as `id`, the other columns of --names, and `mentions`.",

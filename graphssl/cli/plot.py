@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from graphssl.cli.plain_parser import PlainParser
+from graphssl.cli.parser import Parser
 from graphssl.wording import say
 
 
 def main(argv: list[str]) -> int:
-    parser = PlainParser("plot", __doc__)
+    parser = Parser("plot", __doc__)
     parser.add_argument(
         "path",
         metavar="PATH",

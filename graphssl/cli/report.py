@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from graphssl.cli.plain_parser import PlainParser
+from graphssl.cli.parser import Parser
 from graphssl.wording import say
 
 
 def main(argv: list[str]) -> int:
-    parser = PlainParser("report", __doc__)
+    parser = Parser("report", __doc__)
     parser.add_argument(
         "paths",
         metavar="PATH",
@@ -25,12 +25,16 @@ def main(argv: list[str]) -> int:
         type=Path,
         help="where to write report.html, .md, .tex and .csv (default: the first PATH's folder)",
     )
+    parser.add_argument("--wandb.project", metavar="NAME", help="also log the table and its figure to this W&B project")
+    parser.add_argument("--wandb.entity", metavar="NAME", help="the team or user that owns it")
+    parser.add_argument("--wandb.group", metavar="NAME", help="the experiment that the table belongs to")
     options = parser.parse(argv)
+    wandb = {key.removeprefix("wandb."): value for key, value in vars(options).items() if key.startswith("wandb.")}
 
     # Imported late so that --help is instant.
-    from graphssl.reporting.report import report
+    from graphssl.experiments.reports import report
 
-    made = report(options.paths, metric=options.metric, out=options.out, compare=options.compare)
+    made = report(options.paths, metric=options.metric, out=options.out, compare=options.compare, wandb=wandb)
     print(made.text())
     say(f"Wrote {', '.join(map(str, made.files))}")
     return 0

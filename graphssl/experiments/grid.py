@@ -1,82 +1,128 @@
 """The runs of a benchmark: models x data sets x seeds."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 from pathlib import Path
+from typing import Any
 
-import torch
-
-from graphssl.data.datamodule import GraphDataModule
-from graphssl.data.graph import Graph
-from graphssl.data.loading import DataOptions, prepare, read_source
+from graphssl.arguments import Argument, from_text
+from graphssl.data.loading import DataOptions, read_source
+from graphssl.data.summary import describe
 from graphssl.errors import GraphSSLError, unknown
-from graphssl.experiments.plan import Plan
-from graphssl.experiments.settings import Flat, Settings, known_keys, resolve
-from graphssl.models.catalogue import find_model
+from graphssl.experiments.plan import Plan, SplitData
+from graphssl.experiments.settings import Flat, Settings, flatten, resolve
+from graphssl.experiments.spaces import first_values, search_space
+from graphssl.models.model import Space
+from graphssl.models.resolver import find_model
 from graphssl.training.devices import Placement
+from graphssl.training.fitting import check_task
+
+# In each family, these include a model that is strong with few labels, and one that is strong with many.
+DEFAULT_MODELS = (
+    *("features", "mlp", "trees"),
+    *("label_propagation", "graph_trees"),
+    *("gcn", "grand_plus", "resgnn", "joint_trees"),
+)
 
 
 @dataclass
 class Grid:
-    """Planned runs, each with a folder named after its identity, so that other settings never reuse it."""
+    """Planned runs, each with a folder named after its identity, so that other settings never reuse it.
+
+    Attributes:
+        user_space: What to search, if the runs are to be tuned. If it is empty, each model's own space.
+        spaces: The search space of each plan that is to be tuned, by its identity.
+        notes: What was understood of each data set, and which models were left out.
+        devices: Those that the jobs share. Each takes one.
+    """
 
     out: Path
+    user_space: Space | None = None
     plans: list[Plan] = field(default_factory=list)
+    spaces: dict[str, Space] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    gpus: list[int] = field(default_factory=list)  # Shared among the jobs, each of which takes one.
+    devices: Placement = field(default_factory=lambda: Placement("cpu", [0], 1))
 
-    def add(self, models: Sequence[str], seeds: Sequence[int], settings: Flat) -> None:
-        """Plan every model and seed on one data set.
-
-        A random split is seeded like the model, unless `data.split_seed` fixes it, so all models share it.
-        A `model.*` setting goes to the models that have it.
-        """
-        per_model = {model: self._resolve(model, models, settings) for model in models}
-        data = per_model[models[0]].data
-        self.gpus = _gpus(Placement.from_flags(per_model[models[0]].trainer))
-        source, graphs = read_source(data), dict[int | None, Graph]()
+    def add(self, models: Sequence[Any], seeds: Sequence[int], shared: Flat) -> None:
+        """Plan every model and seed on one data set. Seed N takes split N, which all models share."""
+        rows = [self._row(layer, shared) for layer in _model_layers(models, shared, self.user_space or {})]
+        self.devices, options = Placement.from_flags(rows[0][0].trainer), rows[0][0].data
+        source, splits = read_source(options), dict[tuple[int | None, int | None], SplitData]()
         for seed in seeds:
-            if data.split_seed is None and data.with_split_resolved(source).split == "random":
-                options: DataOptions = replace(data, split_seed=seed)
-            else:
-                options = data
-            if options.split_seed not in graphs:
-                graphs[options.split_seed] = prepare(source, options)
-            for base in per_model.values():
-                self._plan(replace(base, data=options, run=replace(base.run, seed=seed)), graphs[options.split_seed])
+            resolved: DataOptions = options.with_split_resolved(source, seed, random_seed=seed)
+            key = resolved.split_seed, resolved.split_index
+            data = splits[key] = splits.get(key) or SplitData(source, resolved)
+            if seed == seeds[0]:
+                self.notes += describe(data.graph)
+            for settings, space in (row for row in rows if self._suits(row[0], data)):
+                plan = Plan.of(replace(settings, trainer={**settings.trainer, "devices": 1}), data).with_run(seed=seed)
+                if seed == seeds[0]:
+                    check_task(plan.task())
+                self.plans.append(self.placed(plan))
+                self.spaces[plan.identity] = space
+            data.release()
 
-    def _resolve(self, model: str, models: Sequence[str], settings: Flat) -> Settings:
-        for key in ("model", "seed"):
-            if key in settings:
-                raise GraphSSLError(f"A benchmark takes --{key}s, not --{key}.")
-        of_any = {key for other in models for key in known_keys(other) if key.startswith("model.")}
-        for key in settings:
-            if key.startswith("model.") and key not in of_any:
-                raise unknown("option of these models", f"--{key}", sorted(f"--{known}" for known in of_any))
-        for_others = of_any - set(known_keys(model))
-        own = {key: value for key, value in settings.items() if key not in for_others}
-        defaults = {"threads": 1, "wandb.group": self.out.resolve().name}
-        given = {key: value for key, value in own.items() if key not in defaults or value is not None}
-        return resolve(defaults, given, {"model": model, "quiet": True})
-
-    def _plan(self, settings: Settings, graph: Graph) -> None:
-        if graph.features is None and find_model(settings.model).module.needs_features:
-            note = f"Skipping {settings.model} on {graph.source.name}, which has no features."
-            if note not in self.notes:
-                self.notes.append(note)
-            return
-        plan = Plan.of(replace(settings, trainer={**settings.trainer, "devices": 1}), graph)
+    def placed(self, plan: Plan) -> Plan:
         model, data, run = plan.name_parts
         # Data can be renamed without changing, so its runs are found by their identity.
-        out = str(next(self.out.glob(f"*/{model}/{run}"), self.out / data / model / run))
-        with torch.device("meta"):  # Builds nothing, but refuses bad settings before any job starts.
-            plan.entry.module(GraphDataModule(graph).shape, **settings.model_options)
-        self.plans.append(replace(plan, settings=replace(plan.settings, run=replace(settings.run, out=out))))
+        return plan.with_run(out=str(next(self.out.glob(f"*/{model}/{run}"), self.out / data / model / run)))
+
+    def _row(self, layer: Flat, shared: Flat) -> tuple[Settings, Space]:
+        defaults = {"threads": 1, "wandb.group": self.out.resolve().name}
+        given = {key: value for key, value in shared.items() if not key.startswith("model.")}
+        given |= {key: value for key, value in defaults.items() if given.get(key) is None}
+        if self.user_space is None:
+            return resolve(given, layer, {"quiet": True}), {}
+        # A preset is the fruit of an earlier search, which the other models did not have.
+        space = search_space(layer["model"], layer, _suited(self.user_space, layer["model"]))
+        return resolve(first_values(layer["model"], space), given, layer, {"quiet": True}, with_preset=False), space
+
+    def _suits(self, settings: Settings, data: SplitData) -> bool:
+        lacks = data.lacks_for(settings.model.cls)
+        note = f"Skipping {settings.model.name} on {data.source.name}, which has no {lacks}."
+        if lacks and note not in self.notes:
+            self.notes.append(note)
+        return not lacks
 
 
-def _gpus(placement: Placement) -> list[int]:
-    if placement.num_nodes > 1:
-        raise GraphSSLError("A benchmark runs on one machine. Give each machine its own --seeds, such as 0-4.")
-    if placement.accelerator == "cpu" and len(placement.devices) > 1:
-        raise GraphSSLError("A benchmark's jobs each take one device. On a CPU, set their number with --workers.")
-    return placement.devices if placement.accelerator == "cuda" else []
+def _model_layers(models: Sequence[Any], shared: Flat, space: Space) -> Iterator[Flat]:
+    """The `model.*` settings of each row of the table. A shared setting goes to the models that have it."""
+    for key in ("model", "seed"):
+        if key in shared:
+            raise GraphSSLError(f"A benchmark takes --{key}s, not --{key}.")
+    layers = [flatten({"model": model}) for model in models]
+    for layer in layers:
+        if "model" not in layer:
+            raise GraphSSLError("A model's settings need its name too, as in {name: gcn, hidden: 16}.")
+        layer["model"] = find_model(layer["model"])
+    arguments = [layer["model"].cls.arguments() for layer in layers]
+    declared = {name for each in arguments for name in each}
+    for_all = {key.removeprefix("model."): value for key, value in shared.items() if key.startswith("model.")}
+    if not any(each.is_open for each in arguments):
+        for section, names in {"model": for_all, "space": space}.items():
+            for name in set(names) - declared:
+                raise unknown(
+                    "option of these models", f"--{section}.{name}", sorted(f"--{section}.{n}" for n in declared)
+                )
+    for layer, own in zip(layers, arguments, strict=True):
+        taken = {
+            f"model.{name}": for_all[name] for name in for_all if name in own or (own.is_open and name not in declared)
+        }
+        yield from _ablations(taken | layer, own)
+
+
+def _ablations(layer: Flat, arguments: Mapping[str, Argument]) -> Iterator[Flat]:
+    """One layer for each combination of the listed values. A setting that is itself a list is ablated by a list of lists."""
+
+    def values(key: str) -> list[Any]:
+        value, argument = from_text(layer[key]), arguments.get(key.removeprefix("model."), Argument())
+        if key == "model" or not isinstance(value, list | range):
+            return [layer[key]]
+        return list(value) if value and all(map(argument.accepts, value)) or not argument.accepts(value) else [value]
+
+    return (dict(zip(layer, chosen, strict=True)) for chosen in product(*map(values, layer)))
+
+
+def _suited(space: Space, model: Any) -> Space:
+    return {name: values for name, values in space.items() if name in model.cls.arguments()}

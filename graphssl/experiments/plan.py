@@ -1,20 +1,26 @@
-"""A run before it starts: its settings on a loaded graph, its identity and its folder."""
+"""A run before it starts: its settings on one split of the data, its identity and its folder."""
 
 import json
 import re
+from collections.abc import Container
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from graphssl.data.graph import Graph, digest
-from graphssl.data.loading import prepare, read_source
+from graphssl.arguments import REQUIRED
+from graphssl.data.graph import Graph, Source, digest
+from graphssl.data.loading import DataOptions, prepare, read_source
+from graphssl.data.options import listed
 from graphssl.errors import GraphSSLError
-from graphssl.experiments.settings import TRAINER_DEFAULTS, Flat, Settings, default_model_options, flatten
-from graphssl.models.catalogue import MODELS, Entry
+from graphssl.experiments.settings import FILE_KEYS, TRAINER_DEFAULTS, Settings, absolute_paths, flatten
+from graphssl.models.base import NodeClassifier
+from graphssl.models.model import Model
 from graphssl.runs.folder import RunFolder
-from graphssl.tracking.tracker import WandbOptions
+from graphssl.runs.migrations import OPTIONS_OF_FORMAT_1
+from graphssl.tracking.tracker import RunDescription
 from graphssl.training.devices import HARDWARE_FLAGS, Placement
+from graphssl.training.task import Task
 
 # Trainer flags that change what a run shows or saves on the way, and not its result.
 COSMETIC_FLAGS = (
@@ -23,64 +29,168 @@ COSMETIC_FLAGS = (
 )  # fmt: skip
 
 
-@dataclass(frozen=True)
-class Plan:
-    settings: Settings
-    graph: Graph
-    placement: Placement
+class SplitData:
+    """One split of a source. A benchmark has many, so each can drop its features and encode them again when asked."""
 
-    @classmethod
-    def of(cls, settings: Settings, graph: Graph | None = None) -> "Plan":
-        placement = Placement.from_flags(settings.trainer)
-        if placement.world_size > 1 and MODELS[settings.model].module.reads_whole_graph:
-            raise GraphSSLError(
-                f"Every step of {settings.model} reads the whole graph, so more devices would only repeat the "
-                "work. Use one device, or spread seeds over them with `graphssl benchmark`."
-            )
-        graph = graph or prepare(read_source(settings.data), settings.data)
-        return cls(replace(settings, data=settings.data.with_split_resolved(graph.source)), graph, placement)
-
-    @property
-    def entry(self) -> Entry:
-        return MODELS[self.settings.model]
+    def __init__(self, source: Source, options: DataOptions) -> None:
+        # The user's Python objects have been read, and need not travel to the workers.
+        given = {name: getattr(options, name) for name in (key.removeprefix("data.") for key in FILE_KEYS)}
+        read = {name: ... for name, value in given.items() if value is not None and not absolute_paths(value)}
+        self.source, self.options = source, replace(options, **read)  # type: ignore[arg-type]
+        self.fingerprint, self.metric = self.graph.fingerprint, self.graph.metric
+        self.has_features, self.has_validation = self.graph.features is not None, len(self.graph.split.val) > 0
 
     @cached_property
-    def recipe(self) -> str:
-        """A hash of how the model is trained, whatever the data, seed and hardware."""
-        how = [self.settings.model, self.entry.version, self.settings.model_options, self._training_options()]
+    def graph(self) -> Graph:
+        return prepare(self.source, self.options)
+
+    @property
+    def setup(self) -> str:
+        """A hash of what, beside the data's content, makes runs unlike: the columns' roles and the user's splits."""
+        options = self.options
+        roles = [sorted(map(str.lower, listed(each))) for each in (options.text, options.categorical, options.keep)]
+        parts = [nodes for split in self.source.splits for nodes in split] if options.split == "given" else []
+        return digest(*roles, *parts) if any(roles) or parts else ""
+
+    def lacks_for(self, model: type[Model]) -> str:
+        """What the model needs and this data lacks, if anything."""
+        if model.family != "features" and model.needs_edges and not self.source.has_edge_table:
+            return "edge table"
+        return "features" if model.needs_features and not self.has_features else ""
+
+    def release(self) -> None:
+        vars(self).pop("graph", None)
+
+
+class Tuned(NamedTuple):
+    """How a benchmark chose a run's settings. Every split has settings of its own, so the search is what they share."""
+
+    trials: int
+    recipe: str
+    variant: str
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A run's settings, bound to its data and its devices.
+
+    Attributes:
+        callbacks: A description of the user's callbacks, which may change the result.
+    """
+
+    settings: Settings
+    data: SplitData
+    placement: Placement
+    tuned: Tuned | None = None
+    callbacks: str = ""
+
+    @classmethod
+    def of(cls, settings: Settings, data: SplitData | None = None) -> "Plan":
+        placement, model = Placement.from_flags(settings.trainer), settings.model
+        if placement.world_size > 1 and (model.cls.reads_whole_graph or not issubclass(model.cls, NodeClassifier)):
+            raise GraphSSLError(
+                f"{model.name} reads the whole graph in every step, so more devices would only repeat the "
+                "work. Use one device, or spread seeds over them with `graphssl benchmark`."
+            )
+        if data is None:
+            source = read_source(settings.data)
+            data = SplitData(source, settings.data.with_split_resolved(source, settings.run.seed))
+        if data.lacks_for(model.cls) == "edge table":
+            raise GraphSSLError(f"{model.name} learns from the graph. Add --data.edges, or use auto, mlp or trees.")
+        return cls(replace(settings, data=data.options), data, placement)
+
+    def with_run(self, **changes: Any) -> "Plan":
+        return replace(self, settings=replace(self.settings, run=replace(self.settings.run, **changes)))
+
+    def with_options(self, options: dict[str, Any]) -> "Plan":
+        return replace(self, settings=replace(self.settings, model_options=self.settings.model_options | options))
+
+    def task(self, **how: Any) -> Task:
+        """What to fit. `how` holds the fields of a `Task` that change no result."""
+        settings, graph = self.settings, self.data.graph
+        return Task(
+            settings.model,
+            settings.model_options,
+            graph.shuffled(settings.run.seed) if settings.run.shuffle_graph else graph,
+            settings.run.seed,
+            settings.data.batch_size,
+            settings.data.fanout,
+            self.placement,
+            settings.trainer,
+            **how,
+        )
+
+    @cached_property
+    def own_recipe(self) -> str:
+        """A hash of how the model is trained, whatever the data, seed and hardware.
+
+        Options at their defaults stay out of it, so that a new option outdates no stored run.
+        """
+        model = self.settings.model
+        defaults, always = model.cls.arguments().defaults, OPTIONS_OF_FORMAT_1.get(model.name, ())
+        options = self._with_metric(self.settings.model_options)
+        hashed = {
+            name: value for name, value in options.items() if name in always or value != defaults.get(name, REQUIRED)
+        }
+        metric = {} if self.data.metric == "accuracy" else {"metric": self.data.metric}
+        how = [model.name, model.code or model.cls.version, hashed, self._training_options() | metric]
         return digest([json.dumps(how, sort_keys=True)])
+
+    @property
+    def recipe(self) -> str:
+        return self.tuned.recipe if self.tuned else self.own_recipe
 
     @cached_property
     def identity(self) -> str:
         """A hash of all that decides the result. Paths, logging and the thread count are not part of it."""
+        run, data = self.settings.run, self.settings.data
         where = (self.placement.accelerator, self.placement.world_size)
-        split = (self.settings.data.split_seed, self.settings.data.labels_per_class)
-        return digest([self.recipe, self.graph.fingerprint, str((self.settings.run.seed, split, where))])
+        parts = [
+            self.own_recipe,
+            self.data.fingerprint,
+            str((run.seed, (data.split_seed, data.labels_per_class), where)),
+        ]
+        return digest([*parts, *["shuffled"] * run.shuffle_graph, *[self.recipe] * bool(self.tuned)])
 
     @property
     def variant(self) -> str:
         """The settings that differ from the defaults and the preset."""
-        settings = self.settings
-        defaults = default_model_options(settings.model, settings.data.name)
-        changed = {name: value for name, value in settings.model_options.items() if value != defaults[name]}
-        return ", ".join(f"{name}={value}" for name, value in {**changed, **self._training_options()}.items())
+        return self.tuned.variant if self.tuned else self.variant_without(())
+
+    def variant_without(self, searched: Container[str]) -> str:
+        usual, options = (
+            self._with_metric(each) for each in (self.settings.usual_options, self.settings.model_options)
+        )
+        changed = {name: value for name, value in options.items() if value != usual.get(name, REQUIRED)}
+        shown = {**changed, **self._training_options()}
+        return ", ".join(f"{name}={value}" for name, value in shown.items() if name not in searched)
+
+    @property
+    def title(self) -> str:
+        run = self.settings.run
+        return (
+            f"{self.settings.model.name} on {'shuffled ' * run.shuffle_graph}{self.data.source.name}, seed {run.seed}"
+        )
 
     @property
     def name_parts(self) -> tuple[str, str, str]:
         """The model, the data and the run itself, each fit to name a folder."""
-        data = re.sub(r"[^\w.-]+", "_", self.graph.source.name).strip(".") or "data"
-        return self.settings.model, data, f"seed{self.settings.run.seed}-{self.identity[:8]}"
+        data = re.sub(r"[^\w.-]+", "_", self.data.source.name)[:60].strip(".") or "data"
+        return self.settings.model.name, data, f"seed{self.settings.run.seed}-{self.identity[:8]}"
 
     @property
     def folder(self) -> RunFolder:
         return RunFolder(Path(self.settings.run.out or Path("runs", "-".join(self.name_parts))), self.identity)
 
     @property
-    def tracking(self) -> tuple[WandbOptions, Path, Flat, str, tuple[str, str, str]]:
-        """What W&B is told about the run, as the arguments of `track`."""
+    def description(self) -> RunDescription:
+        """What W&B is told about the run."""
         settings = self.settings
-        tags = (settings.model, self.entry.family, self.graph.source.name)
-        return settings.wandb, self.folder.path, flatten(settings.config()), self.identity, tags
+        tags = (settings.model.name, settings.model.cls.family, self.data.source.name)
+        return RunDescription(settings.wandb, self.folder.path, flatten(settings.config()), self.identity, tags)
+
+    def _with_metric(self, options: dict[str, Any]) -> dict[str, Any]:
+        return {**options, "select_by": options.get("select_by") or self.data.metric}
 
     def _training_options(self) -> dict[str, Any]:
         data = self.settings.data
@@ -89,5 +199,5 @@ class Plan:
             for name, value in sorted(self.settings.trainer.items())
             if name not in (*HARDWARE_FLAGS, *COSMETIC_FLAGS) and value != TRAINER_DEFAULTS.get(name)
         }
-        batching = {"batch_size": data.batch_size, "fanout": data.fanout}
-        return {**{name: value for name, value in batching.items() if value}, **flags}
+        others = {"batch_size": data.batch_size, "fanout": data.fanout, "callbacks": self.callbacks}
+        return {**{name: value for name, value in others.items() if value}, **flags}

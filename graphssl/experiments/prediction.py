@@ -1,9 +1,7 @@
 """Using a finished run: on its own nodes, on new rows, or on another graph."""
 
-import logging
-import os
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,25 +9,28 @@ import numpy as np
 import pandas as pd
 import torch
 
+from graphssl.arguments import arguments_of
 from graphssl.data.batches import DeviceGraph
-from graphssl.data.encoding import encode
+from graphssl.data.encoding import Encoder, encode
 from graphssl.data.graph import Graph, Source, Split
-from graphssl.data.loading import as_options
-from graphssl.data.options import FileOptions
+from graphssl.data.options import INHERITED_BY_PREDICT, FileOptions
 from graphssl.data.own import read_new
+from graphssl.data.own.spelling import positions
 from graphssl.errors import GraphSSLError, unknown
 from graphssl.experiments.settings import read_config
 from graphssl.models.base import NodeClassifier
-from graphssl.models.catalogue import MODELS, find_model
+from graphssl.models.calibration import Calibration
+from graphssl.models.model import Model, Need
+from graphssl.models.resolver import FoundModel, find_model
+from graphssl.models.weights import RETRAIN
 from graphssl.runs.finished import FinishedRun, load_run
-from graphssl.runs.folder import BEST_FILE, CONFIG_FILE, read_manifest
-from graphssl.runs.tables import embedding_frame, known_columns, prediction_table
-from graphssl.training.checkpoints import read_checkpoint
+from graphssl.runs.folder import CONFIG_FILE, RunFolder
+from graphssl.runs.nodes import SPLIT_CODES, Nodes
+from graphssl.runs.record import Record
+from graphssl.runs.tables import embedding_frame, prediction_table, stored_predictions
 
-FILE_OPTIONS = [option.name for option in fields(FileOptions)]
-# How columns are named carries over from training. What describes one file, such as its decimal mark, does not.
-INHERITED = ("id", "label", "split_column", "source", "target", "weight", "header", "edges_header")
-RETRAIN = "Train the run again into a new folder."
+NOBODY = np.arange(0)
+ALTERNATIVES = "auto, trees and planetoid_i classify new nodes by their features, and gcn by their edges too"
 
 
 class Predictions(NamedTuple):
@@ -38,93 +39,123 @@ class Predictions(NamedTuple):
     notes: Sequence[str] = ()  # What of the new data was dropped, filled in or not used.
 
 
-def predict(run: str | os.PathLike[str], data: Any = None, *, embeddings: bool = False) -> pd.DataFrame:
-    """Classify nodes with a finished run, as `graphssl predict` does.
+def apply_run(path: Path, given: dict[str, Any], named_model: Any = None) -> Predictions:
+    """`given` holds the `--data.*` settings of the new nodes, if there are any."""
+    run = load_run(path)
+    folder = RunFolder(path, run.record.identity)
+    manifest = folder.verified_manifest()
+    if not given:
+        return _stored(run.nodes)
+    config = read_config(path / CONFIG_FILE)
+    options = _file_options(given, config["data"], manifest["encoder"])
+    found = _find_runs_model(run.record, named_model, config["model"]["name"])
+    with torch.random.fork_rng(devices=[]):
+        whole = found.cls.load(folder.weights)
+    if not manifest["checksums"]:
+        _require_same_run(whole, run, config["model"])
+    if whole.need is None:
+        return _of_known_nodes(run, read_new(options, {"kind": "none"}).node_names, options.exact)
 
-    Args:
-        run: The run folder.
-        data: A DataFrame of new rows, or a graph in any form that `fit` takes. By default the run's own nodes.
-        embeddings: Return each node's embedding in place of its class and probabilities.
-    """
-    options = {"nodes": data} if isinstance(data, pd.DataFrame) else as_options(data)
-    predictions = apply_run(Path(run), options)
-    for note in predictions.notes:
-        logging.getLogger("graphssl").warning(note)
-    return predictions.embeddings if embeddings else predictions.classes
-
-
-def apply_run(folder: Path, options: dict[str, Any]) -> Predictions:
-    run = load_run(folder)
-    for name in options:
-        if name not in FILE_OPTIONS:
-            raise unknown("option of predict", f"--data.{name}", [f"--data.{known}" for known in FILE_OPTIONS])
-    if not options:
-        return _stored(run)
-
-    manifest, saved = read_manifest(folder), read_config(folder / CONFIG_FILE)
-    columns = {name: saved.get(f"data.{name}", getattr(FileOptions, name)) for name in INHERITED}
-    file_options = FileOptions(**{**columns, **options})
-    model = load_model(folder, run.record.model)
-    needs = None if model.is_tied_to_nodes else find_model(run.record.model).new_nodes_need
-    if needs is None:
-        return _of_known_nodes(run, read_new(file_options, {"kind": "none"}).node_names)
-    if needs == "graph" and file_options.edges is None and file_options.graph is None:
-        raise GraphSSLError(
-            f"{run.record.model} classifies a node from its neighbours too. Give the whole grown graph, as "
-            f"--data.nodes with --data.edges, or train one of {_models_that_need('features')}."
+    source = read_new(options, manifest["encoder"])
+    has_edges = options.edges is not None or options.graph is not None
+    source, train = _with_training_labels(source, run.nodes) if has_edges and whole.reads_labels else (source, NOBODY)
+    available: Need = "labels" if len(train) else "graph" if has_edges else "features"
+    model, notes = whole.serving(available)
+    if model is None:
+        why = (
+            "reads the training labels, and this is not the graph that holds them"
+            if has_edges
+            else "reads a node's neighbours"
         )
-    return _classify(model, read_new(file_options, manifest["encoder"]), manifest)
+        raise GraphSSLError(
+            f"This run of {run.record.model} {why}. Give the whole grown graph, as --data.nodes with --data.edges, "
+            f"or train another model: {ALTERNATIVES}."
+        )
+    if found.code != run.record.code:
+        notes.append(f"The code of {found.name}, or the version of Python, has changed since this run was trained.")
+    return _classify(model, replace(source, class_names=manifest["class_names"]), train, manifest, notes)
 
 
-def load_model(folder: Path, name: str) -> NodeClassifier:
-    checkpoint = read_checkpoint(folder / BEST_FILE, RETRAIN)
-    try:
-        model = find_model(name).module(**checkpoint["hyper_parameters"])
-        model.load_state_dict(checkpoint["state_dict"])
-    except (KeyError, TypeError, RuntimeError) as error:
-        raise GraphSSLError(f"{folder / BEST_FILE} does not hold the weights of {name}. {RETRAIN}") from error
-    return model
+def _file_options(given: dict[str, Any], trained_with: dict[str, Any], encoder: Encoder) -> FileOptions:
+    known = arguments_of(FileOptions)
+    for name in given.keys() - known.keys():
+        raise unknown("option of predict", f"--data.{name}", [f"--data.{each}" for each in known])
+    names = INHERITED_BY_PREDICT if "reading" in encoder else (*INHERITED_BY_PREDICT, "decimal")  # As in format 1.
+    inherited = {name: trained_with[name] for name in names if name in trained_with}
+    typed = {
+        name: value if known[name].annotation is Any else known[name].checked(f"--data.{name}", value)
+        for name, value in given.items()
+    }
+    return FileOptions(**inherited | typed)
 
 
-def _classify(model: NodeClassifier, source: Source, manifest: dict[str, Any]) -> Predictions:
-    features, num_continuous = encode(source.attributes, manifest["encoder"])
-    nobody = np.arange(0)
-    graph = Graph(source, Split(nobody, nobody, nobody), features, num_continuous, manifest["encoder"])
-    logits, embeddings = model.classify(DeviceGraph(graph, torch.device("cpu")))
-    names, probabilities = source.node_names, logits.softmax(1).numpy()
+def _find_runs_model(record: Record, named: Any, stored_path: str) -> FoundModel:
+    """A run folder may be a stranger's, so only the caller can name code to import."""
+    if named is None and (record.code or not record.model.isidentifier()):
+        raise GraphSSLError(
+            f"This run is of {record.model}, whose code is not part of graphssl, and a run folder never imports "
+            f"code by itself. Name the model with --model. It was trained as '{stored_path}'."
+        )
+    found = find_model(record.model if named is None else named)
+    if found.name != record.model:
+        raise GraphSSLError(f"This run is of {record.model}, and not of {found.name}. Correct --model.")
+    return found
+
+
+def _require_same_run(model: Model, run: FinishedRun, options: dict[str, Any]) -> None:
+    """Format 1 kept no checksums, so its weights are known by their seed, sizes and settings."""
+    assert isinstance(model, NodeClassifier)
+    stored = {name: list(value) if isinstance(value, tuple) else value for name, value in model.hparams.items()}
+    sizes = model.seed, model.shape["nodes"], model.shape["classes"]
+    if sizes != (run.record.seed, *run.nodes.probabilities.shape) or any(
+        stored[name] != options[name] for name in stored.keys() & options.keys()
+    ):
+        raise GraphSSLError(f"The weights in this folder belong to another run. {RETRAIN}")
+
+
+def _with_training_labels(source: Source, known: Nodes) -> tuple[Source, np.ndarray]:
+    """The training labels, matched by id. Another graph can reuse the ids, so the old edges must be there too."""
+    places = positions(source.node_names, known.names)
+    assert known.some_edges is not None
+    ends = places[known.some_edges]
+    ends = ends[(ends >= 0).all(1)]
+    if len(known.some_edges) and not (len(ends) and (source.adjacency[ends[:, 0], ends[:, 1]] > 0).mean() >= 0.5):
+        return source, NOBODY
+    present = (known.split == SPLIT_CODES["training"]) & (places >= 0)
+    labels = source.labels.copy()
+    labels[places[present]] = known.labels[present]
+    return replace(source, labels=labels), np.sort(places[present])
+
+
+def _classify(
+    model: Model, source: Source, train: np.ndarray, manifest: dict[str, Any], notes: list[str]
+) -> Predictions:
+    encoder, calibration = manifest["encoder"], Calibration(**manifest["calibration"])
+    graph = Graph(source, Split(train, NOBODY, NOBODY), *encode(source.attributes, encoder), encoder)
+    logits, embeddings = (each.numpy() for each in model.classify(DeviceGraph(graph, torch.device("cpu"))))
+    probabilities = calibration.probabilities(logits).astype(np.float32)
     return Predictions(
-        prediction_table(names, manifest["class_names"], probabilities, logits.argmax(1).numpy()),
-        embedding_frame(names, embeddings.numpy()),
-        source.notes,
+        prediction_table(source.node_names, source.class_names, probabilities, calibration.classes(logits)),
+        embedding_frame(source.node_names, embeddings),
+        [*source.notes, *notes],
     )
 
 
-def _stored(run: FinishedRun) -> Predictions:
+def _stored(nodes: Nodes) -> Predictions:
     """From the arrays, since users sort and edit predictions.csv."""
-    nodes = run.nodes
-    names, class_names = nodes.names.tolist(), nodes.class_names.tolist()
-    known = known_columns(nodes.split, nodes.labels, class_names)
-    classes = prediction_table(names, class_names, nodes.probabilities, nodes.predicted, **known)
-    return Predictions(classes, embedding_frame(names, nodes.embeddings))
+    return Predictions(stored_predictions(nodes), embedding_frame(nodes.names.tolist(), nodes.embeddings))
 
 
-def _of_known_nodes(run: FinishedRun, names: list[str]) -> Predictions:
-    rows = pd.Index(run.nodes.names).get_indexer(pd.Index(names))
+def _of_known_nodes(run: FinishedRun, names: list[str], exact: bool) -> Predictions:
+    rows = positions(run.nodes.names, names, exact)
     if (rows < 0).any():
         raise GraphSSLError(
             f"This run of {run.record.model} can classify only the nodes it was trained with, and "
-            f"'{names[rows.argmin()]}' is not one of them. For new nodes with features, train one of "
-            f"{_models_that_need('features')} or, if they have edges too, {_models_that_need('graph')}."
+            f"'{names[rows.argmin()]}' is not one of them. Train another model: {ALTERNATIVES}."
         )
-    stored = _stored(run)
     note = (
         f"This run of {run.record.model} is tied to the graph it was trained on, so these are its stored predictions. "
         "To use changed edges or features, train again."
     )
-    return Predictions(
-        stored.classes.iloc[rows].reset_index(drop=True), stored.embeddings.iloc[rows].reset_index(drop=True), [note]
-    )
-
-
-def _models_that_need(what: str) -> str:
-    return ", ".join(name for name, entry in MODELS.items() if entry.new_nodes_need == what)
+    classes, embeddings, _ = _stored(run.nodes)
+    return Predictions(classes.iloc[rows].reset_index(drop=True), embeddings.iloc[rows].reset_index(drop=True), [note])

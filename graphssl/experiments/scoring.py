@@ -1,54 +1,74 @@
 """A run's record. This is the only place where a run reads test labels to judge a model."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from graphssl.data.graph import Graph
 from graphssl.experiments.plan import Plan
 from graphssl.experiments.provenance import git_revision, hardware, versions
-from graphssl.models.scores import Metric, score
+from graphssl.metrics import TITLES
 from graphssl.runs.migrations import FORMAT
-from graphssl.runs.record import Record, pack_bits
+from graphssl.runs.record import Record
+from graphssl.runs.scores import scores_of, scores_on_test
+from graphssl.training.task import Fitted
 
-METRICS: tuple[Metric, ...] = ("accuracy", "macro_f1", "roc_auc")
 
-
-def make_record(plan: Plan, logits: Tensor, device: torch.device, best_epoch: int, seconds: float) -> Record:
-    settings, graph = plan.settings, plan.graph
-    labels, test = graph.source.labels, graph.split.test
+def make_record(plan: Plan, fitted: Fitted, seconds: float) -> Record:
+    settings, graph, model = plan.settings, plan.data.graph, plan.settings.model
+    outputs = fitted.calibration.probabilities(fitted.logits), fitted.calibration.classes(fitted.logits)
     return Record(
         format=FORMAT,
         identity=plan.identity,
-        model=settings.model,
-        family=plan.entry.family,
-        inductive=plan.entry.inductive,
+        model=model.name,
+        code=model.code,
+        family=fitted.model.family,
+        inductive=model.cls.inductive,
+        linear=model.cls.is_linear,
         variant=plan.variant,
         recipe=plan.recipe,
+        trials=plan.tuned.trials if plan.tuned else 0,
+        control="shuffled" if settings.run.shuffle_graph else None,
         data=graph.source.name,
         source_fingerprint=graph.source.fingerprint,
         fingerprint=graph.fingerprint,
+        setup=plan.data.setup,
         split=str(settings.data.split),
         split_seed=settings.data.split_seed,
+        split_index=settings.data.split_index,
         labels_per_class=settings.data.labels_per_class,
         seed=settings.run.seed,
-        **_scores("val", graph, logits),
-        **_scores("test", graph, logits),
-        metric="accuracy",
-        val_score=_scores("val", graph, logits)["val_accuracy"],
-        test_score=_scores("test", graph, logits)["test_accuracy"],
-        majority_accuracy=float(np.mean(labels[test] == _commonest_class(graph))) if len(test) else None,
-        test_nodes=pack_bits(np.isin(np.arange(len(labels)), test)),
-        test_correct=pack_bits(logits[test].argmax(1).numpy() == labels[test]),
+        metric=graph.metric,
+        **validation_scores(graph, fitted),
+        **scores_on_test(graph.metric, graph.source.labels, *outputs, graph.split.test, _commonest_class(graph)),
         train_seconds=round(seconds, 3),
-        best_epoch=best_epoch,
+        best_epoch=fitted.course.best_epoch,
         git_revision=git_revision(),
-        hardware=hardware(device, plan.placement.world_size),
+        hardware=hardware(plan.placement.device, plan.placement.world_size),
         threads=torch.get_num_threads(),
         versions=versions(),
     )
+
+
+def validation_scores(graph: Graph, fitted: Fitted) -> dict[str, Any]:
+    nodes, calibration = graph.split.val, fitted.calibration
+    logits = fitted.logits[nodes] if fitted.course.val_logits is None else fitted.course.val_logits
+    outputs = calibration.probabilities(logits), calibration.classes(logits)
+    return scores_of("val", graph.metric, graph.source.labels[nodes], *outputs)
+
+
+def summary(record: Record, folder: Path) -> list[str]:
+    """The lines that end a run. The data's own metric comes first."""
+    epoch = f", weights of epoch {record.best_epoch}" * bool(record.best_epoch)
+    lines = [f"{record.model} on {record.data}, seed {record.seed}: {record.train_seconds:.1f} s{epoch}"]
+    for part, title in {"val": "validation", "test": "test"}.items():
+        scores = {TITLES[name]: getattr(record, f"{part}_{name}") for name in (record.metric, "accuracy", "macro_f1")}
+        if shown := ", ".join(f"{name} {value:.1%}" for name, value in scores.items() if value is not None):
+            floor = f" (accuracy of the majority class {record.majority_accuracy:.1%})" if part == "test" else ""
+            lines.append(f"  {title:<11} {shown}{floor}")
+    return [*lines, f"  saved in {folder}"]
 
 
 def _commonest_class(graph: Graph) -> int:
@@ -56,15 +76,3 @@ def _commonest_class(graph: Graph) -> int:
     labels, classes = graph.source.labels, len(graph.source.class_names)
     train, val = (np.bincount(labels[nodes], minlength=classes) for nodes in (graph.split.train, graph.split.val))
     return max(range(classes), key=lambda label: (train[label], val[label]))
-
-
-def _scores(part: str, graph: Graph, logits: Tensor) -> dict[str, Any]:
-    nodes = getattr(graph.split, part)
-    labels = torch.tensor(graph.source.labels[nodes])
-    classes_needed = {"roc_auc": 2}
-    return {
-        f"{part}_{metric}": round(score(metric, logits[nodes], labels).item(), 6)
-        if len(labels.unique()) >= classes_needed.get(metric, 1)
-        else None
-        for metric in METRICS
-    }

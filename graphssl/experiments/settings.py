@@ -1,34 +1,39 @@
-"""A run's settings, layered as constructor defaults < preset < config file < flags.
+"""A run's settings, layered as constructor defaults < preset < config files < flags.
 
 Every layer is a flat mapping with the flags' dotted names, such as {"model": "gcn", "model.lr": 0.02}.
 """
 
 import os
-import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
-from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, TypeVar
 
 import yaml
-from jsonargparse import ArgumentError, ArgumentParser
 from lightning import Trainer
+from pydantic import Field
 
-from graphssl.data.loading import DataOptions
+from graphssl.arguments import REQUIRED, Argument, Arguments, arguments_of
+from graphssl.data.datasets import DATA_SETS
+from graphssl.data.loading import DataOptions, as_options
 from graphssl.errors import GraphSSLError, unknown
-from graphssl.models.catalogue import MODELS, find_model, preset
-from graphssl.tracking.tracker import WandbOptions
+from graphssl.models.built_in import MODELS
+from graphssl.models.resolver import FoundModel, find_model
+from graphssl.runs.folder import MANIFEST_FILE
+from graphssl.tracking.options import WandbOptions
 
 Flat = dict[str, Any]
+T = TypeVar("T")
 
+DEFAULT_MODEL = "auto"
+MOST_THREADS = 4096
 FILE_KEYS = ("data.nodes", "data.edges", "data.graph")
 PATH_KEYS = (*FILE_KEYS, "data.root")
 # A run supplies these itself. To choose them, give the models and the DataModule to a Trainer of your own.
-MANAGED_TRAINER_FLAGS = {
+MANAGED_TRAINER_FLAGS = (
     "barebones", "callbacks", "default_root_dir", "enable_autolog_hparams", "logger", "model_registry",
     "overfit_batches", "plugins", "use_distributed_sampler",
-}  # fmt: skip
+)  # fmt: skip
 TRAINER_DEFAULTS = {"accelerator": "auto", "devices": 1, "num_nodes": 1, "precision": "32-true"}
 
 
@@ -37,38 +42,31 @@ class RunOptions:
     """One run.
 
     Args:
-        seed: Seeds the model. A random split has its own seed, data.split_seed.
-        out: The run folder. By default one under runs/, named after the model, data, seed and settings.
-        threads: CPU threads. By default PyTorch's choice for fit, and one per job for benchmark.
+        seed: Seeds the model, and picks one of several fixed splits. A random split has its own, data.split_seed.
+        out: The folder to write. By default one under runs/.
+        threads: CPU threads. By default PyTorch's choice for fit, and one per job for benchmark and tune.
         quiet: Print only errors.
+        shuffle_graph: Train on the graph with its nodes permuted, as a benchmark's control does.
     """
 
-    seed: int = 0
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     out: str | None = None
-    threads: int | None = None
+    threads: Annotated[int, Field(gt=0, le=MOST_THREADS)] | None = None
     quiet: bool = False
-
-    def __post_init__(self) -> None:
-        if not 0 <= self.seed < 2**32:
-            raise GraphSSLError(f"--seed must lie between 0 and {2**32 - 1}, not {self.seed}.")
-        if self.threads is not None and self.threads < 1:
-            raise GraphSSLError(f"--threads must be at least 1, not {self.threads}.")
-
-
-TEXT_KEYS = {
-    prefix + option.name
-    for prefix, options in {"": RunOptions, "data.": DataOptions, "wandb.": WandbOptions}.items()
-    for option in fields(options)
-    if option.type == str | None
-}
+    shuffle_graph: bool = False
 
 
 @dataclass(frozen=True)
 class Settings:
-    """Everything that a run was asked for, typed and checked."""
+    """Everything that a run was asked for, typed and checked.
 
-    model: str
+    Attributes:
+        usual_options: The model's options if the user sets none: its defaults, under any preset.
+    """
+
+    model: FoundModel
     model_options: dict[str, Any]
+    usual_options: dict[str, Any]
     data: DataOptions
     trainer: dict[str, Any]
     wandb: WandbOptions
@@ -78,68 +76,94 @@ class Settings:
         """The content of `config.yaml`. It leaves out the folder, so that it repeats the run anywhere."""
         data = {option.name: getattr(self.data, option.name) for option in fields(self.data)}
         for key in (key.removeprefix("data.") for key in PATH_KEYS):
-            data[key] = str(Path(data[key]).absolute()) if isinstance(data[key], str | os.PathLike) else None
+            data[key] = absolute_paths(data[key])
         return {
             "seed": self.run.seed,
             "threads": self.run.threads,
-            "model": {"name": self.model, **self.model_options},
+            "shuffle_graph": self.run.shuffle_graph,
+            "model": {"name": self.model.path, **self.model_options},
             "data": data,
             "trainer": self.trainer,
             "wandb": asdict(self.wandb),
         }
 
 
+def absolute_paths(given: Any) -> str | list[str] | None:
+    """A path or a list of them, as text. None for a Python object."""
+    paths = given if isinstance(given, list) else [given]
+    if not all(isinstance(path, str | os.PathLike) for path in paths):
+        return None
+    texts = [str(Path(path).expanduser().absolute()) for path in paths]
+    return texts if isinstance(given, list) else texts[0]
+
+
+def sections() -> dict[str, Arguments]:
+    """The settings that every model shares, by the prefix of their flags."""
+    return {
+        "": arguments_of(RunOptions),
+        "data.": arguments_of(DataOptions),
+        "wandb.": arguments_of(WandbOptions),
+        "trainer.": arguments_of(Trainer, skip=MANAGED_TRAINER_FLAGS),
+    }
+
+
+def flatten(settings: Mapping[str, Any]) -> Flat:
+    """{"model": {"name": "gcn", "lr": 0.1}} as {"model": "gcn", "model.lr": 0.1}, with the data spelt out."""
+    flat: Flat = {}
+    for key, value in settings.items():
+        section = as_options(value) if key == "data" and value is not None else value
+        if isinstance(section, dict) and "." not in str(key):
+            flat |= {f"{key}.{name}": item for name, item in section.items()}
+        else:
+            flat[str(key)] = value
+    return {key.removesuffix(".name") if key in ("model.name", "data.name") else key: flat[key] for key in flat}
+
+
 def merge(*layers: Mapping[str, Any]) -> Flat:
     """One flat mapping, in which later layers win."""
     given: Flat = {}
     for layer in map(flatten, layers):
-        if any(layer.get(key) is not None for key in ("data", *FILE_KEYS)):
-            # Naming the data one way replaces an earlier layer's other way.
-            given = {key: value for key, value in given.items() if key not in _rivals(layer)}
-        given.update(layer)
+        # Naming the data one way replaces an earlier layer's other way.
+        given = {key: value for key, value in given.items() if key not in _rivals(layer)} | layer
     # A W&B sweep passes an empty value as "None".
     return {key: None if isinstance(value, str) and value == "None" else value for key, value in given.items()}
 
 
-def resolve(*layers: Mapping[str, Any]) -> Settings:
+def resolve(*layers: Mapping[str, Any], with_preset: bool = True) -> Settings:
     """Merge, check and type the settings."""
     given = merge(*layers)
-    model, data = given.pop("model", None), given.pop("data", None)
-    if model is None:
-        raise GraphSSLError(f"Name a model: --model {'|'.join(MODELS)}.")
-    model, data = str(model), None if data is None else str(data)
+    named = given.pop("model", None)
+    model = find_model(DEFAULT_MODEL if named is None else named)
+    given["data.name"] = given.pop("data", None)
     files = {key.removeprefix("data."): given.pop(key) for key in FILE_KEYS if key in given}
-    chosen = {f"model.{name}": value for name, value in preset(model, data).items()}
-    typed = _parse(model, {**chosen, **given})
-    trainer = {name: typed["trainer"][name] for name in _section(given, "trainer")}
-    for name in ("accumulate_grad_batches", "check_val_every_n_epoch"):
-        if trainer.get(name) == 0:
-            raise GraphSSLError(f"--trainer.{name} must be at least 1.")
-    if trainer.get("max_epochs") == -1 and not (trainer.get("max_time") or trainer.get("max_steps")):
-        raise GraphSSLError("--trainer.max_epochs -1 never ends. Add --trainer.max_steps or --trainer.max_time.")
+    known = {**sections(), "model.": model.cls.arguments()}
+    typed = _typed(given, known, model.name)
+    preset = model.preset(typed["data."]["name"]) if with_preset else {}
+    usual = known["model."].defaults | _typed(flatten({"model": preset}), known, model.name)["model."]
+    options = usual | typed["model."]
+    if missing := [name for name, each in known["model."].items() if each.default is REQUIRED and name not in options]:
+        raise GraphSSLError(f"{model.name} needs a value for {' and '.join(f'--model.{name}' for name in missing)}.")
     return Settings(
         model=model,
-        model_options=typed["model"],
-        data=DataOptions(name=data, **files, **typed["data"]),
-        trainer={**TRAINER_DEFAULTS, **{name: value for name, value in trainer.items() if value is not None}},
-        wandb=WandbOptions(**typed["wandb"]),
-        run=RunOptions(**{option.name: typed[option.name] for option in fields(RunOptions)}),
+        model_options=options,
+        usual_options=usual,
+        data=DataOptions(**files, **typed["data."]),
+        trainer=_trainer_flags(typed["trainer."]),
+        wandb=WandbOptions(**typed["wandb."]),
+        run=RunOptions(**typed[""]),
     )
 
 
-def default_model_options(model: str, data: str | None) -> dict[str, Any]:
-    return {**_defaults(model)["model"], **preset(model, data)}
+def take_options(options: type[T], given: Flat) -> T:
+    """Remove a command's own settings from `given`, and return them checked."""
+    own = {name: argument for name, argument in arguments_of(options).items() if name in given}
+    return options(**{name: argument.checked(f"--{name}", given.pop(name)) for name, argument in own.items()})
 
 
-def flatten(settings: Mapping[str, Any]) -> Flat:
-    """{"model": {"name": "gcn", "lr": 0.1}} as {"model": "gcn", "model.lr": 0.1}."""
-    flat: Flat = {}
-    for key, value in settings.items():
-        if isinstance(value, dict):
-            flat.update({str(key) if name == "name" else f"{key}.{name}": item for name, item in value.items()})
-        else:
-            flat[str(key)] = value
-    return flat
+def take_section(section: str, given: Flat) -> dict[str, Any]:
+    if given.pop(section, None) is not None:
+        raise GraphSSLError(f"--{section} must hold settings by name, as in --{section}.lr.")
+    return {key.partition(".")[2]: given.pop(key) for key in list(given) if key.startswith(f"{section}.")}
 
 
 def read_config(path: str | os.PathLike[str]) -> Flat:
@@ -151,75 +175,59 @@ def read_config(path: str | os.PathLike[str]) -> Flat:
         raise GraphSSLError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
     if not isinstance(config, dict):
         raise GraphSSLError(f"{path} must hold settings by name, like a run folder's config.yaml.")
-    return flatten(config)
+    return config
 
 
-@cache
-def parser_for(model: str | None) -> ArgumentParser:
-    """The flags' names, types and help, taken from the signatures and docstrings."""
-    parser = ArgumentParser(exit_on_error=False, add_help=False, allow_abbrev=False, usage="")
-    parser.add_class_arguments(RunOptions)
-    if model is not None:
-        parser.add_class_arguments(find_model(model).module, "model", skip={"shape"})
-    parser.add_class_arguments(DataOptions, "data", skip={"name", "nodes", "edges", "graph"})
-    parser.add_class_arguments(WandbOptions, "wandb")
-    parser.add_class_arguments(Trainer, "trainer", skip=set(MANAGED_TRAINER_FLAGS))
-    return parser
+def with_configs(given: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    """The layers of settings: the files under "config", then the rest.
+
+    A run folder may be a stranger's, so its config cannot choose code to import.
+    """
+    rest = {key: value for key, value in given.items() if key != "config"}
+    paths = given.get("config") or []
+    layers = []
+    for path in paths if isinstance(paths, list) else [paths]:
+        layers.append(config := read_config(path))
+        if Path(path).with_name(MANIFEST_FILE).exists() and rest.get("models") is None:
+            named = {**flatten(config), "models": config.get("models")}
+            model = named["models"] or (None if flatten(rest).get("model") else named.get("model"))
+            if model is not None and str(model) not in MODELS:
+                raise GraphSSLError(
+                    f"{path} names the model '{model}', and a run folder never imports code by itself. "
+                    "If you trust that code, name it with --model too."
+                )
+    return [*layers, rest]
 
 
-@cache
-def known_keys(model: str) -> list[str]:
-    return ["model", "data", "config", *FILE_KEYS, *flatten(_defaults(model))]
-
-
-@cache
-def _defaults(model: str) -> dict[str, Any]:
-    return parser_for(model).get_defaults().as_dict()
-
-
-def _parse(model: str, given: Flat) -> dict[str, Any]:
-    typed = {key: dict(value) if isinstance(value, dict) else value for key, value in _defaults(model).items()}
+def _typed(given: Flat, known: dict[str, Arguments], model: str) -> dict[str, dict[str, Any]]:
+    typed: dict[str, dict[str, Any]] = {prefix: {} for prefix in known}
     for key, value in given.items():
-        section, _, name = key.rpartition(".")
-        if section == "trainer" and name in MANAGED_TRAINER_FLAGS:
-            raise GraphSSLError(f"--{key} is set by the run itself. To choose it, use a Trainer of your own.")
-        if key not in known_keys(model) or key == "config":
-            owner = f"option of {model}" if section == "model" else "option"
-            raise unknown(owner, f"--{key}", _candidates(model, section))
-        (typed[section] if section else typed)[name] = _typed(model, key, value)
+        name = key.rpartition(".")[2]
+        prefix = key.removesuffix(name)
+        arguments = known.get(prefix, Arguments())
+        if prefix == "trainer." and name in MANAGED_TRAINER_FLAGS:
+            remedy = "give it to `graphssl.fit`" if name in ("callbacks", "logger") else "use a Trainer of your own"
+            raise GraphSSLError(f"--{key} is set by the run itself. To choose it, {remedy}.")
+        if name not in arguments and not arguments.is_open:
+            nearby = {prefix: arguments} if prefix and arguments else known
+            flags = [f"--{start}{each}" for start, section in nearby.items() for each in section]
+            raise unknown(f"option of {model}" if prefix == "model." else "option", f"--{key}", flags)
+        typed[prefix][name] = arguments.get(name, Argument()).checked(f"--{key}", value)
     return typed
 
 
-def _typed(model: str, key: str, value: Any) -> Any:
-    if key in TEXT_KEYS:  # YAML would read a column called "#3" or "null" as nothing.
-        return ",".join(map(str, value)) if isinstance(value, list) else None if value is None else str(value)
-    # Every value goes through text, since YAML takes 5e-4 for text and jsonargparse does not.
-    text = "null" if value is None else str(list(value) if isinstance(value, tuple) else value)
-    return _from_text(model, key, text)
-
-
-@cache
-def _from_text(model: str, key: str, text: str) -> Any:
-    try:
-        return parser_for(model).parse_args([f"--{key}={text}"], defaults=False)[key]
-    except ArgumentError as error:
-        expected = re.search(r"Expected [^\n]*?(?=\. Got|$)", str(error), re.MULTILINE)
-        detail = re.sub(r"<class '(\w+)'>|typing\.", r"\1", expected[0]) + ". " if expected else ""
-        raise GraphSSLError(
-            f"--{key} cannot be '{text}'. {detail}See `graphssl fit --model {model} --help`."
-        ) from error
-
-
-def _candidates(model: str, section: str) -> list[str]:
-    in_section = [key for key in known_keys(model) if section and key.startswith(f"{section}.")]
-    return [f"--{key}" for key in in_section or known_keys(model)]
-
-
-def _section(flat: Flat, section: str) -> list[str]:
-    return [key.removeprefix(f"{section}.") for key in flat if key.startswith(f"{section}.")]
+def _trainer_flags(given: dict[str, Any]) -> dict[str, Any]:
+    for name in ("accumulate_grad_batches", "check_val_every_n_epoch"):
+        if given.get(name) == 0:
+            raise GraphSSLError(f"--trainer.{name} must be at least 1.")
+    if given.get("max_epochs") == -1 and not (given.get("max_time") or given.get("max_steps")):
+        raise GraphSSLError("--trainer.max_epochs -1 never ends. Add --trainer.max_steps or --trainer.max_time.")
+    return TRAINER_DEFAULTS | {name: value for name, value in given.items() if value is not None}
 
 
 def _rivals(layer: Flat) -> tuple[str, ...]:
-    if layer.get("data") is not None:
-        return FILE_KEYS
-    return ("data", "data.nodes", "data.edges") if layer.get("data.graph") is not None else ("data", "data.graph")
+    if layer.get("data.graph") is not None:
+        return ("data", "data.nodes", "data.edges")
+    if any(layer.get(key) is not None for key in FILE_KEYS):
+        return ("data", "data.graph")
+    return FILE_KEYS if layer.get("data") in DATA_SETS else ()

@@ -1,46 +1,62 @@
-"""A long-lived process that trains one plan after another, so that Lightning is imported once."""
+"""A long-lived process that does one job after another, so that Lightning is imported once."""
 
-import multiprocessing
 import os
 import signal
 import threading
 import traceback
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
-from multiprocessing.connection import Connection, wait
+from multiprocessing.connection import Connection
+from typing import Any, NamedTuple
+
+import cloudpickle
 
 from graphssl.errors import GraphSSLError
 from graphssl.interrupts import exit_on_signals
 
 
-def serve(connection: Connection) -> None:
-    """Receive (plan, graph) and answer with a record or an error message, until the connection closes.
+class Failure(NamedTuple):
+    """A job that gave no result. After a CUDA error, the process can do no other."""
 
-    The graph is None when it is the same as the last one.
+    message: str
+    broke_gpu: bool = False
+
+
+def attempt(job: Callable[[], Any]) -> Any:
+    """The job's result, or a `Failure`."""
+    try:
+        return job()
+    except GraphSSLError as error:
+        return Failure(error.message)
+    except Exception as error:
+        if type(error).__name__ == "AcceleratorError":
+            return Failure(f"The GPU failed: {str(error).partition(chr(10))[0]}", broke_gpu=True)
+        return Failure(traceback.format_exc())
+
+
+def serve(connection: Connection, lifeline: Connection) -> None:
+    """Receive (function, plan, data) and answer with `function(plan)`, until the connection closes.
+
+    The data is None when it is the same as the last one.
     """
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent passes Ctrl-C on, as SIGTERM.
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-    # Imported only now, so that the seconds it takes are already guarded.
-    from graphssl.experiments.run import train
-
-    last_graph = None
-    with exit_on_signals():
+    threading.Thread(target=_exit_with_parent, args=(lifeline,), daemon=True).start()
+    with exit_on_signals(), suppress(EOFError):
+        data = None
         while True:
-            try:
-                plan, graph = connection.recv()
-            except EOFError:
-                return
-            last_graph = graph or last_graph
-            try:
-                connection.send(train(replace(plan, graph=last_graph)))
-            except GraphSSLError as error:
-                connection.send(str(error))
-            except Exception:
-                connection.send(traceback.format_exc())
+            job, new_data = connection.recv()
+            data = new_data or data
+
+            def work(job: bytes = job, data: Any = data) -> Any:
+                function, plan = cloudpickle.loads(job)  # This loads the user's model, which can fail.
+                return function(replace(plan, data=data))
+
+            connection.send(attempt(work))
 
 
-def _exit_with_parent() -> None:
-    """A parent killed by SIGKILL cannot stop its workers, so they watch it."""
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-    wait([parent.sentinel])
+def _exit_with_parent(lifeline: Connection) -> None:
+    """A parent killed by SIGKILL cannot stop its workers, but its end of this pipe closes."""
+    with suppress(EOFError, OSError):
+        lifeline.recv()
     os._exit(1)

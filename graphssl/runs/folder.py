@@ -1,32 +1,52 @@
-"""A run folder: whose it is, and what state it is in."""
+"""The run folder: its files, whose it is, and what state it is in."""
 
+import hashlib
 import json
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
+import pandas as pd
+import yaml
 
 from graphssl.errors import GraphSSLError
-from graphssl.files import PARTIAL_SUFFIX, write_text
-from graphssl.runs.finished import METRICS_FILE, NODES_FILE
-from graphssl.runs.migrations import FORMAT
+from graphssl.files import PARTIAL_SUFFIX, locked, write_text
+from graphssl.runs.migrations import FORMAT, upgrade_manifest
+from graphssl.runs.nodes import Nodes
 from graphssl.runs.record import RESULT_FILE, Record, read_record
+from graphssl.runs.tables import stored_predictions, write_csv
 
 MANIFEST_FILE = "run.json"
 CONFIG_FILE = "config.yaml"
 PREDICTIONS_FILE = "predictions.csv"
-BEST_FILE = "best.ckpt"
-RESUME_FILE = "last.ckpt"
-OUTPUTS = (CONFIG_FILE, PREDICTIONS_FILE, BEST_FILE, RESUME_FILE, METRICS_FILE, NODES_FILE)
+METRICS_FILE = "metrics.csv"
+NODES_FILE = "nodes.npz"
+# A network is one checkpoint, and any other model a folder.
+WEIGHTS, STATE = ("best.ckpt", "best"), ("last.ckpt", "last")
+TABLES = (CONFIG_FILE, PREDICTIONS_FILE, METRICS_FILE, NODES_FILE)
 
 
 @dataclass(frozen=True)
 class RunFolder:
     path: Path
     identity: str
+
+    @property
+    def weights(self) -> Path:
+        """Where the model saves itself."""
+        return self.path / WEIGHTS[1]
+
+    @property
+    def state(self) -> Path:
+        """Where fitting keeps what it resumes from."""
+        return self.path / STATE[1]
+
+    @property
+    def has_state(self) -> bool:
+        return bool(self._present(*STATE))
 
     def finished_record(self) -> Record | None:
         """This run's record, if it has finished here."""
@@ -35,36 +55,69 @@ class RunFolder:
         record = read_record(self.path)
         if record.identity != self.identity:
             raise self._taken(f"a different run ({record.model} on {record.data}, seed {record.seed})")
+        needed = [MANIFEST_FILE, *TABLES, *(self._present(*WEIGHTS) or WEIGHTS[:1])]
+        if missing := [name for name in needed if not (self.path / name).exists()]:
+            raise GraphSSLError(
+                f"The run in {self.path} has finished, but has lost {missing[0]}. "
+                "To train it again, delete that folder or choose another --out."
+            )
         return record
 
     @contextmanager
-    def claimed(self, manifest: dict[str, Any]) -> Iterator[None]:
-        """Hold the folder for this run alone. The system releases the lock however the process ends."""
-        lock = FileLock(self.path / ".lock", blocking=False)
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            lock.acquire()
-        except Timeout as error:
-            raise GraphSSLError(
-                f"Another job is running in {self.path}. Wait for it, or choose another --out."
-            ) from error
-        except OSError as error:
-            raise GraphSSLError(f"Cannot write to {self.path}: {error.strerror}. Choose another --out.") from error
-        try:
+    def claimed(self, class_names: list[str], encoder: dict[str, Any]) -> Iterator[None]:
+        """Hold the folder for this run alone."""
+        with locked(self.path):
             if not self.finished_record():
                 self._refuse_to_overwrite()
                 for leftover in self.path.glob(f".*{PARTIAL_SUFFIX}"):
                     leftover.unlink()
-                write_text(
-                    self.path / MANIFEST_FILE,
-                    json.dumps({"format": FORMAT, "identity": self.identity, **manifest}),
-                )
+                self._write_manifest(class_names=class_names, encoder=encoder)
             yield
-        finally:
-            lock.release()
+
+    def write_config(self, config: dict[str, Any]) -> None:
+        write_text(self.path / CONFIG_FILE, yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
+
+    def write_outputs(self, nodes: Nodes, history: list[dict[str, float]], calibration: dict[str, Any]) -> None:
+        """Call it once the weights are saved."""
+        write_csv(stored_predictions(nodes), self.path / PREDICTIONS_FILE)
+        nodes.write(self.path / NODES_FILE)
+        curves = pd.DataFrame(history) if history else pd.DataFrame(columns=["epoch", "step"])
+        write_text(self.path / METRICS_FILE, curves.to_csv(index=False, float_format="%.6g"))
+        checksums = {
+            file.relative_to(self.path).as_posix(): _checksum(file) for file in self.files(*WEIGHTS, NODES_FILE)
+        }
+        self._write_manifest(**read_manifest(self.path) | {"calibration": calibration, "checksums": checksums})
+
+    def finish(self, record: Record) -> None:
+        write_text(self.path / RESULT_FILE, json.dumps(asdict(record), indent=2) + "\n")
+        (self.path / STATE[0]).unlink(missing_ok=True)
+        shutil.rmtree(self.state, ignore_errors=True)
+
+    def verified_manifest(self) -> dict[str, Any]:
+        """The manifest, once it is known that it, the weights and the arrays are those that this run wrote."""
+        manifest = read_manifest(self.path)
+        altered = [MANIFEST_FILE] * (manifest["identity"] != self.identity)
+        altered += [name for name, known in manifest["checksums"].items() if _checksum(self.path / name) != known]
+        if altered:
+            raise GraphSSLError(
+                f"{self.path / altered[0]} is missing, damaged or from another run. "
+                "Put back the original, or train the run again into a new folder."
+            )
+        return manifest
+
+    def files(self, *names: str) -> list[Path]:
+        """The files of these names, and those inside the folders of these names. By default, all of the run's own."""
+        tops = [self.path / name for name in names or (MANIFEST_FILE, RESULT_FILE, *TABLES, *WEIGHTS)]
+        return [file for top in tops for file in (top, *sorted(top.rglob("[!.]*"))) if file.is_file()]
+
+    def _write_manifest(self, **content: Any) -> None:
+        write_text(self.path / MANIFEST_FILE, json.dumps({"format": FORMAT, "identity": self.identity, **content}))
+
+    def _present(self, *names: str) -> list[str]:
+        return [name for name in names if (self.path / name).exists()]
 
     def _refuse_to_overwrite(self) -> None:
-        present = [name for name in OUTPUTS if (self.path / name).exists()]
+        present = self._present(*TABLES, *WEIGHTS, *STATE)
         if not (self.path / MANIFEST_FILE).exists():
             if present:
                 raise GraphSSLError(f"{self.path} holds a {present[0]} that no run wrote. Choose another --out.")
@@ -77,13 +130,20 @@ class RunFolder:
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
-    """`run.json`: the run's identity, its class names and its fitted preprocessing."""
+    """`run.json`: the run's identity, class names and preprocessing, and at the end its calibration and checksums."""
     path = folder / MANIFEST_FILE
     try:
         manifest = json.loads(path.read_bytes())
-        version, _ = manifest["format"], manifest["identity"]
+        is_newer, _ = manifest["format"] > FORMAT, manifest["identity"]
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise GraphSSLError(f"{path} is missing, damaged or not a run's. Use another folder.") from error
-    if version > FORMAT:
-        raise GraphSSLError(f"{path} has format {version}, which needs a newer graphssl. Upgrade it.")
-    return manifest
+    if is_newer:
+        raise GraphSSLError(f"{path} has format {manifest['format']}, which needs a newer graphssl. Upgrade it.")
+    return upgrade_manifest(manifest)
+
+
+def _checksum(path: Path) -> str | None:
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

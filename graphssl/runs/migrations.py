@@ -5,9 +5,40 @@ from typing import Any
 
 FORMAT = 2
 
+_SHARED = "select_by class_weights"
+_ADAM = f"{_SHARED} lr weight_decay"
+_LINEAR = f"{_ADAM} input_dropout epochs row_norm"
+_WALKS = (
+    f"{_ADAM} dimensions walks walk_length window negatives positive_share pretrain_steps embedding_lr embedding_decay"
+)
+_PLANETOID = (
+    f"{_WALKS} hidden embedding_scale input_dropout dropout row_norm graph_share context_weight label_steps "
+    "joint_steps alternate freeze"
+)
+# Format 1 hashed these options even at their defaults. They still are, so that its runs keep their identities.
+OPTIONS_OF_FORMAT_1 = {
+    model: names.split()
+    for model, names in {
+        "features": _LINEAR,
+        "tsvm": f"{_LINEAR} unlabelled_weight",
+        "label_propagation": f"{_SHARED} iterations class_mass",
+        "deepwalk": f"{_WALKS} classifier_steps",
+        "manireg": f"{_LINEAR} smoothness",
+        "semiemb": f"{_LINEAR} hidden dropout smoothness margin",
+        "gcn": f"{_LINEAR} hidden dropout one_hot_for_featureless",
+        "grand": f"{_LINEAR} hidden dropout order copies consistency warmup temperature node_dropout",
+        **dict.fromkeys(("planetoid_g", "planetoid_i", "planetoid_t"), _PLANETOID),
+    }.items()
+}
+
 _BUILT_IN_DATA_OF_FORMAT_1 = re.compile(r"cora|citeseer|pubmed|nell_0\.0{0,2}1")
 _LINEAR_MODELS_OF_FORMAT_1 = ("features", "tsvm", "manireg")
 _CLASSES_PER_NODE = {"cora": 7 / 2708, "citeseer": 6 / 3327, "pubmed": 3 / 19717}
+
+
+def upgrade_manifest(values: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 left probabilities uncalibrated, and kept no checksums."""
+    return {"calibration": {}, "checksums": {}, **values, "format": FORMAT}
 
 
 def upgrade_record(values: dict[str, Any]) -> dict[str, Any]:

@@ -11,18 +11,19 @@ from matplotlib.figure import Figure
 from PIL import Image
 from sklearn.utils.extmath import randomized_svd
 
+from graphssl.metrics import METRICS
 from graphssl.reporting.figures import comparison_figure, confusion_figure, embedding_figure, network_figure
 from graphssl.reporting.figures.style import house_style
 from graphssl.reporting.report import build_report
-from graphssl.runs.finished import NODES_FILE, read_nodes
-from graphssl.runs.folder import MANIFEST_FILE, OUTPUTS
-from graphssl.runs.record import RESULT_FILE, Record
+from graphssl.runs.folder import NODES_FILE, RunFolder
+from graphssl.runs.nodes import read_nodes
+from graphssl.runs.record import Record
 
 FINAL_FIELDS = (
-    "val_accuracy", "val_macro_f1", "val_roc_auc", "test_accuracy", "test_macro_f1", "test_roc_auc",
-    "majority_accuracy", "best_epoch", "train_seconds",
-)  # fmt: skip
-PROVENANCE_FIELDS = ("identity", "variant", "git_revision", "hardware")
+    *(f"{part}_{score}" for part in ("val", "test") for score in ("score", *METRICS)),
+    *("majority_accuracy", "best_epoch", "train_seconds"),
+)
+PROVENANCE_FIELDS = ("identity", "variant", "metric", "control", "git_revision", "hardware")
 MOST_NODES_FOR_AXES = 3000
 DOTS_PER_INCH = 130
 
@@ -54,22 +55,21 @@ def log_figures(run: wandb.Run, folder: Path, with_names: bool) -> None:
     run.log({f"figures/{name}": _image(figure) for name, figure in figures.items()})
 
 
-def upload_files(run: wandb.Run, folder: Path) -> None:
+def upload_files(run: wandb.Run, folder: Path, record: Record) -> None:
     """An artifact that is itself a run folder."""
     artifact = wandb.Artifact(f"run-{run.id}", type="model")
-    for path in (folder.resolve() / name for name in (*OUTPUTS, MANIFEST_FILE, RESULT_FILE)):
-        if path.exists():
-            # A finished run's files no longer change, so the client need not copy them.
-            artifact.add_file(str(path), policy="immutable", skip_cache=True)
+    for path in RunFolder(folder, record.identity).files():
+        # A finished run's files no longer change, so the client need not copy them.
+        artifact.add_file(str(path.resolve()), path.relative_to(folder).as_posix(), policy="immutable", skip_cache=True)
     run.log_artifact(artifact)
 
 
-def log_comparison(run: wandb.Run, records: Sequence[Record]) -> None:
+def log_comparison(run: wandb.Run, records: Sequence[Record], metric: str | None) -> None:
     # Going through JSON turns NaN and pandas' NA into the None that a table's column types allow.
-    cells = json.loads(build_report(records).cells.to_json(orient="split", index=False))
+    cells = json.loads(build_report(records, metric=metric).cells.to_json(orient="split", index=False))
     content: dict[str, object] = {"comparison/table": wandb.Table(cells["columns"], cells["data"])}
     if any(record.test_accuracy is not None for record in records):
-        content["comparison/figure"] = _image(comparison_figure(records))
+        content["comparison/figure"] = _image(comparison_figure(records, metric))
     run.log(content)
 
 

@@ -4,7 +4,6 @@ import json
 import os
 import secrets
 import shlex
-import sys
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -14,10 +13,10 @@ from typing import Any, ClassVar
 
 import wandb
 
-from graphssl.escape import terminal_text
 from graphssl.files import write_text
 from graphssl.interrupts import Interrupted
-from graphssl.tracking.tracker import WandbOptions, in_sweep
+from graphssl.tracking.options import WandbOptions, in_sweep
+from graphssl.wording import as_command, say
 
 SUBFOLDER = "wandb"  # The client's own choice.
 OFFLINE_RUNS = "offline-run-*"
@@ -217,4 +216,5 @@ def _cause(error: Exception) -> str:
 
 
 def _say(*lines: str) -> None:
-    print("\n".join(map(terminal_text, lines)), file=sys.stderr, flush=True)
+    with as_command():  # The flags in these lines are those of `wandb` and `find`.
+        say(*lines, to_stderr=True)

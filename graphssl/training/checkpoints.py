@@ -1,53 +1,42 @@
 """Saving the state to resume from: now and then, and when a signal asks the run to stop."""
 
-import errno
-import pickle
+import random
 import signal
 import threading
 import time
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from lightning import Callback, LightningModule, Trainer
 from lightning.pytorch.plugins.io import TorchCheckpointIO
 
-from graphssl.errors import GraphSSLError
-from graphssl.files import atomic_write
+from graphssl.data.batches import Batch, derived_seed
 from graphssl.interrupts import Interrupted
+from graphssl.models.weights import read_checkpoint, write_checkpoint
 
 SECONDS_BETWEEN_SAVES = 10.0
 MOST_TIME_SAVING = 0.05  # A large model saves less often, to keep to this share of the run.
+
+
+def seed_globally(seed: int, device: torch.device) -> None:
+    """Seed the generators that a user's model draws from without naming one, as `F.dropout` does."""
+    random.seed(seed)
+    np.random.seed(seed)
+    torch.default_generator.manual_seed(seed)
+    if device.type == "cuda":
+        torch.cuda.manual_seed(seed)
 
 
 class AtomicCheckpointIO(TorchCheckpointIO):
     """Lightning's own writer goes through the temp folder, and a kill during that move corrupts the file."""
 
     def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
-        with atomic_write(Path(path)) as file:
-            try:
-                torch.save(checkpoint, file)
-            except RuntimeError as error:  # How torch reports that the file refused a write.
-                raise error.__context__ or OSError(errno.EIO, str(error)) from None
+        write_checkpoint(checkpoint, Path(path))
 
     def load_checkpoint(self, path: Any, *args: Any, **kwargs: Any) -> dict[str, Any]:
         return read_checkpoint(Path(path), remedy="Delete it to train this run from the start.")
-
-
-def read_checkpoint(path: Path, remedy: str) -> dict[str, Any]:
-    """Tensors and plain values only: no code is unpickled."""
-    try:
-        return torch.load(path, map_location="cpu", weights_only=True)
-    except (
-        OSError,
-        RuntimeError,
-        EOFError,
-        ValueError,
-        IndexError,
-        KeyError,
-        pickle.UnpicklingError,
-    ) as error:
-        raise GraphSSLError(f"{path} is missing or damaged. {remedy}") from error
 
 
 class Resumable(Callback):
@@ -55,18 +44,15 @@ class Resumable(Callback):
 
     Args:
         path: Where to save. With None, a signal still stops the run cleanly.
-        started: When this attempt began, by `time.perf_counter`.
+
+    Attributes:
+        earlier_seconds: The time spent on the attempts that this one continues.
     """
 
-    def __init__(self, path: Path | None, started: float) -> None:
-        self.path, self.started = path, started
-        self.next_save = started + SECONDS_BETWEEN_SAVES
-        self.received_signal = 0
-
-    @property
-    def seconds(self) -> float:
-        """The time spent on this run, with that of the attempts it continues."""
-        return time.perf_counter() - self.started
+    def __init__(self, path: Path | None) -> None:
+        self.path, self.started, self.earlier_seconds = path, time.perf_counter(), 0.0
+        self.next_save = self.started + SECONDS_BETWEEN_SAVES
+        self.received_signal, self.has_ended = 0, False
 
     def on_signal(self, number: int) -> None:
         if number == self.received_signal == signal.SIGINT:  # A second Ctrl-C will not wait for the epoch.
@@ -74,11 +60,17 @@ class Resumable(Callback):
         self.received_signal = number
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        trainer.should_stop |= self.has_ended  # Lightning forgets that a callback had asked it to stop.
         # Lightning has just added its own handler, which exits with status 0 and can hang under DDP.
         if threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGTERM, lambda number, _: self.on_signal(number))
 
+    def on_train_batch_start(self, trainer: Trainer, pl_module: LightningModule, batch: Batch, batch_idx: int) -> None:
+        # Each step has a seed of its own, so no random state needs saving.
+        seed_globally(derived_seed(batch.seed, batch.step, batch.rank, 1), pl_module.device)
+
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self.has_ended = trainer.should_stop
         stop, is_due = self.received_signal, time.perf_counter() >= self.next_save
         if trainer.world_size > 1:  # All ranks must save and stop together.
             if (trainer.current_epoch + 1) % (trainer.check_val_every_n_epoch or 1):
@@ -95,7 +87,7 @@ class Resumable(Callback):
             raise Interrupted(stop)
 
     def state_dict(self) -> dict[str, Any]:
-        return {"seconds": self.seconds}
+        return {"seconds": self.earlier_seconds + time.perf_counter() - self.started, "has_ended": self.has_ended}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        self.started -= state_dict["seconds"]
+        self.earlier_seconds, self.has_ended = state_dict["seconds"], state_dict.get("has_ended", False)

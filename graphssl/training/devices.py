@@ -1,6 +1,7 @@
 """Where a run trains. Requests that Lightning would bend silently are honoured or refused with a reason."""
 
 import os
+import shutil
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +17,7 @@ from lightning.pytorch.strategies import DDPStrategy
 from graphssl.errors import GraphSSLError, unknown
 
 HARDWARE_FLAGS = ("accelerator", "devices", "num_nodes", "strategy")
+INTERACTIVE_STEP = "4294967290"  # SLURM's number for the shell that salloc opens.
 STRATEGIES = ("auto", "ddp", "ddp_find_unused_parameters_true")
 
 
@@ -44,6 +46,29 @@ class Placement:
     def world_size(self) -> int:
         return len(self.devices) * self.num_nodes
 
+    @property
+    def device(self) -> torch.device:
+        """This process's own."""
+        if self.accelerator == "cpu":
+            return torch.device("cpu")
+        return torch.device("cuda", self.devices[self._environment().local_rank() if self.world_size > 1 else 0])
+
+    @property
+    def is_first_rank(self) -> bool:
+        """Whether this process is the one that prints, logs and writes."""
+        environment = self._environment()
+        return self.world_size == 1 or environment.node_rank() == environment.local_rank() == 0
+
+    def describe(self, jobs: int | None = None) -> str:
+        """The hardware of one run, or of this many jobs at once."""
+        name = "CPU"
+        if self.accelerator == "cuda":
+            name = f"{torch.cuda.get_device_name(self.devices[0])} (GPU {', '.join(map(str, self.devices))})"
+        use = (
+            f"threads: {torch.get_num_threads()}, processes: {self.world_size}" if jobs is None else f"workers: {jobs}"
+        )
+        return f"Device: {name}, {use}. {unusable_gpu()}".rstrip()
+
     def trainer_arguments(self) -> dict[str, Any]:
         # Pretraining leaves the classifier unused, and freezing leaves the tables unused.
         strategy = DDPStrategy(find_unused_parameters=True) if self.world_size > 1 else "auto"
@@ -61,12 +86,14 @@ class Placement:
             self._require_processes(int(os.environ["WORLD_SIZE"]), "torchrun")
             return TorchElasticEnvironment()
         tasks = int(os.environ.get("SLURM_NTASKS", 1))
-        if self.world_size > 1 and tasks > 1 and "SLURM_STEP_ID" in os.environ:
+        if self.world_size > 1 and tasks > 1 and _is_slurm_task():
             self._require_processes(tasks, "srun")
             try:
                 return SLURMEnvironment(auto_requeue=False)
             except RuntimeError as error:
-                raise GraphSSLError("Give SLURM --ntasks-per-node, one per device, in place of --ntasks.") from error
+                raise GraphSSLError(
+                    "Give SLURM `--ntasks-per-node`, one per device, in place of `--ntasks`."
+                ) from error
         if self.num_nodes > 1 and "MASTER_ADDR" not in os.environ:
             raise GraphSSLError("Several nodes need a launcher. Start the command with torchrun or srun.")
         return LightningEnvironment()
@@ -79,11 +106,33 @@ class Placement:
             )
 
 
+def _is_slurm_task() -> bool:
+    """An interactive shell has SLURM's variables too, but nobody starts the other ranks for it."""
+    is_shell = "SLURM_PTY_PORT" in os.environ or os.environ.get("SLURM_JOB_NAME") in ("bash", "interactive")
+    return os.environ.get("SLURM_STEP_ID", INTERACTIVE_STEP) != INTERACTIVE_STEP and not is_shell
+
+
+def unusable_gpu() -> str:
+    """What to install if the machine has NVIDIA's driver but this PyTorch cannot use it, and else nothing."""
+    if (
+        torch.cuda.is_available()
+        or os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+        or not shutil.which("nvidia-smi")
+    ):
+        return ""
+    build = f"is built for CUDA {torch.version.cuda}" if torch.version.cuda else "has no CUDA"
+    return (
+        f"NVIDIA's driver is installed, but this PyTorch {build} and sees no GPU. If `nvidia-smi` shows one, install "
+        "a build for its driver from pytorch.org: CUDA 13 needs driver 580, and cu126 serves older drivers and V100s."
+    )
+
+
 def _accelerator(name: str) -> str:
     if name not in (known := ("auto", "cpu", "gpu", "cuda")):
         raise unknown("accelerator", name, known)
     if name in ("gpu", "cuda") and not torch.cuda.is_available():
-        raise GraphSSLError("A GPU was asked for, but PyTorch sees none. Use --trainer.accelerator cpu.")
+        remedy = unusable_gpu() or "Use --trainer.accelerator cpu."
+        raise GraphSSLError(f"A GPU was asked for, but PyTorch sees none. {remedy}")
     return "cuda" if name != "cpu" and torch.cuda.is_available() else "cpu"
 
 
@@ -103,7 +152,12 @@ def _devices(asked: int | str | list[int], accelerator: str) -> list[int]:
             f"--trainer.devices cannot be {asked}. Give a count, GPU indices such as 0,2, or -1 for all."
         )
     if (is_list or gpus) and max(devices) >= gpus:
-        raise GraphSSLError(f"--trainer.devices {asked} needs GPU {max(devices)}, but the run sees {gpus} GPUs.")
+        remedy = (
+            "Ask SLURM for gpus-per-node, not gpus-per-task."
+            if "SLURM_GPUS_PER_TASK" in os.environ
+            else "Ask for fewer."
+        )
+        raise GraphSSLError(f"--trainer.devices {asked} needs GPU {max(devices)}, but the run sees {gpus}. {remedy}")
     return devices
 
 

@@ -15,7 +15,7 @@ LEVELS = {
 def quiet_libraries() -> Iterator[None]:
     levels = {name: logging.getLogger(name).level for name in LEVELS}
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module=r"lightning|torchmetrics")
+        warnings.filterwarnings("ignore", module=r"lightning")
         try:
             for name, level in LEVELS.items():
                 logging.getLogger(name).setLevel(level)

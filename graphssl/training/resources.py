@@ -23,6 +23,22 @@ def cpu_threads(count: int | None) -> Iterator[None]:
 
 
 @contextmanager
+def restoring_torch_flags() -> Iterator[None]:
+    """A Trainer sets these for the whole process."""
+    is_strict, only_warns = (
+        torch.are_deterministic_algorithms_enabled(),
+        torch.is_deterministic_algorithms_warn_only_enabled(),
+    )
+    benchmarks = torch.backends.cudnn.benchmark
+    try:
+        yield
+    finally:
+        if is_strict != torch.are_deterministic_algorithms_enabled():  # The call imports much of the compiler.
+            torch.use_deterministic_algorithms(is_strict, warn_only=only_warns)
+        torch.backends.cudnn.benchmark = benchmarks
+
+
+@contextmanager
 def reusing_freed_memory() -> Iterator[None]:
     """Keep freed blocks for the next step, as PyTorch does on a GPU.
 

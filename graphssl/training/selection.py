@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from statistics import fmean
 from typing import Any, cast
 
 import torch
@@ -10,14 +11,13 @@ from torch import Tensor
 
 from graphssl.errors import GraphSSLError
 from graphssl.models.base import NodeClassifier
-
-Row = dict[str, float]
+from graphssl.models.model import Row, is_exhausted, merit
 
 
 class BestWeights(Callback):
     """Records a row of losses and scores at each validation, and ends `fit` with the best weights loaded.
 
-    Ties go to the lower validation loss. Without validation nodes, the last weights stay.
+    Without validation nodes, the last weights stay. It also ends a run whose `patience` is spent.
 
     Attributes:
         listeners: Each is called with every new row.
@@ -54,28 +54,66 @@ class BestWeights(Callback):
 
     def _record(self, trainer: Trainer, model: NodeClassifier) -> None:
         scores = model.latest_scores if model.is_past_pretraining else {}
-        latest = {**model.latest_losses, **scores}
         model.latest_scores = {}
         row: Row = {"epoch": trainer.current_epoch + 1, "step": model.steps_done}
-        if latest:
-            values = torch.stack([value.double() for value in latest.values()])
+        if model.latest_losses:
+            losses = torch.stack([loss.double() for loss in model.latest_losses.values()])
             if trainer.world_size > 1:
-                values = trainer.strategy.reduce(values, reduce_op="mean")
-            row.update(zip(latest, values.tolist(), strict=True))
+                losses = trainer.strategy.reduce(losses, reduce_op="mean")
+            row.update(zip(model.latest_losses, losses.tolist(), strict=True))
+        row.update(scores)
         if broken := [name for name, value in row.items() if not math.isfinite(value)]:
             raise GraphSSLError(
                 f"Training diverged: {broken[0]} is {row[broken[0]]} at step {model.steps_done}. Lower --model.lr."
             )
         self.history.append(row)
-        if scores and model.select_by != "last" and self._improves(row, model.select_by):
-            self.best_row = row
-            self.weights.clear()  # First, so that two copies of a large table never coexist.
-            self.weights.update({name: tensor.clone() for name, tensor in model.state_dict().items()})
+        if scores and model.select_by != "last":
+            self._select(row, trainer, model)
         for listener in self.listeners:
             listener(row)
 
-    def _improves(self, row: Row, metric: str) -> bool:
-        def merit(candidate: Row) -> tuple[float, float]:
-            return (0 if metric == "loss" else candidate[f"val_{metric}"]), -candidate["val_loss"]
+    def _select(self, row: Row, trainer: Trainer, model: NodeClassifier) -> None:
+        if self.best_row is None or merit(row, model.select_by) > merit(self.best_row, model.select_by):
+            self.best_row = row
+            self.weights.clear()  # First, so that two copies of a large table never coexist.
+            self.weights.update({name: tensor.clone() for name, tensor in model.state_dict().items()})
+        trainer.should_stop |= is_exhausted(self.history, self.best_row, model.patience)
 
-        return self.best_row is None or merit(row) > merit(self.best_row)
+
+class CrossFitted(Callback):
+    """A validation score that choosing the best epoch has not flattered.
+
+    The best of many epochs on the same nodes is partly luck, and the noisiest settings have the most. So the
+    validation nodes are halved, in several ways, and each half is scored at the epoch that the other half prefers.
+    """
+
+    HALVINGS = 3
+
+    def __init__(self) -> None:
+        self.halves: list[Tensor] = []
+        self.curves: list[list[Row]] = [[] for _ in range(2 * self.HALVINGS)]
+
+    def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        model = cast(NodeClassifier, pl_module)
+        if model.latest_validation and model.is_past_pretraining and model.select_by != "last":
+            logits, labels = model.latest_validation
+            self.halves = self.halves or self._halve(labels)
+            for half, curve in zip(self.halves, self.curves, strict=False):
+                curve.append(model.scores(logits[half], labels[half]))
+
+    def score(self, metric: str, select_by: str) -> float | None:
+        """None if no epoch was chosen, or if the halves are too small to give the score."""
+        scores = []
+        for index, curve in enumerate(self.curves):
+            others = self.curves[index ^ 1]
+            if curve and metric in curve[0]:
+                scores.append(curve[max(range(len(curve)), key=lambda at: merit(others[at], select_by, ""))][metric])
+        return fmean(scores) if scores else None
+
+    def _halve(self, labels: Tensor) -> list[Tensor]:
+        generator, halves = torch.Generator().manual_seed(0), []
+        for _ in range(self.HALVINGS if len(labels) > 1 else 0):
+            order = torch.randperm(len(labels), generator=generator)
+            by_class = order[labels[order].argsort(stable=True)]
+            halves += [by_class[0::2], by_class[1::2]]
+        return halves

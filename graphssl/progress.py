@@ -8,6 +8,9 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
+from graphssl.escape import terminal_text
+from graphssl.wording import say
+
 LINES_PER_LOG = 10
 LONGEST_SILENCE = 60.0
 
@@ -24,7 +27,7 @@ def show_progress(title: str, total: int, quiet: bool = False) -> Iterator[Updat
         columns = (title, BarColumn(20), MofNCompleteColumn(), TimeRemainingColumn(), status_column)
         with Progress(*columns, console=Console(), transient=True) as bar:
             task = bar.add_task("", total=total)
-            yield lambda done, status: bar.update(task, completed=done, description=status)
+            yield lambda done, status: bar.update(task, completed=done, description=terminal_text(status))
     else:
         yield _LogLines(title, total)
 
@@ -37,5 +40,5 @@ class _LogLines:
     def __call__(self, done: int, status: str) -> None:
         lines_due, now = done * LINES_PER_LOG // max(1, self.total), time.monotonic()
         if lines_due > self.lines_due or now - self.printed_at > LONGEST_SILENCE:
-            print(f"{self.title} {done}/{self.total}  {status}", flush=True)
+            say(f"{self.title} {done}/{self.total}  {status}")
             self.lines_due, self.printed_at = lines_due, now

@@ -1,0 +1,166 @@
+"""`benchmark`: plan a grid, tune it if asked, train what has not finished, and add the controls."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from graphssl.arguments import Whole
+from graphssl.data.options import listed
+from graphssl.errors import GraphSSLError
+from graphssl.experiments.grid import DEFAULT_MODELS, Grid
+from graphssl.experiments.plan import Plan, Tuned
+from graphssl.experiments.pool import Pool, WorkerOptions
+from graphssl.experiments.run import train
+from graphssl.experiments.search import Search, run_searches
+from graphssl.experiments.settings import Flat, merge, take_options, take_section
+from graphssl.experiments.worker import Failure
+from graphssl.models.built_in import MODELS
+from graphssl.progress import show_progress
+from graphssl.reporting.verdict import runs_to_control
+from graphssl.runs.record import Record
+from graphssl.tracking.options import in_sweep
+from graphssl.tracking.tracker import log_benchmark, log_finished
+from graphssl.wording import say
+
+MOST_SEEDS = 10_000
+
+
+@dataclass(frozen=True)
+class BenchmarkOptions(WorkerOptions):
+    """A table of runs.
+
+    Args:
+        models: Names joined by commas, or "all". By default a set that is strong in each family.
+        seeds: A count N for seeds 0 to N-1, a range such as 10-19, or a list such as 3,7.
+        out: The folder of the runs.
+        tune: Give every model this many trials on each split's validation nodes, in place of any preset.
+        control: Also train the graph model that the verdict chooses on the graph with its nodes shuffled.
+        dry_run: List the runs and their state, and train nothing.
+        quiet: Print only errors.
+    """
+
+    models: Any = None
+    seeds: Any = 10
+    out: str = "runs/benchmark"
+    tune: Whole = 0
+    control: bool = True
+    dry_run: bool = False
+    quiet: bool = False
+
+
+class Outcome(NamedTuple):
+    records: list[Record]
+    failures: int
+
+    def require_success(self) -> None:
+        if self.failures:
+            total = self.failures + len(self.records)
+            raise GraphSSLError(f"{self.failures} of {total} runs failed. Running this again tries only those.")
+
+
+def run_benchmark(given: Flat, data_sets: Sequence[Any]) -> tuple[Outcome, BenchmarkOptions]:
+    """`given` holds the settings that all of `data_sets` share."""
+    if in_sweep():
+        raise GraphSSLError("A sweep's trial is one W&B run, so it must call `graphssl fit`, not `benchmark`.")
+    models, seeds = _models(given.pop("models", None)), _seeds(given.pop("seeds", BenchmarkOptions.seeds))
+    options, space = take_options(BenchmarkOptions, given), take_section("space", given)
+    if space and not options.tune:
+        raise GraphSSLError("A search space needs a number of trials. Add --tune 30.")
+    grid = Grid(Path(options.out), space if options.tune else None)
+    for data in data_sets:
+        grid.add(models, seeds, given | merge({"data": data}) if data is not None else given)
+    if not grid.plans:
+        raise GraphSSLError(f"{grid.notes[-1]} No run is left: add auto to --models.")
+    slots = options.slots(grid.devices, grid.plans[0].settings.run.threads or 1)
+    if not options.quiet:
+        say(*grid.notes, grid.devices.describe(jobs=len(slots)))
+    if options.dry_run:
+        for plan in grid.plans:
+            state = "finished" if _finished(plan) else "to train"
+            say(f"to tune   {plan.title}" if options.tune else f"{state}  {plan.title}  {plan.folder.path}")
+        return Outcome([], 0), options
+    with Pool(slots) as pool:
+        plans = _tuned(grid, options, pool) if options.tune else grid.plans
+        records, failures = _complete(plans, pool, "Runs", options)
+        chosen = {run.identity for run in runs_to_control(records)} if options.control and records else set()
+        if controls := [grid.placed(plan.with_run(shuffle_graph=True)) for plan in plans if plan.identity in chosen]:
+            outcome = _complete(controls, pool, "Controls on the shuffled graph", options)
+            records, failures = records + outcome.records, failures + outcome.failures
+    log_benchmark(grid.plans[0].settings.wandb, grid.out, records)
+    return Outcome(records, failures), options
+
+
+def _tuned(grid: Grid, options: BenchmarkOptions, pool: Pool) -> list[Plan]:
+    """Each split has a search of its own, because one split's validation nodes are another's test nodes."""
+    searches: dict[str, Search] = {}
+    bases = [plan.with_run(seed=0) for plan in grid.plans]
+    for plan, base in zip(grid.plans, bases, strict=True):
+        if base.identity not in searches:
+            space, log = (
+                grid.spaces[plan.identity],
+                grid.placed(base).folder.path.with_name(f"search-{base.identity[:8]}.jsonl"),
+            )
+            is_own_space = not space.keys() & (grid.user_space or {}).keys()
+            searches[base.identity] = Search(base, space, options.tune, log, tries_defaults=is_own_space)
+    run_searches(list(searches.values()), pool, options.quiet)
+    plans = []
+    for plan, search in zip(grid.plans, (searches[base.identity] for base in bases), strict=True):
+        tuned = Tuned(search.budget, search.recipe, plan.variant_without(search.space)) if search.budget else None
+        plans.append(grid.placed(replace(plan.with_options(search.best()), tuned=tuned)))
+    return plans
+
+
+def _complete(plans: Sequence[Plan], pool: Pool, heading: str, options: BenchmarkOptions) -> Outcome:
+    unique = {plan.identity: plan for plan in plans}
+    records = {identity: record for identity, plan in unique.items() if (record := _finished(plan))}
+    pending = [plan for identity, plan in unique.items() if identity not in records]
+    if not options.quiet:
+        say(f"{heading}: {len(records)} finished, {len(pending)} to train in {options.out}")
+    for identity in records:
+        log_finished(unique[identity].description, quiet=True)
+    with show_progress("run", len(pending), options.quiet) as update:
+        for done, (plan, answer) in enumerate(pool.run(train, pending), start=1):
+            if isinstance(answer, Failure):
+                say(*f"error: {plan.title} failed: {answer.message}".splitlines(), to_stderr=True)
+            else:
+                records[plan.identity] = answer
+            update(done, plan.title)
+    return Outcome([records[identity] for identity in unique if identity in records], len(unique) - len(records))
+
+
+def _finished(plan: Plan) -> Record | None:
+    try:
+        return plan.folder.finished_record()
+    except GraphSSLError:  # Its job will fail with this message, and the others go on.
+        return None
+
+
+def items_of(value: Any) -> list[Any]:
+    """The items of a list, or of names joined by commas. Anything else is one item."""
+    if isinstance(value, str):
+        return list(dict.fromkeys(listed(value)))
+    return value if isinstance(value, list) else [value]
+
+
+def _models(value: Any) -> list[Any]:
+    if isinstance(value, tuple):
+        return list(value)
+    return list(MODELS) if value == "all" else items_of(value or list(DEFAULT_MODELS))
+
+
+def _seeds(value: Any) -> Sequence[int]:
+    text = f"{','.join(map(str, value))}," if isinstance(value, list | tuple) else str(value).replace(" ", "")
+    seeds: Sequence[int] = value if isinstance(value, range) else []
+    if text.isdecimal():
+        seeds = range(int(text))
+    elif span := re.fullmatch(r"(\d+)-(\d+)", text):
+        seeds = range(int(span[1]), int(span[2]) + 1)
+    elif re.fullmatch(r"(\d+,)+\d*", text):
+        seeds = [int(seed) for seed in items_of(text)]
+    if not seeds or seeds[MOST_SEEDS:] or not 0 <= min(seeds) <= max(seeds) < 2**32:
+        raise GraphSSLError(
+            f"--seeds cannot be '{value}'. Give a count of up to {MOST_SEEDS:,}, a range such as 10-19, or a list."
+        )
+    return seeds

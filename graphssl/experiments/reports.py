@@ -1,0 +1,41 @@
+"""`report`: the tables and verdicts of finished runs, on disk and in W&B. It loads no torch."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from graphssl.errors import unknown
+from graphssl.reporting.records import Paths, as_paths, folder_of, load_records
+from graphssl.reporting.report import Report, build_report
+from graphssl.tracking.options import WandbOptions
+from graphssl.tracking.tracker import log_benchmark
+
+WANDB_KEYS = ("project", "entity", "group")
+
+
+def report(
+    paths: Paths,
+    *,
+    metric: str | None = None,
+    out: str | Path | None = None,
+    compare: str | Sequence[str] | None = None,
+    wandb: dict[str, Any] | None = None,
+) -> Report:
+    """Read finished runs, write their report as HTML, Markdown, LaTeX and CSV, and return it.
+
+    Args:
+        paths: Run folders, folders of runs, `result.json` files or `.jsonl` files of records.
+        metric: "accuracy", "macro_f1", "roc_auc" or "average_precision". By default, each data set's own.
+        out: The folder to write to. By default, that of the first path.
+        compare: Two models to compare on each data set, such as ("gcn", "gat") or "gcn,gat".
+        wandb: The `project`, and optionally the `entity` and `group`, to log the table and its figure to.
+    """
+    for key in (wandb or {}).keys() - set(WANDB_KEYS):
+        raise unknown("option", f"--wandb.{key}", [f"--wandb.{known}" for known in WANDB_KEYS])
+    options, paths = WandbOptions(**wandb or {}), as_paths(paths)
+    records, folder = load_records(paths), Path(out or folder_of(paths[0]))
+    made = build_report(records, metric=metric, compare=compare)
+    made.write(folder)
+    if options.project:
+        log_benchmark(options, folder, records, metric)
+    return made

@@ -1,0 +1,109 @@
+"""`nodes.npz`: what a run knows and predicts of each node, under the user's exact names."""
+
+import json
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from zipfile import BadZipFile
+
+import numpy as np
+import scipy.sparse as sp
+
+from graphssl.errors import GraphSSLError
+from graphssl.files import atomic_write
+
+SPLIT_CODES = {"test": 3, "validation": 2, "training": 1}
+MOST_NODES_DRAWN = 500
+SAMPLED_EDGES = 200
+
+
+@dataclass(frozen=True)
+class Nodes:
+    """A label of -1 means unlabelled.
+
+    Attributes:
+        edges: All of a small graph's edges, to draw it.
+        some_edges: A sample of them, by which `predict` tells this graph, grown, from another with the same ids.
+    """
+
+    names: np.ndarray
+    class_names: np.ndarray
+    labels: np.ndarray
+    predicted: np.ndarray
+    probabilities: np.ndarray
+    split: np.ndarray
+    embeddings: np.ndarray
+    edges: np.ndarray | None = None
+    some_edges: np.ndarray | None = None
+
+    @classmethod
+    def of(
+        cls,
+        names: list[str],
+        class_names: list[str],
+        labels: np.ndarray,
+        parts: Sequence[np.ndarray],
+        adjacency: sp.csr_array,
+        predicted: np.ndarray,
+        probabilities: np.ndarray,
+        embeddings: np.ndarray,
+    ) -> "Nodes":
+        """`parts` holds the training, validation and test nodes."""
+        split = np.zeros(len(labels), np.int8)
+        for code, nodes in enumerate(parts, start=1):
+            split[nodes] = code
+        edges = np.column_stack(sp.triu(adjacency).nonzero()) if len(names) <= MOST_NODES_DRAWN else None
+        entries = np.arange(0, adjacency.nnz, 1 + adjacency.nnz // SAMPLED_EDGES)
+        some_edges = np.column_stack(
+            [np.searchsorted(adjacency.indptr, entries, "right") - 1, adjacency.indices[entries]]
+        )
+        known = np.array(names, object), np.array(class_names), labels
+        return cls(*known, predicted, probabilities.astype(np.float32), split, embeddings, edges, some_edges)
+
+    def __post_init__(self) -> None:
+        count, classes = len(self.names), len(self.class_names)
+        if {self.labels.shape, self.predicted.shape, self.split.shape} != {(count,)}:
+            raise ValueError("its arrays differ in length")
+        if self.embeddings.ndim != 2 or len(self.embeddings) != count:
+            raise ValueError("it lacks an embedding for each node")
+        if not (_within(self.labels, -1, classes) and _within(self.predicted, 0, classes)):
+            raise ValueError("it refers to unknown classes")
+        if self.edges is not None and self.edges.size and not _within(self.edges, 0, count):
+            raise ValueError("its edges refer to unknown nodes")
+
+    def scored(self) -> tuple[str, np.ndarray] | None:
+        """The name and mask of the fairest labelled nodes to score: test, else validation, else training."""
+        masks = ((name, (self.split == code) & (self.labels >= 0)) for name, code in SPLIT_CODES.items())
+        return next(((name, mask) for name, mask in masks if mask.any()), None)
+
+    def write(self, path: Path) -> None:
+        arrays = {name: array for name, array in vars(self).items() if array is not None}
+        # An array of text gives every name the room of the longest, so names that differ much in length go as JSON.
+        lengths = [len(name) for name in self.names]
+        if max(lengths) * len(lengths) > 8 * sum(lengths):
+            arrays["names"] = np.array(json.dumps(self.names.tolist()).encode())
+        else:
+            arrays["names"] = self.names.astype(str)
+        with atomic_write(path) as file:
+            np.savez(file, allow_pickle=False, **arrays)
+
+
+def read_nodes(path: Path) -> Nodes:
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as stored:
+            arrays = {spec.name: stored[spec.name] for spec in fields(Nodes) if spec.name in stored}
+        if arrays["names"].ndim == 0:
+            arrays["names"] = np.array(json.loads(arrays["names"].item()), object)
+        return Nodes(**arrays)
+    except (OSError, ValueError, TypeError, KeyError, EOFError, BadZipFile, zlib.error) as error:
+        raise unreadable(path, error) from error
+
+
+def unreadable(path: Path, error: Exception) -> GraphSSLError:
+    cause = getattr(error, "strerror", None) or str(error).strip()
+    return GraphSSLError(f"Cannot read {path}: {cause}. Train this run again into a new folder.")
+
+
+def _within(values: np.ndarray, start: int, stop: int) -> bool:
+    return values.dtype.kind in "iu" and bool(((start <= values) & (values < stop)).all())

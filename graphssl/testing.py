@@ -1,0 +1,194 @@
+"""The contract that every model must keep for its results to mean anything. Call `check_model` in your own tests."""
+
+import signal
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+
+from graphssl.data.batches import DeviceGraph
+from graphssl.data.datamodule import GraphDataModule
+from graphssl.data.graph import UNLABELLED, Source, Split, undirected
+from graphssl.errors import GraphSSLError
+from graphssl.experiments.settings import Settings, resolve
+from graphssl.interrupts import Interrupted
+from graphssl.models.base import NodeClassifier
+from graphssl.training.fitting import fit_model
+from graphssl.training.resources import cpu_threads
+from graphssl.training.task import Fitted, Task
+
+NODES, CLASSES = 120, 3
+
+
+def check_model(model: Any, **settings: Any) -> None:
+    """Train the model several times on a small graph, and raise an AssertionError that lists each rule it breaks.
+
+    Args:
+        model: A model in any form that `graphssl.fit` takes.
+        settings: Its settings. A short schedule, such as `epochs=30`, makes the check quick.
+    """
+    subject = _Subject(resolve({"model": model, "data": "love_island"}, {"model": settings}, with_preset=False))
+    problems = []
+    with cpu_threads(1):  # The graph is too small to gain from more.
+        for check in CHECKS:
+            try:
+                problems.append(check(subject))
+            except GraphSSLError as error:
+                problems.append(f"It fails the check that it {check.__name__.strip('_').replace('_', ' ')}: {error}")
+    if any(problems):
+        raise AssertionError(
+            "\n- ".join([f"{subject.settings.model.name} breaks the contract.", *filter(None, problems)])
+        )
+
+
+def toy_source(dense: bool = False) -> Source:
+    """120 nodes in 3 classes, which both features and edges tell apart. The last five have no label, the last two no edge."""
+    random = np.random.default_rng(0)
+    classes = np.arange(NODES) % CLASSES
+    chance = np.where(classes[:, None] == classes, 0.12, 0.004)
+    rows, columns = np.nonzero(random.random((NODES, NODES))[:118, :118] < chance[:118, :118])
+    words = random.random((NODES, 30)) < np.where(np.arange(30) % CLASSES == classes[:, None], 0.4, 0.05)
+    features = (words + random.normal(0, 0.1, words.shape)).astype(np.float32)
+    return Source(
+        name="toy",
+        node_names=[f"n{node:03}" for node in range(NODES)],
+        adjacency=undirected(rows, columns, NODES, random.integers(1, 4, len(rows))),
+        attributes=features if dense else sp.csr_array(words.astype(np.float32)),
+        labels=np.where(np.arange(NODES) < 115, classes, UNLABELLED),
+        class_names=["ant", "bee", "cat"],
+        splits=(Split(np.arange(40, 61), np.arange(61, 90), np.r_[0:40, 90:115]),),
+    )
+
+
+@dataclass
+class _Subject:
+    settings: Settings
+
+    @cached_property
+    def usual(self) -> Fitted:
+        return self.fit(toy_source())
+
+    def fit(self, source: Source, options: dict[str, Any] | None = None, **how: Any) -> Fitted:
+        graph = GraphDataModule(source).graph
+        return fit_model(Task(self.settings.model, self.settings.model_options | (options or {}), graph, **how))
+
+    def differs(self, logits: np.ndarray, nodes: Any = slice(None)) -> bool:
+        ours, theirs = (torch.tensor(each).softmax(1) for each in (self.usual.logits[nodes], logits))
+        return not torch.allclose(ours, theirs, atol=1e-4)
+
+
+def _learns_the_toy_graph(subject: _Subject) -> str | None:
+    for kind, fitted in {"sparse": subject.usual, "dense": subject.fit(toy_source(dense=True))}.items():
+        test = toy_source().splits[0].test
+        if (accuracy := np.mean(fitted.logits[test].argmax(1) == test % CLASSES)) <= 0.7:
+            return f"With {kind} features it classifies {accuracy:.0%} of an easy graph, where 70% is expected."
+    return None
+
+
+def _repeats_itself(subject: _Subject) -> str | None:
+    if not np.array_equal(subject.usual.logits, subject.fit(toy_source()).logits):
+        return "One seed gives two results. Draw randomness only from the global generators or `batch.generator`."
+    return None
+
+
+def _validates_as_it_predicts(subject: _Subject) -> str | None:
+    fitted, val = subject.usual, toy_source().splits[0].val
+    kept = [
+        row["val_loss"]
+        for row in fitted.course.history
+        if row["epoch"] == fitted.course.best_epoch and "val_loss" in row
+    ]
+    loss = fitted.model.scores(torch.tensor(fitted.logits[val]), torch.tensor(val % CLASSES))["loss"]
+    if kept and not np.isclose(kept[-1], loss, rtol=1e-3, atol=1e-5):
+        return (
+            "Its predictions differ from those that were validated. Pass `training=self.training` to F.dropout, "
+            "and do not read `batch.labels` in `forward`."
+        )
+    return None
+
+
+def _resumes_exactly(subject: _Subject) -> str | None:
+    if not isinstance(subject.usual.model, NodeClassifier):
+        return None
+    history = subject.usual.course.history
+    stop_at = history[(len(history) - 1) // 2]["epoch"]
+    with tempfile.TemporaryDirectory() as folder:
+        state = Path(folder, "last")
+        try:
+            subject.fit(
+                toy_source(),
+                state=state,
+                on_row=lambda row: row["epoch"] == stop_at and signal.raise_signal(signal.SIGTERM),
+            )
+        except Interrupted:
+            resumed = subject.fit(toy_source(), state=state)
+            if resumed.course.history == history and np.array_equal(resumed.logits, subject.usual.logits):
+                return None
+    return "A resumed run differs from an unbroken one. Keep whatever changes in training in a parameter or a buffer."
+
+
+def _predicts_once_saved(subject: _Subject) -> str | None:
+    """The saved model meets the same graph, or if it says that it can, the nodes in reverse with one more."""
+    source, order = toy_source(), np.arange(NODES)
+    with tempfile.TemporaryDirectory() as folder:
+        subject.usual.model.save(Path(folder, "best"))
+        loaded = subject.settings.model.cls.load(Path(folder, "best"))
+    if (model := loaded.serving("labels")[0]) and not getattr(loaded, "mixture", None):
+        order = np.r_[order[::-1], NODES - 1]  # The last node has no edges, and so neither has its copy.
+    else:
+        model = loaded
+    assert isinstance(source.attributes, sp.csr_array)
+    grown = replace(
+        source,
+        adjacency=source.adjacency[order][:, order] * (model.need != "features" or len(order) == NODES),
+        attributes=source.attributes[order],
+        labels=source.labels[order],
+        splits=(Split(*(np.flatnonzero(np.isin(order, part)) for part in source.splits[0])),),
+    )
+    grown.adjacency.eliminate_zeros()
+    try:
+        logits, _ = model.classify(DeviceGraph(GraphDataModule(grown).graph, torch.device("cpu")))
+    except (RuntimeError, IndexError):
+        logits = None
+    if logits is None or subject.differs(logits.numpy(), order):
+        return f"Once saved and loaded it predicts otherwise. Check its trait new_nodes_need, which is {model.new_nodes_need!r}."
+    return None
+
+
+def _uses_what_its_family_says(subject: _Subject) -> str | None:
+    source, family = toy_source(), subject.settings.model.cls.family
+    without_edges = subject.fit(replace(source, adjacency=sp.csr_array((NODES, NODES), dtype=np.float32)))
+    if subject.differs(without_edges.logits) == (family == "features"):
+        return f"Its family is {family!r}, but its predictions {'do' if family == 'features' else 'do not'} depend on the edges."
+    assert isinstance(source.attributes, sp.csr_array)
+    if family == "graph" and subject.differs(subject.fit(replace(source, attributes=source.attributes[::-1])).logits):
+        return "Its family is 'graph', but its predictions depend on the features."
+    return None
+
+
+def _takes_no_validation_labels_as_inputs(subject: _Subject) -> str | None:
+    if subject.settings.model.name == "auto":  # It is fitted to them by design.
+        return None
+    source, last = toy_source(), {"select_by": "last"}
+    labels = source.labels.copy()
+    labels[source.splits[0].val] = (labels[source.splits[0].val] + 1) % CLASSES
+    if not np.array_equal(*(subject.fit(each, last).logits for each in (source, replace(source, labels=labels)))):
+        return "It learns from the validation labels, which may only choose among its weights."
+    return None
+
+
+CHECKS: tuple[Callable[[_Subject], str | None], ...] = (
+    _learns_the_toy_graph,
+    _repeats_itself,
+    _validates_as_it_predicts,
+    _resumes_exactly,
+    _predicts_once_saved,
+    _uses_what_its_family_says,
+    _takes_no_validation_labels_as_inputs,
+)

@@ -1,0 +1,112 @@
+"""Fitting a network with Lightning's Trainer."""
+
+import math
+import signal
+from typing import Any
+
+import torch
+from lightning import Trainer
+from lightning.fabric.utilities.exceptions import MisconfigurationException
+from lightning.pytorch.callbacks import Checkpoint, LambdaCallback, ProgressBar
+from lightning.pytorch.utilities.exceptions import SIGTERMException
+
+from graphssl.data.datamodule import GraphDataModule
+from graphssl.errors import GraphSSLError
+from graphssl.interrupts import Interrupted, handling_signals
+from graphssl.metrics import TITLES
+from graphssl.models.base import NodeClassifier
+from graphssl.models.model import Row
+from graphssl.models.weights import checkpoint_file
+from graphssl.progress import show_progress
+from graphssl.training.checkpoints import AtomicCheckpointIO, Resumable
+from graphssl.training.selection import BestWeights, CrossFitted
+from graphssl.training.task import Course, Task
+from graphssl.wording import say
+
+
+def fit_network(model: NodeClassifier, data: GraphDataModule, task: Task) -> Course:
+    """Train, or resume, and leave the model with its best weights."""
+    state = task.state and checkpoint_file(task.state)
+    best, cross_fitted = BestWeights(), CrossFitted()
+    resumable = Resumable(state if task.trainer.get("enable_checkpointing", True) else None)
+    model.logs_to_trainer = bool(task.callbacks or task.loggers)
+    trainer = _build_trainer(model, task, [best, *[cross_fitted] * task.cross_fit, *task.callbacks, resumable])
+    metric, quiet = task.graph.metric, task.quiet or task.trainer.get("enable_progress_bar") is False
+    try:
+        with (
+            show_progress("epoch", max(0, trainer.max_epochs or 0), quiet) as update,
+            handling_signals(resumable.on_signal),
+        ):
+            best.listeners = [task.on_row, lambda row: update(int(row["epoch"]), _status(row, metric))]
+            trainer.fit(model, datamodule=data, ckpt_path=state if state and state.exists() else None)
+    except SIGTERMException as error:
+        raise Interrupted(signal.SIGTERM) from error
+    except (MisconfigurationException, ValueError) as error:
+        if not any(flag in str(error) for flag in task.trainer):
+            raise
+        raise _refused(error) from error
+    finally:
+        # These references form a cycle, which would keep the graph and the optimiser's state on the device.
+        trainer.strategy.optimizers, model.trainer, data.trainer = [], None, None
+    if resumable.received_signal:
+        raise Interrupted(resumable.received_signal)
+    if not model.is_past_pretraining:
+        raise GraphSSLError(
+            f"Training stopped at step {model.steps_done}, before the classifier's first step "
+            f"({model.pretraining_steps + 1}). Let the Trainer run longer, or shorten the model's own "
+            f"schedule: see `graphssl fit --model {task.model.name} --help`."
+        )
+    if trainer.should_stop and not task.quiet:
+        cause = "--trainer.max_time" if "max_time" in task.trainer and not model.patience else "Early stopping"
+        say(f"{cause} ended training at epoch {trainer.current_epoch}.")
+    best.restore(model)
+    best.weights.clear()
+    best_epoch = int(best.best_row["epoch"]) if best.best_row else trainer.current_epoch
+    return Course(best.history, best_epoch, resumable.earlier_seconds, cross_fitted.score(metric, model.select_by))
+
+
+def _build_trainer(model: NodeClassifier, task: Task, callbacks: list[Any]) -> Trainer:
+    threads = torch.get_num_threads()  # Lightning chooses its own number when it starts several processes.
+    keep_threads = [LambdaCallback(on_train_start=lambda *_: torch.set_num_threads(threads))]
+    arguments: dict[str, Any] = {
+        **model.trainer_defaults(_epochs(model, task.trainer)),
+        "num_sanity_val_steps": 0,
+        "enable_model_summary": False,
+        "log_every_n_steps": 1,
+        **task.trainer,
+        **task.placement.trainer_arguments(),
+        "callbacks": callbacks + keep_threads * (task.placement.world_size > 1),
+        "logger": list(task.loggers) or False,
+        "default_root_dir": task.state and task.state.parent,
+        "enable_checkpointing": any(isinstance(each, Checkpoint) for each in callbacks),
+        "enable_progress_bar": any(isinstance(each, ProgressBar) for each in callbacks),
+        "use_distributed_sampler": False,
+    }
+    arguments["plugins"].append(AtomicCheckpointIO())
+    try:
+        return Trainer(**arguments)
+    except (MisconfigurationException, ValueError, TypeError) as error:
+        raise _refused(error) from error
+
+
+def _epochs(model: NodeClassifier, flags: dict[str, Any]) -> int:
+    """The model's schedule, unless the Trainer's flags set another length."""
+    if "max_epochs" in flags:
+        return flags["max_epochs"]
+    updates_per_epoch = math.ceil(model.steps_per_epoch / flags.get("accumulate_grad_batches", 1))
+    most, least = (math.ceil(flags.get(key, 0) / updates_per_epoch) for key in ("max_steps", "min_steps"))
+    return most if most > 0 else max(model.trainer_defaults()["max_epochs"], least, flags.get("min_epochs", 0))
+
+
+def _status(row: Row, metric: str) -> str:
+    losses = [value for name, value in row.items() if name.startswith("loss_")]
+    parts = [f"loss {row.get('loss_supervised', sum(losses)):.3f}"] if losses else []
+    if f"val_{metric}" in row:
+        parts.append(f"validation {TITLES[metric]} {row[f'val_{metric}']:.1%}")
+    elif losses and "loss_supervised" not in row:
+        parts.append("pretraining")
+    return "  ".join(parts)
+
+
+def _refused(error: Exception) -> GraphSSLError:
+    return GraphSSLError(f"Lightning refused the Trainer's settings: {' '.join(str(error).split())}")
