@@ -1,6 +1,9 @@
 import os
 from pathlib import Path
 
+# Before torch loads. Threads that spin while they wait make a test on a busy machine a hundred times slower.
+os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
+
 import pytest
 import torch
 from toy import toy_source, write_tables

@@ -1,16 +1,24 @@
-"""A small graph whose features and edges both tell its classes apart, and short schedules for it."""
+"""Short schedules for the toy graph, and its tables."""
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from graphssl.data.graph import UNLABELLED, Source, Split, undirected
+from graphssl.models import MODELS, NodeClassifier, model_class
+from graphssl.testing import toy_source  # noqa: F401
 
+NETWORKS = [model for model in MODELS if issubclass(model_class(model), NodeClassifier)]
 PLANETOID = {"label_steps": 5, "pretrain_steps": 45, "joint_steps": 30, "walks": 64, "lr": 0.03}
 SHORT = {
     "label_propagation": {"iterations": 10},
     "deepwalk": {"pretrain_steps": 50, "classifier_steps": 30, "walks": 64},
     **dict.fromkeys(("planetoid_t", "planetoid_i", "planetoid_g"), PLANETOID),
+    **dict.fromkeys(("trees", "graph_trees", "joint_trees"), {"rounds": 30, "lr": 0.2}),  # noqa: RUF024
+    "gat": {"epochs": 30, "lr": 0.03},
+    "graphsage": {"epochs": 30, "hidden": 16},
+    "appnp": {"epochs": 30, "order": 3, "lr": 0.03},
+    "grand_plus": {"steps": 40, "warmup": 40, "lr": 0.05},
+    "auto": {"effort": 0.02},
 }
 
 
@@ -20,25 +28,6 @@ def short(model, **options):
 
 def short_flags(model, **options):
     return [f"--model{'' if key == 'name' else '.' + key}={value}" for key, value in short(model, **options).items()]
-
-
-def toy_source(dense=False):
-    """120 nodes in 3 classes. The last five have no label, and the last two no edge."""
-    random = np.random.default_rng(0)
-    classes = np.arange(120) % 3
-    chance = np.where(classes[:, None] == classes, 0.12, 0.004)
-    rows, columns = np.nonzero(random.random((120, 120))[:118, :118] < chance[:118, :118])
-    words = random.random((120, 30)) < np.where(np.arange(30) % 3 == classes[:, None], 0.4, 0.05)
-    features = (words + random.normal(0, 0.1, words.shape)).astype(np.float32)
-    return Source(
-        name="toy",
-        node_names=[f"n{node:03}" for node in range(120)],
-        adjacency=undirected(rows, columns, 120, random.integers(1, 4, len(rows))),
-        attributes=features if dense else sp.csr_array(words.astype(np.float32)),
-        labels=np.where(np.arange(120) < 115, classes, UNLABELLED),
-        class_names=["ant", "bee", "cat"],
-        splits=(Split(np.arange(40, 61), np.arange(61, 90), np.r_[0:40, 90:115]),),
-    )
 
 
 def tables(source):

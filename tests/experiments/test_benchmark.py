@@ -6,12 +6,13 @@ import psutil
 import pytest
 import torch
 from processes import GRAPHSSL, finish, started, wait_until
+from torch_geometric.data import Data, InMemoryDataset
+from toy import short, tables, toy_source
 
+import graphssl
 from graphssl.cli import main
-from graphssl.experiments.grid import Grid
-from graphssl.experiments.pool import on_gpu
-from graphssl.experiments.runner import worker_slots
 from graphssl.reporting.records import load_records
+from graphssl.runs.record import unpack_bits
 
 CPU = "--trainer.accelerator=cpu"
 GRID = [
@@ -48,11 +49,12 @@ def test_a_grid_equals_its_fits_and_is_trained_only_once(capsys):
     assert "Does the graph help?" in capsys.readouterr().out
     records, finished = load_records("table"), results()
     splits = {(record.model, record.seed): record.test_nodes for record in records}
+    assert sorted((record.model, record.seed) for record in records if record.control) == [("gcn", 0), ("gcn", 1)]
     assert splits["gcn", 0] == splits["features", 0] != splits["gcn", 1] == splits["features", 1]
 
     fit = "fit --model=gcn --data=love_island --model.epochs=10 --seed=1 --data.split_seed=1 --threads=1 --out=fit"
     assert main([*fit.split(), CPU]) == 0
-    (job,) = Path("table/love_island/gcn").glob("seed1-*")
+    (job,) = Path("table/love_island/gcn").glob(f"seed1-{load_records('fit')[0].identity[:8]}")
     assert (job / "predictions.csv").read_bytes() == Path("fit/predictions.csv").read_bytes()
     assert json.loads((job / "result.json").read_text())["identity"] == load_records("fit")[0].identity
 
@@ -72,7 +74,7 @@ def test_a_grid_equals_its_fits_and_is_trained_only_once(capsys):
 
 
 def test_a_failed_job_does_not_stop_the_others(capsys):
-    assert main([*GRID, "--models=semiemb,gcn", "--model.smoothness=1e300", "--workers=1"]) == 1
+    assert main([*GRID, "--models=semiemb,gcn", "--model.smoothness=1e300", "--workers=0"]) == 1
     assert "semiemb on love_island, seed 1 failed: Training diverged" in capsys.readouterr().err
     assert [record.model for record in load_records("table")] == ["gcn", "gcn"]
 
@@ -82,7 +84,7 @@ def test_models_that_need_features_are_skipped_without_them(capsys):
     Path("edges.csv").write_text("source,target\n0,2\n1,3\n")
     assert main(["benchmark", "--data.nodes=nodes.csv", "--data.edges=edges.csv", "--seeds=4-5", "--dry_run"]) == 0
     shown = capsys.readouterr().out
-    assert "Skipping planetoid_t" in shown and "has no features" in shown
+    assert "Skipping joint_trees" in shown and "has no features" in shown
     assert shown.count("to train  ") == 4 * 2
 
 
@@ -93,8 +95,10 @@ def test_models_that_need_features_are_skipped_without_them(capsys):
         ("--model=gcn", "takes --models"),
         ("--worker=2", "Did you mean --workers?"),
         ("--model.hiden=3", "Did you mean --model.hidden?"),
-        ("--model.lr=0", "above 0"),
-        ("--workers=0", "above 0"),
+        ("--model.lr=0", "greater than 0"),
+        ("--workers=-1", "greater than or equal to 0"),
+        ("--seeds=1000000000", "a count of up to 10,000"),
+        ("--space.lr=[0.1]", "Add --tune"),
         ("--seeds=many", "--seeds cannot be 'many'"),
         ("--model.window=3", "--model.window"),
         ("--trainer.devices=2", "--workers"),
@@ -106,17 +110,56 @@ def test_a_mistake_is_refused_before_anything_is_trained(flag, message, capsys):
     assert not Path("table").exists()
 
 
-def test_jobs_are_spread_over_the_gpus_given(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
-    grid = Grid(Path("table"))
-    grid.add(["grand"], [0], {"data": "love_island", "trainer.accelerator": "gpu", "trainer.devices": "1,3"})
-    assert worker_slots(grid.gpus, None, jobs_per_gpu=2, threads=1) == [1, 3, 1, 3]
-    assert on_gpu(grid.plans[0], 3).placement.trainer_arguments()["devices"] == [3]
+def test_python_takes_settings_per_model_and_a_list_makes_an_ablation():
+    models = ["features", {"name": "gcn", "hidden": [4, 8]}, short("planetoid_t", alternate=[1, 1])]
+    report = graphssl.benchmark(
+        models, toy_source(), model={"epochs": 10}, seeds=2, out="table", workers=0, control=False
+    )
+    variants = report.cells.groupby("model")["variant"].agg(list)
+    assert variants["features"] == ["epochs=10"]
+    assert variants["gcn"] == ["hidden=4, epochs=10", "hidden=8, epochs=10"]
+    assert len(variants["planetoid_t"]) == 1
+    assert report.cells.equals(graphssl.report("table").cells)
+
+
+def test_seed_n_takes_split_n_of_a_pyg_dataset_under_a_chosen_name():
+    part = (torch.arange(60)[:, None] // 2 + torch.arange(3)) % 3
+    masks = {f"{name}_mask": part == index for index, name in enumerate(["train", "val", "test"])}
+    dataset = InMemoryDataset()
+    dataset.data = Data(x=torch.randn(60, 4), y=torch.arange(60) % 2, edge_index=torch.randint(60, (2, 99)), **masks)
+    graphssl.benchmark([short("features")], {"graph": dataset, "name": "mine"}, seeds=4, out="table", workers=0)
+    runs = sorted(load_records("table"), key=lambda run: run.seed)
+    assert [(run.data, run.split, run.split_index) for run in runs] == [
+        ("mine", "given", index) for index in (0, 1, 2, 0)
+    ]
+    for run in runs:
+        assert unpack_bits(run.test_nodes).tolist() == masks["test_mask"][:, run.split_index].tolist()
+    assert graphssl.fit(short("features"), dataset, seed=5).split_index == 2
+
+
+def test_runs_with_other_column_roles_or_an_edited_split_are_kept_apart():
+    nodes, edges = tables(toy_source())
+    nodes["bio"] = [f"likes {label} {index}" for index, label in enumerate(nodes["label"])]
+    edited = nodes.assign(split=nodes["split"].replace({"val": "test", "test": "val"}))
+    for table, options in [(nodes, {}), (nodes, {"text": "bio"}), (edited, {})]:
+        graphssl.benchmark(
+            [short("features")], {"nodes": table, "edges": edges, **options}, seeds=2, out="table", workers=0
+        )
+    cells = graphssl.report("table").cells
+    assert cells["runs"].tolist() == [2, 2, 2]
+    assert cells["column"].nunique() == 3
+
+
+def test_a_finished_run_that_lost_a_file_is_refused(capsys):
+    command = [*GRID, "--models=features", "--workers=0"]
+    assert main(command) == 0
+    next(Path("table").rglob("best.ckpt")).unlink()
+    assert main(command) == 1
+    assert "has finished, but has lost best.ckpt" in capsys.readouterr().err
 
 
 def workers(process):
-    return [child for child in process.children() if "spawn_main" in " ".join(child.cmdline())]
+    return [child for child in process.children() if "popen_loky" in " ".join(child.cmdline())]
 
 
 def is_gone(process):

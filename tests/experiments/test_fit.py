@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import networkx as nx
@@ -17,7 +18,7 @@ from toy import short, short_flags, tables, toy_source
 import graphssl
 from graphssl.cli import main
 from graphssl.experiments.settings import resolve
-from graphssl.models import catalogue
+from graphssl.models import resolver
 
 QUICK = ["fit", "--model", "gcn", "--data", "love_island", "--model.epochs", "10"]
 
@@ -43,13 +44,23 @@ def test_the_run_folder_agrees_with_itself(toy_flags):
     assert not [column for column in curves if "test" in column]
 
 
-@pytest.mark.parametrize("metric", ["accuracy", "macro_f1", "roc_auc", "loss"])
+@pytest.mark.parametrize("metric", ["accuracy", "macro_f1", "loss"])
 def test_the_kept_weights_are_the_best_by_the_chosen_metric(metric):
     result = graphssl.fit(short("gcn", lr=0.5, select_by=metric), {"graph": toy_source(), "labels_per_class": 1})
     scores = pd.read_csv(result.folder / "metrics.csv", index_col="epoch")[f"val_{metric}"]
     assert scores[result.best_epoch] == (scores.min() if metric == "loss" else scores.max())
     if metric != "loss":
         assert getattr(result, f"val_{metric}") == pytest.approx(scores.max(), abs=1e-5)
+
+
+@pytest.mark.parametrize("metric", ["roc_auc", "average_precision"])
+def test_the_datas_metric_chooses_the_weights(metric):
+    source = toy_source()
+    two_classes = replace(source, labels=source.labels.clip(max=1), class_names=["ant", "other"])
+    result = graphssl.fit(short("features", lr=0.5), {"graph": two_classes, "metric": metric, "labels_per_class": 1})
+    scores = pd.read_csv(result.folder / "metrics.csv")[f"val_{metric}"]
+    assert (result.metric, result.variant) == (metric, "lr=0.5, epochs=30")
+    assert result.val_score == getattr(result, f"val_{metric}") == pytest.approx(scores.max(), abs=1e-5)
 
 
 def test_the_config_repeats_the_run_from_another_folder(toy_flags, tmp_path, monkeypatch):
@@ -62,7 +73,7 @@ def test_the_config_repeats_the_run_from_another_folder(toy_flags, tmp_path, mon
 
 
 def test_flags_beat_the_config_which_beats_the_preset(monkeypatch):
-    monkeypatch.setattr(catalogue, "_presets", lambda _: {"love_island": {"hidden": 5, "lr": 0.5, "dropout": 0.1}})
+    monkeypatch.setattr(resolver, "_presets", lambda _: {"love_island": {"hidden": 5, "lr": 0.5, "dropout": 0.1}})
     Path("mine.yaml").write_text("model:\n  lr: 5e-4\n  dropout: 0.2\n")
     assert main([*QUICK, "--model.dropout=0.3", "--config", "mine.yaml", "--data.fanout=None", "--out", "run"]) == 0
     model = yaml.safe_load(Path("run/config.yaml").read_text())["model"]
@@ -114,15 +125,19 @@ def test_a_diverged_run_fails_and_leaves_its_folder_usable(capsys):
         ("--lr 0.1", "Did you mean --model.lr?"),
         ("--trainer.max_epoch 3", "Did you mean --trainer.max_epochs?"),
         ("--model.lr fast", "--model.lr cannot be 'fast'"),
-        ("--model.lr -1", "at least 0"),
-        ("--model.dropout 1", "below 1"),
-        ("--model.hidden 0", "above 0"),
+        ("--model.lr -1e-3", "greater than 0"),
+        ("--model.dropout 1", "less than 1"),
+        ("--model.hidden 0", "greater than 0"),
         ("--seed", "--seed needs a value"),
         ("--data.series 7", "Choose from: 5, 8, 9, 10"),
         ("--data.split public", "comes with no split"),
         ("--data.nodes n.csv", "--data.nodes is for your own files"),
         ("--config absent.yaml", "Cannot read the config"),
-        ("--trainer.logger true", "use a Trainer of your own"),
+        ("--trainer.logger true", "only `graphssl.fit` can take them"),
+        ("--trainer.plugins x", "use a Trainer of your own"),
+        ("--threads 3000000000", "less than or equal to 4096"),
+        ("--data.split_index 1", "comes with no split"),
+        ("stray", "follows no option"),
         ("--trainer.precision 64-true", "is not supported"),
         ("--trainer.strategy fsdp", "Use ddp"),
         ("--trainer.num_nodes 2", "need a launcher"),

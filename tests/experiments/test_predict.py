@@ -1,4 +1,6 @@
+import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,11 +11,13 @@ from toy import short, short_flags, tables, toy_source
 
 import graphssl
 from graphssl.cli import main
-from graphssl.models import MODELS
+from graphssl.models import MODELS, model_class
 
 
 def needing(what):
-    return pytest.mark.parametrize("model", [name for name, entry in MODELS.items() if entry.new_nodes_need == what])
+    return pytest.mark.parametrize(
+        "model", [name for name in MODELS if model_class(name).new_nodes_need == what and name != "auto"]
+    )
 
 
 def trained(model):
@@ -48,7 +52,7 @@ def test_a_grown_graph_is_classified_through_its_edges(model):
     ties = pd.DataFrame({"source": ["x"] * 3 + ["y"] * 3, "target": ["n001", "n004", "n007", "n002", "n005", "n008"]})
     grown = pd.concat([nodes, blank], ignore_index=True), pd.concat([edges, ties.assign(weight=9)], ignore_index=True)
     assert graphssl.predict("moved", grown)["predicted"].tail(2).tolist() == ["bee", "cat"]
-    with pytest.raises(graphssl.GraphSSLError, match=r"--data\.edges"):
+    with pytest.raises(graphssl.GraphSSLError, match=r'data\["edges"\]'):
         graphssl.predict("moved", blank)
 
 
@@ -56,7 +60,7 @@ def test_a_grown_graph_is_classified_through_its_edges(model):
 def test_transductive_models_serve_known_nodes_and_refuse_others(model):
     _, _, expected = trained(model)
     assert_same(graphssl.predict("moved", pd.DataFrame({"id": ["n119", "n003"]})), expected.iloc[[119, 3]])
-    with pytest.raises(graphssl.GraphSSLError, match=r"'Zoë' is not one of them.*planetoid_i.*gcn, grand"):
+    with pytest.raises(graphssl.GraphSSLError, match=r"'Zoë' is not one of them.*planetoid_i.*gcn"):
         graphssl.predict("moved", pd.DataFrame({"id": ["n003", "Zoë"]}))
 
 
@@ -88,7 +92,9 @@ class Payload:
 def test_a_checkpoint_that_holds_code_is_refused():
     nodes, _, _ = trained("features")
     torch.save({"state_dict": Payload()}, "moved/best.ckpt")
-    with pytest.raises(graphssl.GraphSSLError, match="damaged"):
+    manifest = json.loads(Path("moved/run.json").read_text())
+    Path("moved/run.json").write_text(json.dumps(manifest | {"checksums": {}}))
+    with pytest.raises(graphssl.GraphSSLError, match="missing or damaged"):
         graphssl.predict("moved", nodes)
     assert not Path("ran").exists()
 
@@ -113,3 +119,37 @@ def test_a_transductive_run_says_that_it_ignores_new_edges(capsys):
     edges[:5].to_csv("edges.csv", index=False)
     assert main(["predict", "moved", "--data.nodes=nodes.csv", "--data.edges=edges.csv", "--out=out.csv"]) == 0
     assert "these are its stored predictions" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("model", "file"), [("gcn", "best.ckpt"), ("gcn", "run.json"), ("joint_trees", "best/trees.txt")]
+)
+def test_files_that_are_damaged_or_of_another_run_are_refused(model, file):
+    nodes, edges, _ = trained(model)
+    other = graphssl.fit(short(model), (nodes.assign(label=np.arange(120) % 3), edges), seed=1, quiet=True).folder
+    original = Path("moved", file).read_bytes()
+    for content in (Path(other, file).read_bytes(), original[:-40] + bytes(40)):
+        Path("moved", file).write_bytes(content)
+        with pytest.raises(graphssl.GraphSSLError, match="damaged"):
+            graphssl.predict("moved", (nodes, edges))
+
+
+def test_training_labels_are_not_lent_to_another_graph_with_the_same_ids():
+    nodes, edges, _ = trained("joint_trees")
+    rewired = edges.assign(target=np.random.default_rng(0).permutation(edges["target"]))
+    with pytest.raises(graphssl.GraphSSLError, match="not the graph that holds them"):
+        graphssl.predict("moved", (nodes, rewired))
+
+
+def test_one_file_under_two_names_is_refused(capsys):
+    trained("features")
+    assert main(["predict", "moved", "--out=a.csv", "--embeddings=moved/../a.csv"]) == 1
+    assert not Path("a.csv").exists()
+
+
+def test_one_long_id_does_not_swell_the_folder():
+    source = toy_source()
+    names = ["x" * 20_000, *source.node_names[1:]]
+    result = graphssl.fit(short("features"), replace(source, node_names=names), quiet=True)
+    assert result.predictions["node"].tolist() == names
+    assert (result.folder / "nodes.npz").stat().st_size < 100_000

@@ -10,10 +10,9 @@ import pytest
 import torch
 from filelock import FileLock
 from processes import finish, started, wait_until
-from toy import short_flags
+from toy import NETWORKS, short_flags
 
 from graphssl.cli import main
-from graphssl.models import MODELS
 from graphssl.training import checkpoints
 from graphssl.training.checkpoints import Resumable
 
@@ -33,7 +32,7 @@ def assert_same_run(first, second):
     assert all(torch.equal(ours[name], theirs[name]) for name in ours)
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", NETWORKS)
 @pytest.mark.parametrize("batching", [[], ["--data.batch_size=11", "--data.fanout=3"]], ids=["full", "sampled"])
 def test_a_run_stopped_again_and_again_equals_an_unbroken_one(model, batching, toy_flags, monkeypatch, capsys):
     command = ["fit", *short_flags(model), *toy_flags, *batching, "--trainer.accelerator=cpu", "--out"]
@@ -60,7 +59,7 @@ def test_ctrl_c_saves_too_and_the_state_is_kept_from_other_settings(toy_flags, m
     assert Path("run/last.ckpt").read_bytes() == saved
 
 
-def test_a_run_killed_while_it_saves_every_epoch_resumes(toy_flags):
+def test_a_run_killed_while_it_saves_every_epoch_resumes(toy_flags, monkeypatch):
     command = ["fit", *short_flags("planetoid_t", pretrain_steps=395), *toy_flags, "--trainer.accelerator=cpu", "--out"]
     always_saving = (
         "import sys, graphssl.cli, graphssl.training.checkpoints as c;"
@@ -70,7 +69,14 @@ def test_a_run_killed_while_it_saves_every_epoch_resumes(toy_flags):
         wait_until(Path("killed/last.ckpt").exists)
         process.kill()
         assert finish(process)[0] == -signal.SIGKILL
-    assert main([*command, "killed"]) == main([*command, "unbroken"]) == 0
+    saved_step, steps = torch.load("killed/last.ckpt")["steps_done"], []
+    monkeypatch.setattr(
+        Resumable, "on_train_batch_end", lambda self, trainer, model, *_: steps.append(model.steps_done)
+    )
+    assert main([*command, "killed"]) == 0
+    assert saved_step > 0
+    assert steps == list(range(saved_step + 1, 431))
+    assert main([*command, "unbroken"]) == 0
     assert_same_run("unbroken", "killed")
     assert not list(Path("killed").glob(".*.partial"))
 

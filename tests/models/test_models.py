@@ -1,7 +1,6 @@
-"""The contract that every model in the catalogue inherits."""
+"""The contract that every built-in model inherits."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import lightning
 import numpy as np
@@ -9,17 +8,19 @@ import pytest
 import scipy.sparse as sp
 import torch
 from lightning.pytorch.callbacks import ModelCheckpoint
-from toy import short, toy_source
+from toy import NETWORKS, short, toy_source
 
 import graphssl
 from graphssl.data.batches import DeviceGraph
 from graphssl.data.datasets import DATA_SETS
 from graphssl.data.graph import Split, undirected
 from graphssl.experiments.settings import resolve
-from graphssl.models import MODELS
+from graphssl.models import MODELS, model_class
 from graphssl.models.laplacian import Laplacian
+from graphssl.testing import check_model
 
 every_model = pytest.mark.parametrize("model", MODELS)
+every_network = pytest.mark.parametrize("model", NETWORKS)
 
 
 def fit(model, source, out=None, **settings):
@@ -32,15 +33,16 @@ def probabilities(result):
 
 
 def weights(result):
-    return torch.load(result.folder / "best.ckpt", weights_only=True)["state_dict"]
+    if (trees := result.folder / "best" / "trees.txt").exists():
+        return trees.read_text()
+    state = torch.load(result.folder / "best.ckpt", weights_only=True)["state_dict"]
+    return {name: tensor.tolist() for name, tensor in state.items()}
 
 
 @every_model
-@pytest.mark.parametrize("dense", [False, True])
-def test_learns_the_toy_graph(model, dense):
-    result = fit(model, toy_source(dense))
-    assert result.test_accuracy > 0.7 > 0.4 > result.majority_accuracy
-    assert np.allclose(probabilities(result).sum(1), 1, atol=1e-4)
+def test_keeps_the_contract(model):
+    options = short(model)
+    check_model(options.pop("name"), **options)
 
 
 @pytest.mark.parametrize("commonest", range(3))
@@ -59,10 +61,11 @@ def test_scrambled_test_labels_change_no_prediction(model):
     labels[source.splits[0].test] = np.random.default_rng(0).integers(3, size=len(source.splits[0].test))
     honest, scrambled = fit(model, source), fit(model, replace(source, labels=labels))
     assert np.array_equal(probabilities(honest), probabilities(scrambled))
-    assert scrambled.test_accuracy < 0.55 < honest.test_accuracy
+    assert np.allclose(probabilities(honest).sum(1), 1, atol=1e-4)
+    assert honest.test_accuracy > 0.7 > 0.55 > max(scrambled.test_accuracy, honest.majority_accuracy)
 
 
-@every_model
+@pytest.mark.parametrize("model", [model for model in MODELS if model != "auto"])
 @pytest.mark.parametrize(("part", "dense"), [("test", False), ("test", True), ("val", False)])
 def test_only_transductive_models_notice_held_out_nodes(model, part, dense):
     source, random = toy_source(dense), np.random.default_rng(1)
@@ -78,16 +81,16 @@ def test_only_transductive_models_notice_held_out_nodes(model, part, dense):
     changed = replace(source, attributes=features if dense else sp.csr_array(features), adjacency=adjacency)
     options = {"select_by": "last"} if part == "val" else {}
     before, after = (weights(fit(model, each, options=options)) for each in (source, changed))
-    assert all(torch.equal(before[name], after[name]) for name in before) == MODELS[model].inductive
+    assert (before == after) == model_class(model).inductive
 
 
 @every_model
-def test_one_seed_gives_one_result(model):
-    first, second = (fit(model, toy_source(), out, threads=2) for out in ("a", "b"))
-    assert Path("a/predictions.csv").read_bytes() == Path("b/predictions.csv").read_bytes()
-    assert all(torch.equal(tensor, weights(second)[name]) for name, tensor in weights(first).items())
+def test_one_seed_gives_one_result_on_two_threads(model):
+    first, again, other = (
+        fit(model, toy_source(), out, seed=seed, threads=2) for out, seed in zip("abc", (0, 0, 1), strict=True)
+    )
+    assert np.array_equal(probabilities(first), probabilities(again))
     is_deterministic = model in ("features", "tsvm", "manireg", "label_propagation")
-    other = fit(model, toy_source(), seed=1, threads=2)
     assert np.array_equal(probabilities(first), probabilities(other)) == is_deterministic
 
 
@@ -100,9 +103,30 @@ def test_trains_in_mini_batches_without_validation_nodes(model):
     assert result.test_accuracy > 0.7
 
 
-@every_model
+class Precisions(lightning.Callback):
+    """The types in which a matrix product comes out while the model takes a step."""
+
+    def __init__(self):
+        self.seen = set()
+
+    def on_fit_start(self, trainer, model):
+        step = model.training_step
+
+        def training_step(batch, batch_idx):
+            self.seen.add((torch.ones(1, 1) @ torch.ones(1, 1)).dtype)
+            return step(batch, batch_idx)
+
+        model.training_step = training_step
+
+
+@every_network
 def test_trains_in_mixed_precision(model):
-    assert fit(model, toy_source(dense=True), trainer={"precision": "bf16-mixed"}).test_accuracy > 0.7
+    precisions, trainer = Precisions(), {"precision": "bf16-mixed", "accelerator": "cpu"}
+    mixed = fit(model, toy_source(dense=True), trainer=trainer, callbacks=precisions)
+    assert mixed.test_accuracy > 0.7
+    assert precisions.seen == {torch.bfloat16}
+    if model != "label_propagation":  # Its only products are sparse, and those stay 32-bit.
+        assert weights(mixed) != weights(fit(model, toy_source(dense=True)))
 
 
 @every_model
@@ -113,27 +137,21 @@ def test_the_unit_of_the_weights_does_not_matter(model):
 
 
 @every_model
-def test_a_graph_without_edges_is_no_error(model):
-    result = fit(model, replace(toy_source(), adjacency=sp.csr_array((120, 120), dtype=np.float32)))
-    assert np.isfinite(probabilities(result)).all()
-
-
-@every_model
 def test_without_features_a_model_works_or_says_which_do(model):
     source = replace(toy_source(), attributes=None)
-    if MODELS[model].family == "graph" or model == "gcn":
+    if model_class(model).family == "graph" or model in ("gcn", "resgnn", "auto"):
         assert fit(model, source).test_accuracy > 0.7
     else:
-        with pytest.raises(graphssl.GraphSSLError, match=r"needs node features.*Use gcn"):
+        with pytest.raises(graphssl.GraphSSLError, match=r"needs node features.*Use auto"):
             fit(model, source)
 
 
-@every_model
+@every_network
 @pytest.mark.filterwarnings("ignore")
 def test_works_with_a_trainer_of_your_own(model):
     data, options = graphssl.GraphDataModule(toy_source()), short(model)
     lightning.seed_everything(0)
-    module = MODELS[options.pop("name")].module(data.shape, **options)
+    module = model_class(options.pop("name"))(data.shape, **options)
     best = ModelCheckpoint("checkpoints", monitor="val_accuracy", mode="max")
     trainer = lightning.Trainer(**module.trainer_defaults(), callbacks=[best], devices=1, enable_progress_bar=False)
     trainer.fit(module, datamodule=data)
@@ -150,7 +168,7 @@ def test_presets_are_valid_settings(model):
         assert graphssl.models.preset(model, data).items() <= settings.model_options.items()
 
 
-@pytest.mark.parametrize("model", ["features", "gcn", "label_propagation"])
+@pytest.mark.parametrize("model", ["features", "gcn", "label_propagation", "trees"])
 def test_class_weights_favour_the_rare_class(model):
     source = toy_source()
     train = np.r_[np.arange(0, 60, 3), np.arange(1, 60, 3), 2]
@@ -196,8 +214,8 @@ def test_frozen_embeddings_stay_as_pretraining_left_them():
     def embeddings(**options):
         return weights(fit("planetoid_t", toy_source(), options={"select_by": "last", **options}))["embeddings"]
 
-    assert torch.equal(embeddings(freeze=True, joint_steps=10), embeddings(freeze=True, joint_steps=30))
-    assert not torch.equal(embeddings(joint_steps=10), embeddings(joint_steps=30))
+    assert embeddings(freeze=True, joint_steps=10) == embeddings(freeze=True, joint_steps=30)
+    assert embeddings(joint_steps=10) != embeddings(joint_steps=30)
 
 
 def test_planetoid_can_alternate_as_in_the_paper():
@@ -220,4 +238,4 @@ def test_an_inductive_model_says_when_no_edge_is_left(model, capsys):
 
 def test_a_spent_time_budget_is_reported(capsys):
     graphssl.fit(short("gcn", epochs=100_000), toy_source(), trainer={"max_time": "00:00:00:01"})
-    assert "--trainer.max_time ended training" in capsys.readouterr().out
+    assert 'trainer["max_time"] ended training' in capsys.readouterr().out

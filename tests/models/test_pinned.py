@@ -12,7 +12,7 @@ import pytest
 from toy import short, toy_source
 
 import graphssl
-from graphssl.models import MODELS
+from graphssl.models import MODELS, model_class
 
 PINS = Path(__file__).with_name("pinned.json")
 
@@ -20,17 +20,21 @@ PINS = Path(__file__).with_name("pinned.json")
 def measure(model):
     with tempfile.TemporaryDirectory() as folder:
         result = graphssl.fit(short(model), toy_source(), out=folder, quiet=True, trainer={"accelerator": "cpu"})
-        losses = pd.read_csv(result.folder / "metrics.csv", index_col="epoch")["val_loss"]
+        curves = pd.read_csv(result.folder / "metrics.csv", index_col="epoch")
         return {
             "identity": result.identity,
             "classes": "".join(name[0] for name in result.predictions["predicted"]),
-            "val_loss": pytest.approx(losses[result.best_epoch], rel=1e-3),
+            "val_loss": pytest.approx(curves["val_loss"][result.best_epoch] if len(curves) else 0, rel=1e-3),
+            "defaults": json.loads(json.dumps(model_class(model).arguments().defaults)),
         }
 
 
 @pytest.mark.parametrize("model", MODELS)
 def test_a_model_gives_its_pinned_result(model):
-    assert measure(model) == json.loads(PINS.read_text())[model]
+    now, pinned = measure(model), json.loads(PINS.read_text())[model]
+    # A default is no part of a run's identity, so a changed one would bring back runs of the old.
+    assert now.pop("defaults").items() >= pinned.pop("defaults").items()
+    assert now == pinned
 
 
 if __name__ == "__main__":
@@ -38,4 +42,5 @@ if __name__ == "__main__":
     for name in MODELS:
         if (now := measure(name))["identity"] != pins.get(name, {}).get("identity"):
             pins[name] = {**now, "val_loss": now["val_loss"].expected}
+        pins[name]["defaults"] = now["defaults"] | pins[name].get("defaults", {})
     PINS.write_text(json.dumps(pins, indent=1) + "\n")

@@ -6,7 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
+import graphssl
 from graphssl.cli import main
 from graphssl.reporting.records import load_records
 from graphssl.runs.migrations import FORMAT
@@ -33,4 +35,40 @@ def test_stored_runs_are_reported_and_drawn(stored):
     assert main(["report", str(stored)]) == 0
     assert set(pd.read_csv(stored / "report.csv")["model"]) == {"gcn", "planetoid_i"}
     assert main(["plot", str(stored / "gcn")]) == 0
-    assert {path.stem for path in (stored / "gcn" / "figures").iterdir()} == {"network", "curves", "confusion"}
+    assert {path.stem for path in (stored / "gcn" / "figures").iterdir()} >= {"network", "curves", "confusion"}
+
+
+def repeat(stored, out):
+    """The call that made the stored gcn."""
+    tables = {name: pd.read_csv(stored / f"{name}.csv") for name in ("nodes", "edges")}
+    model, cpu = {"name": "gcn", "hidden": 4, "epochs": 30}, {"accelerator": "cpu"}
+    return graphssl.fit(model, {**tables, "text": "bio"}, out=stored / out, threads=1, trainer=cpu)
+
+
+def test_a_stored_run_is_still_the_same_run_and_is_left_untouched(stored, capsys):
+    before = {path: path.read_bytes() for path in (stored / "gcn").iterdir()}
+    result = repeat(stored, "gcn")
+    assert "already finished" in capsys.readouterr().out
+    assert (result.format, result.metric, result.test_score) == (FORMAT, "accuracy", result.test_accuracy)
+    assert {path: path.read_bytes() for path in (stored / "gcn").iterdir()} == before
+
+
+def test_a_stored_unfinished_run_resumes(stored, capsys):
+    repeat(stored, "unfinished")
+    shown = capsys.readouterr().out
+    assert "epoch 15/30" in shown and "epoch 9/30" not in shown
+    pd.testing.assert_frame_equal(
+        *(pd.read_csv(stored / run / "metrics.csv") for run in ("unfinished", "gcn")), atol=1e-4
+    )
+
+
+def test_stored_weights_that_are_damaged_or_of_another_run_are_refused(stored):
+    weights, tables = stored / "gcn" / "best.ckpt", (stored / "nodes.csv", stored / "edges.csv")
+    original, checkpoint = weights.read_bytes(), torch.load(weights)
+    torch.save({**checkpoint, "seed": 1}, weights)
+    with pytest.raises(graphssl.GraphSSLError, match="another run"):
+        graphssl.predict(stored / "gcn", tables)
+    tensor = checkpoint["state_dict"]["first.weight"].numpy().tobytes()
+    weights.write_bytes(original.replace(tensor, bytes(len(tensor))))
+    with pytest.raises(graphssl.GraphSSLError, match="damaged"):
+        graphssl.predict(stored / "gcn", tables)

@@ -23,8 +23,9 @@ import graphssl
 from graphssl.cli import main
 from graphssl.experiments.settings import flatten
 from graphssl.runs.record import read_record
-from graphssl.tracking.tracker import Tracker, WandbOptions, log_benchmark, log_finished
-from graphssl.training import wandb_content
+from graphssl.tracking import content
+from graphssl.tracking.options import WandbOptions
+from graphssl.tracking.tracker import RunDescription, Tracker, log_benchmark, log_finished
 
 FIT = ["fit", "--model=gcn", "--data=love_island", "--threads=1", "--model.epochs=20"]
 TRACKED = [*FIT, "--wandb.project=study"]
@@ -66,7 +67,7 @@ def test_a_run_carries_its_config_curves_scores_and_figures(monkeypatch, capfd):
     for name in metrics:
         assert logged.curve(name) == pytest.approx(metrics[name].tolist(), rel=1e-5)
     assert logged.x_axes == {"loss_*": "step", "val_*": "step"}
-    for name in wandb_content.FINAL_FIELDS:
+    for name in content.FINAL_FIELDS:
         assert logged.curve(f"final/{name}") == [getattr(record, name)]
     for name in ("figures/confusion", "figures/embeddings"):
         with Image.open(logged.media(name)) as image:
@@ -105,13 +106,13 @@ def test_disabled_mode_records_nothing(monkeypatch, capfd):
 def test_node_names_leave_only_on_request(monkeypatch, upload):
     monkeypatch.setenv("WANDB_SAVE_CODE", "true")
     after_first_row(monkeypatch, lambda: print("patient-7"))
-    drawn, to_image = [], wandb_content._image
+    drawn, to_image = [], content._image
 
     def note_texts(figure):
         drawn.extend(text.get_text() for text in figure.findobj(lambda artist: hasattr(artist, "get_text")))
         return to_image(figure)
 
-    monkeypatch.setattr(wandb_content, "_image", note_texts)
+    monkeypatch.setattr(content, "_image", note_texts)
     graph = nx.relabel_nodes(nx.karate_club_graph(), "patient-{}".format)
     options = {"project": "study", "upload": upload}
     graphssl.fit("label_propagation", {"graph": graph, "label": "club"}, out="run", threads=1, wandb=options)
@@ -192,14 +193,14 @@ def test_a_finished_run_is_logged_from_its_folder_once(monkeypatch):
     record = read_record("run")
     arguments = (Path("run"), config_of("run"), record.identity, ("gcn", "joint", "love_island"))
     for _ in range(2):
-        log_finished(WandbOptions("study"), *arguments)
+        log_finished(RunDescription(WandbOptions("study"), *arguments))
     (logged,) = read_runs("run")
     assert logged.curve("val_loss") == pd.read_csv("run/metrics.csv")["val_loss"].tolist()
 
     monkeypatch.setenv("WANDB_SWEEP_ID", "sweep1")
     for trial in ("trial1", "trial2"):
         monkeypatch.setenv("WANDB_RUN_ID", trial)
-        log_finished(WandbOptions(), *arguments)
+        log_finished(RunDescription(WandbOptions(), *arguments))
     scores = {logged.run.run_id: logged.summary["final/val_accuracy"] for logged in read_runs("run")[1:]}
     assert scores == {"trial1": record.val_accuracy, "trial2": record.val_accuracy}
 
@@ -207,7 +208,7 @@ def test_a_finished_run_is_logged_from_its_folder_once(monkeypatch):
 def test_a_benchmark_has_one_summary_run_that_follows_its_records(capfd):
     assert main([*FIT, "--out=run"]) == 0
     records = [
-        replace(read_record("run"), identity=f"run{seed}", seed=seed, test_accuracy=accuracy)
+        replace(read_record("run"), identity=f"run{seed}", seed=seed, test_accuracy=accuracy, test_score=accuracy)
         for seed, accuracy in enumerate([0.5, 0.7, 0.9])
     ]
     for count in (2, 2, 3):
@@ -226,3 +227,33 @@ def test_a_benchmark_has_one_summary_run_that_follows_its_records(capfd):
     command = capfd.readouterr().err.splitlines()[-1].replace("wandb sync", "ls -d")
     found = subprocess.check_output(command, shell=True, text=True).splitlines()
     assert set(found) == {str(logged.folder.resolve()) for logged in (first, extended)}
+
+
+def test_a_search_is_one_run_with_a_row_per_trial():
+    space = {"hidden": [4, 8]}
+    tuning = graphssl.tune(
+        {"name": "gcn", "epochs": 5},
+        "love_island",
+        space=space,
+        trials=2,
+        workers=0,
+        out="tuning",
+        wandb={"project": "study"},
+    )
+    (logged,) = read_runs("tuning")
+    assert (logged.run.job_type, logged.exit_code) == ("tune", 0)
+    assert (
+        logged.curve("trial/val_score")
+        == pd.read_json("tuning/trials.jsonl", lines=True, precise_float=True)["score"].tolist()
+    )
+    assert logged.curve("best/hidden") == [tuning.best["hidden"]]
+
+
+def test_a_report_logs_the_table_of_several_folders():
+    for seed in range(2):
+        assert main([*FIT, f"--seed={seed}", f"--out=run{seed}"]) == 0
+    assert main(["report", "run0", "run1", "--out=paper", "--metric=macro_f1", "--wandb.project=study"]) == 0
+    (logged,) = read_runs("paper")
+    table = json.loads(logged.media("comparison/table").read_text())
+    (row,) = pd.DataFrame(table["data"], columns=table["columns"]).itertuples()
+    assert (row.runs, row.metric) == (2, "macro_f1")

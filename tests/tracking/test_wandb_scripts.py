@@ -12,9 +12,10 @@ from graphssl.cli import main
 from graphssl.experiments.settings import flatten, resolve
 from graphssl.reporting.records import load_records
 from graphssl.runs.record import read_record
-from graphssl.tracking.tracker import WandbOptions, log_benchmark
+from graphssl.tracking.options import WandbOptions
+from graphssl.tracking.tracker import log_benchmark
 
-SCRIPTS = Path(__file__).parents[1] / "scripts"
+SCRIPTS = Path(__file__).parents[2] / "scripts"
 DASHBOARD = str(SCRIPTS / "wandb_dashboard.py")
 SHORT_PLANETOID = {"model.pretrain_steps": 10, "model.label_steps": 10, "model.joint_steps": 10}
 

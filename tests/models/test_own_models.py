@@ -1,0 +1,276 @@
+"""Models that are not part of graphssl."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+import torch
+import torch.nn.functional as F
+from torch_geometric.nn import GCNConv, SAGEConv
+from toy import tables, toy_source
+
+import graphssl
+from graphssl.cli import main
+from graphssl.data.sparse import SparseMatrix
+from graphssl.models import NodeClassifier, model_class
+from graphssl.models.sparse_input import SparseInput
+from graphssl.testing import check_model
+
+SOURCE = '''
+from pathlib import Path
+
+import torch
+import torch.nn.functional as F
+from torch_geometric.nn import MessagePassing
+
+Path("imported").touch()
+SCALE = 1.0
+
+
+class Mean(MessagePassing):
+    def __init__(self):
+        super().__init__("mean")
+
+    def forward(self, x, edge_index):
+        return SCALE * self.propagate(edge_index, x=x)
+
+
+class Net(torch.nn.Module):
+    """A net.
+
+    Args:
+        hidden: How wide it is.
+    """
+
+    def __init__(self, in_channels, out_channels, hidden=8, dropout=0, sizes=(1, 2), act=F.relu):
+        super().__init__()
+        self.first, self.second = torch.nn.Linear(in_channels, hidden), torch.nn.Linear(hidden, out_channels)
+        self.mean, self.dropout, self.act = Mean(), dropout, act
+
+    def forward(self, x, edge_index):
+        hidden = F.dropout(self.act(self.first(x)), self.dropout, self.training)
+        return self.second(hidden + self.mean(hidden, edge_index))
+'''
+FIT = ["fit", "--model=mine.py:Net", "--model.epochs=20", "--model.lr=0.05"]
+
+
+@pytest.fixture
+def mine():
+    Path("mine.py").write_text(SOURCE)
+    return Path("mine.py")
+
+
+def test_a_files_constructor_arguments_become_flags(mine, toy_flags, capsys):
+    assert main([*FIT, "--help"]) == 0
+    shown = capsys.readouterr().out
+    assert "How wide it is. (default: 8)" in shown and "--model.act" not in shown
+    assert (
+        main([*FIT, *toy_flags, "--model.hidden", "5", "--model.dropout", "0.2", "--model.sizes=[3]", "--out=run"]) == 0
+    )
+    assert torch.load("run/best.ckpt")["state_dict"]["module.first.weight"].shape == (5, 30)
+    assert main([*FIT, *toy_flags, "--model.hiden=5"]) == 1
+    assert "Did you mean --model.hidden?" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_new_run"),
+    [
+        ("hidden + self", "hidden - self", True),
+        ("SCALE = 1.0", "SCALE = 2.0", True),
+        ('"mean"', '"max"', True),
+        ("act=F.relu", "act=F.elu", True),
+        ("class Net", "# A comment.\nclass Unrelated: pass\nclass Net", False),
+    ],
+)
+def test_editing_the_model_makes_a_new_run(mine, toy_flags, old, new, is_new_run):
+    assert main([*FIT, *toy_flags]) == 0
+    mine.write_text(SOURCE.replace(old, new))
+    assert main([*FIT, *toy_flags]) == 0
+    assert len(list(Path("runs").iterdir())) == 1 + is_new_run
+
+
+def test_a_run_folder_imports_only_code_that_the_command_names(mine, toy_flags, capsys):
+    assert main([*FIT, *toy_flags, "--out=run"]) == 0
+    Path("imported").unlink()
+    mine.write_text(f"{SOURCE}\n")  # Or the module that is already loaded would serve.
+    assert main(["predict", "run", "--out=stored.csv"]) == main(["report", "run"]) == 0
+    assert main(["predict", "run", *toy_flags, "--out=new.csv"]) == 1
+    assert main(["fit", "--config=run/config.yaml", "--out=again"]) == 1
+    assert capsys.readouterr().err.count("never imports code") == 2
+    Path("run/result.json").write_text(
+        Path("run/result.json").read_text().replace('"Net"', '"mine.py:Net"').replace('"code"', '"x"')
+    )
+    assert main(["predict", "run", *toy_flags, "--out=new.csv"]) == 1
+    assert not Path("imported").exists()
+
+    assert main(["fit", "--config=run/config.yaml", "--model=mine.py:Net", "--out=again"]) == 0
+    assert main(["predict", "again", *toy_flags, "--model=mine.py:Net", "--out=new.csv"]) == 0
+    assert np.allclose(*(pd.read_csv(name).filter(like="p_") for name in ("new.csv", "stored.csv")), atol=1e-5)
+
+
+def test_a_class_from_a_notebook_reaches_the_workers_and_equals_its_fit(mine, toy_flags):
+    cell = f"""{SOURCE}
+import graphssl
+data = ("toy.csv", "edges.csv")
+alone = graphssl.fit({{"name": Net, "epochs": 9, "dropout": 0.5}}, data, threads=1, seed=1, out="alone")
+models = [{{"name": name, "epochs": 9, "dropout": 0.5}} for name in (Net, "mine.py:Net")]
+graphssl.benchmark(models, data, seeds=[1], workers=1, out="table")
+"""
+    done = subprocess.run([sys.executable, "-c", cell], capture_output=True, text=True)  # No file, and no main guard.
+    assert (done.returncode, done.stderr) == (0, "")
+    (job,) = Path("table").rglob("predictions.csv")  # The class and the file hold the same code, so they are one run.
+    assert job.read_bytes() == Path("alone/predictions.csv").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("name", "extra"), [("GAT", {"heads": 2, "dropout": 0.3}), ("GraphSAGE", {}), ("GIN", {"norm": "batch_norm"})]
+)
+def test_pygs_stock_models_keep_the_contract(name, extra):
+    check_model(f"torch_geometric.nn.{name}", hidden_channels=16, num_layers=2, epochs=20, **extra)
+
+
+class Lazy(torch.nn.Module):
+    def __init__(self, in_channels, out_channels, n_epochs=3, offset=-1):
+        super().__init__()
+        self.conv = SAGEConv(-1, out_channels)
+
+    def forward(self, x, edge_index):
+        return self.conv(x, edge_index)
+
+
+class Subclass(NodeClassifier):
+    new_nodes_need = "graph"
+
+    def __init__(self, shape, dropout: float = 0.3, **shared):
+        super().__init__(shape, **shared)
+        self.epochs, self.dropout, self.conv = 20, dropout, GCNConv(shape["features"], shape["classes"])
+
+    def forward(self, batch):
+        graph = batch.graph
+        return self.conv(F.dropout(graph.x, self.dropout, self.training), graph.edge_index, graph.edge_weight)[
+            batch.nodes
+        ]
+
+    def configure_optimizers(self):
+        return torch.optim.Adam(self.parameters(), 0.05)
+
+
+def test_lazy_layers_and_subclasses_keep_the_contract():
+    check_model(Lazy, epochs=20, lr=0.05)
+    check_model(Subclass)
+
+
+class AlwaysDrops(Subclass):
+    def forward(self, batch):
+        return F.dropout(super().forward(batch), 0.2)
+
+
+class CountsInPython(Subclass):
+    calls = 0
+
+    def forward(self, batch):
+        self.calls += self.training
+        return super().forward(batch) * (1 + self.calls / 10 * self.training)
+
+
+class ClaimsFeaturesOnly(Subclass):
+    family = "features"
+
+
+class ClaimsNewRows(Subclass):
+    new_nodes_need = "features"
+
+
+class LearnsFromValidation(Subclass):
+    def validation_step(self, batch, batch_idx):
+        self.conv.bias.data[batch.labels[0]] += 0.01
+        super().validation_step(batch, batch_idx)
+
+
+class DrawsFromTheSystem(Subclass):
+    def losses(self, batch):
+        return {"supervised": super().losses(batch)["supervised"] * np.random.default_rng().uniform(0.5, 1)}
+
+
+@pytest.mark.parametrize(
+    ("model", "complaint"),
+    [
+        (AlwaysDrops, "training=self.training"),
+        (CountsInPython, "resumed run differs"),
+        (ClaimsFeaturesOnly, "do depend on the edges"),
+        (ClaimsNewRows, "new_nodes_need"),
+        (LearnsFromValidation, "learns from the validation labels"),
+        (DrawsFromTheSystem, "One seed gives two results"),
+    ],
+)
+def test_the_contract_catches_a_broken_model(model, complaint):
+    with pytest.raises(AssertionError, match=complaint):
+        check_model(model)
+
+
+@pytest.mark.parametrize(
+    ("model", "edit", "message"),
+    [
+        ("mine.py", None, "file.py:Class"),
+        ("absent.py:Net", None, "does not exist"),
+        ("mine.py:Nett", None, "Did you mean Net?"),
+        ("mine.py:SCALE", None, "must be a class"),
+        ("mine.py:Mean", None, "must take in_channels and out_channels"),
+        ("no_such_package.Net", None, "No module named"),
+        ("torch_geometric.nn.GIN", None, "needs a value for --model.hidden_channels and --model.num_layers"),
+        ("mine.py:Net", ("SCALE = 1.0", "SCALE = one"), "NameError at line 9"),
+        ("mine.py:Net", ("self.first(x)", "self.second(x)"), "Net raised RuntimeError at line 33"),
+        ("mine.py:Net", ("return self.second(", "return ("), "returned shape [28, 8]"),
+    ],
+)
+def test_a_mistake_gets_one_line(mine, model, edit, message, capsys):
+    mine.write_text(SOURCE.replace(*edit) if edit else SOURCE)
+    assert main(["fit", f"--model={model}", "--data=love_island"]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+
+
+def test_raw_features_keep_their_units():
+    nodes, edges = tables(toy_source())
+    ages = np.arange(120) % 7 + 20.0
+    graph = graphssl.GraphDataModule((nodes[["id", "label"]].assign(age=ages), edges)).on_device(torch.device("cpu"))
+    assert graph.features("raw").flatten().tolist() == ages.tolist()
+    assert abs(graph.x.mean()) < 0.2
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda x, w: F.linear(x, w),
+        lambda x, w: F.linear(F.dropout(x, 0.5, training=False), w, w[:, 0]),
+        lambda x, w: F.linear(x.mul_(2), w) + F.linear(x, w),
+        lambda x, w: torch.cat([x[1:], x.flip(0)]) @ w.T * x.size(1) / len(x),
+        lambda x, w: torch.from_numpy(x.numpy()) @ w.T,
+    ],
+)
+def test_sparse_features_act_as_the_dense_tensor(use):
+    matrix = sp.random_array((9, 6), density=0.3, format="csr", dtype=np.float32, rng=0)
+    outcomes = []
+    for x in (SparseInput(SparseMatrix.from_scipy(matrix, torch.device("cpu"))), torch.tensor(matrix.toarray())):
+        weight = torch.arange(12.0).view(2, 6).requires_grad_()
+        (result := use(x, weight)).square().sum().backward()
+        outcomes.append((result, weight.grad))
+    torch.testing.assert_close(*outcomes)
+
+
+def test_a_new_argument_whose_default_changes_nothing_outdates_no_run(monkeypatch):
+    def identity(**options):
+        return graphssl.fit({"name": "gcn", "epochs": 2, **options}, "love_island", quiet=True).identity
+
+    before, gcn = identity(), model_class("gcn")
+
+    class Extended(gcn):
+        def __init__(self, shape, novelty: int = 0, **others):
+            super().__init__(shape, **others)
+
+    monkeypatch.setattr(sys.modules[gcn.__module__], "GCN", Extended)
+    assert identity() == identity(novelty=0) == before != identity(novelty=1)
