@@ -25,7 +25,7 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> GraphSSLError:
     """The error for a mistyped name: it offers the nearest known name, or else all of them."""
     choices = list(known)
     # A section, such as "--model.", makes all of its flags look alike, so the rest of the name decides.
-    by_ending = {_ending(choice): choice for choice in reversed(choices)}
+    by_ending = {_ending(choice).lower(): choice for choice in reversed(choices)}
     if nearest := get_close_matches(_ending(name.lower()), by_ending, n=1):
         remedy = f"Did you mean {by_ending[nearest[0]]}?"
     else:

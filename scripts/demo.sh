@@ -3,4 +3,4 @@
 set -euo pipefail
 source "$(dirname "$0")/environment.sh" ""
 
-graphssl benchmark --models features,deepwalk,planetoid_t,gcn --data love_island --seeds 10 --out runs/demo "$@"
+graphssl benchmark --models features,mlp,deepwalk,planetoid_t,gcn --data love_island --seeds 10 --out runs/demo "$@"

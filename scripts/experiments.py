@@ -1,7 +1,8 @@
-"""The benchmark grids behind `results/records/`. Each function plans one and returns its records."""
+"""The benchmarks behind `results/records/`. Each function runs one and returns its records."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from contextlib import chdir
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,17 +10,25 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+import graphssl
+from graphssl.api import Result
+from graphssl.data.datasets.heterophilous import METRIC_OF
 from graphssl.data.datasets.planetoid import CITATION_GRAPHS, NELL_GRAPHS
 from graphssl.data.loading import DataOptions, read_source
-from graphssl.errors import GraphSSLError
-from graphssl.experiments.grid import Grid
-from graphssl.experiments.runner import run_grid
-from graphssl.experiments.settings import known_keys
+from graphssl.experiments.benchmark import run_benchmark
+from graphssl.experiments.settings import flatten
 from graphssl.files import write_text
-from graphssl.models import MODELS
+from graphssl.models import model_class
 from graphssl.runs.record import Record
 
-NELL_MODELS = [model for model in MODELS if model not in ("tsvm", "grand")]
+NELL_MODELS = [
+    *("features", "label_propagation", "deepwalk", "planetoid_g"),
+    *("manireg", "semiemb", "planetoid_i", "planetoid_t", "gcn"),
+]
+PAPER_MODELS = [*NELL_MODELS, "tsvm", "grand"]
+TREES = ["trees", "graph_trees", "joint_trees"]
+CITATION_MODELS = [*PAPER_MODELS, "mlp", *TREES, "gat", "graphsage", "appnp", "resgnn", "grand_plus"]
+HETEROPHILOUS_MODELS = ["features", "mlp", "label_propagation", "gcn", "resgnn", *TREES]
 CURVE_MODELS = ["features", "deepwalk", "planetoid_t", "gcn"]
 LABELS_PER_CLASS = (1, 2, 5, 10, 20, 40)
 ABLATIONS: dict[str, dict[str, Any]] = {
@@ -29,52 +38,63 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "the paper's r1, q and d": {"positive_share": 5 / 6, "walk_length": 10, "window": 3},
 }
 TINY_SCHEDULE = {
-    "epochs": 2, "iterations": 2, "label_steps": 1, "pretrain_steps": 1, "joint_steps": 2, "classifier_steps": 2
+    "epochs": 2, "iterations": 2, "label_steps": 1, "pretrain_steps": 1, "joint_steps": 2, "classifier_steps": 2,
+    "steps": 2, "rounds": 2, "effort": 0.001,
 }  # fmt: skip
 
 
 @dataclass(frozen=True)
 class Lab:
-    """Where runs are kept, and whether they are real or a few steps long to check the scripts."""
+    """Where runs are kept, and whether they are real or a few steps long to check the scripts.
+
+    Attributes:
+        known: Records that stand in for their runs, which are then not trained.
+    """
 
     runs: Path
     workers: int | None = None
     tiny: bool = False
-
-    def grid(self) -> Grid:
-        return Grid(self.runs)
+    known: Sequence[Record] = field(default_factory=list)
 
     def some(self, values: Sequence[Any], keep: int = 1) -> Sequence[Any]:
         return values[:keep] if self.tiny else values
 
-    def seeds(self, count: int) -> Sequence[int]:
-        return self.some(range(count))
+    def model(self, model: Any) -> dict[str, Any]:
+        """The model with its settings, and in a tiny run with a short schedule."""
+        given = model if isinstance(model, dict) else {"name": model}
+        arguments = model_class(given["name"]).arguments()
+        return {name: value for name, value in TINY_SCHEDULE.items() if self.tiny and name in arguments} | given
 
-    def add(self, grid: Grid, models: Sequence[str], seeds: Sequence[int], settings: dict[str, Any]) -> None:
-        known = {key for model in models for key in known_keys(model)}
-        short = {f"model.{name}": value for name, value in TINY_SCHEDULE.items() if f"model.{name}" in known}
-        grid.add(models, seeds, {**(short if self.tiny else {}), **settings})
+    def fit(self, model: str, data: Any, seed: int = 0) -> Result:
+        """One run, for an experiment that needs more than its record."""
+        self.runs.mkdir(parents=True, exist_ok=True)
+        with chdir(self.runs):  # Its folder is named after its identity, under the working folder.
+            result = graphssl.fit(self.model(model), data, seed=seed, threads=1, quiet=True)
+            return replace(result, folder=result.folder.resolve())
 
-    def finish(self, grid: Grid) -> list[Record]:
-        records, failures = run_grid(grid, self.workers)
-        if failures:
-            raise GraphSSLError(f"{failures} runs failed, so no record was written.")
-        return records
-
-    def table(self, models: Sequence[str], data: Sequence[str], seeds: int, *variants: dict[str, Any]) -> list[Record]:
-        grid = self.grid()
-        for name in self.some(data):
-            for settings in variants or [{}]:
-                self.add(grid, models, self.seeds(seeds), {"data": name, **settings})
-        return self.finish(grid)
+    def table(self, models: Sequence[Any], data: Sequence[Any], seeds: int, control: bool = True) -> list[Record]:
+        own = {"models": list(map(self.model, models)), "seeds": 1 if self.tiny else seeds, "control": control}
+        outcome, _ = run_benchmark(
+            flatten(own) | {"out": self.runs, "workers": self.workers}, self.some(data), self.known
+        )
+        outcome.require_success()
+        return outcome.records
 
 
 def citation(lab: Lab) -> list[Record]:
-    return lab.table(list(MODELS), CITATION_GRAPHS, 10)
+    return lab.table(CITATION_MODELS, CITATION_GRAPHS, 10)
+
+
+def heterophilous(lab: Lab) -> list[Record]:
+    return lab.table(HETEROPHILOUS_MODELS, list(METRIC_OF), 10)
+
+
+def auto(lab: Lab) -> list[Record]:
+    return lab.table(["auto"], [*CITATION_GRAPHS, *METRIC_OF], 10)
 
 
 def random_splits(lab: Lab) -> list[Record]:
-    return lab.table(list(MODELS), CITATION_GRAPHS, 10, {"data.split": "random"})
+    return lab.table([*PAPER_MODELS, "mlp"], [{"name": name, "split": "random"} for name in CITATION_GRAPHS], 10)
 
 
 def nell(lab: Lab) -> list[Record]:
@@ -86,33 +106,29 @@ def ablations(lab: Lab) -> list[Record]:
     return [
         replace(record, variant=name)
         for name, changes in ABLATIONS.items()
-        for record in lab.table(
-            ["planetoid_t"], CITATION_GRAPHS, 10, {f"model.{key}": value for key, value in changes.items()}
-        )
+        for record in lab.table([{"name": "planetoid_t", **changes}], CITATION_GRAPHS, 10)
     ]
 
 
 def labels_per_class(lab: Lab) -> list[Record]:
-    sizes = ({"data.labels_per_class": count} for count in lab.some(LABELS_PER_CLASS, 2))
-    return lab.table(CURVE_MODELS, ["cora"], 5, *sizes)
+    sizes = [{"name": "cora", "labels_per_class": count} for count in lab.some(LABELS_PER_CLASS, 2)]
+    return [record for data in sizes for record in lab.table(CURVE_MODELS, [data], 5, control=False)]
 
 
 def sampled(lab: Lab) -> list[Record]:
-    return lab.table(["gcn"], ["pubmed"], 10, {"data.batch_size": 20, "data.fanout": 10})
+    return lab.table(["gcn"], [{"name": "pubmed", "batch_size": 20, "fanout": 10}], 10)
 
 
 def cora_csv(lab: Lab) -> list[Record]:
     """Cora as a user would bring it: two CSV files, and so no preset."""
     cora, folder = read_source(DataOptions(name="cora")), lab.runs / "cora_csv_files"
-    assert cora.split is not None and isinstance(cora.attributes, sp.csr_array)
+    assert isinstance(cora.attributes, sp.csr_array)
     split = np.full(len(cora.labels), "", object)
-    for part, members in cora.split._asdict().items():
+    for part, members in cora.splits[0]._asdict().items():
         split[members] = part
     keys = pd.DataFrame({"id": cora.node_names, "label": cora.labels, "split": split})
     words = pd.DataFrame(cora.attributes.toarray().astype(int)).add_prefix("word")
     edges = pd.DataFrame(dict(zip(("source", "target"), sp.triu(cora.adjacency).nonzero(), strict=True)))
     write_text(folder / "cora_csv.csv", keys.join(words).to_csv(index=False))
     write_text(folder / "edges.csv", edges.to_csv(index=False))
-    grid = lab.grid()
-    lab.add(grid, ["gcn"], lab.seeds(10), {"data.nodes": folder / "cora_csv.csv", "data.edges": folder / "edges.csv"})
-    return lab.finish(grid)
+    return lab.table(["gcn", "auto"], [(folder / "cora_csv.csv", folder / "edges.csv")], 10)

@@ -9,6 +9,7 @@ by `speed.py` and `scale.py`, which need an idle machine.
 
 import argparse
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import experiments
@@ -18,17 +19,20 @@ import render
 import scipy.sparse as sp
 from experiments import Lab
 
+from graphssl import GraphDataModule
 from graphssl.data.datasets.love_island import read_love_island
 from graphssl.errors import GraphSSLError, unknown
 from graphssl.files import write_text
 from graphssl.reporting.figures import embedding_figure, network_figure, save_figure
-from graphssl.reporting.records import write_records
+from graphssl.reporting.records import load_records, write_records
 from graphssl.runs.finished import load_run
 
 GRIDS = {
     grid.__name__: grid
     for grid in (
         experiments.citation,
+        experiments.heterophilous,
+        experiments.auto,
         experiments.random_splits,
         experiments.nell,
         experiments.ablations,
@@ -45,12 +49,10 @@ def forecast(lab: Lab, results: Path) -> None:
 
 
 def tsne(lab: Lab, results: Path) -> None:
-    grid = lab.grid()
-    lab.add(grid, ["deepwalk", "semiemb", "planetoid_t"], [0], {"data": "cora"})
-    lab.finish(grid)
     shown = slice(200 if lab.tiny else None)
-    panels = {plan.settings.model: load_run(plan.folder.path).nodes.embeddings[shown] for plan in grid.plans}
-    cora = grid.plans[0].graph.source
+    runs = {model: lab.fit(model, "cora") for model in ("deepwalk", "semiemb", "planetoid_t")}
+    panels = {model: load_run(run.folder).nodes.embeddings[shown] for model, run in runs.items()}
+    cora = GraphDataModule("cora").graph.source
     figure = embedding_figure(panels, cora.labels[shown], [f"class {name}" for name in cora.class_names])
     save_figure(figure, results / "figures" / "tsne.png")
 
@@ -72,6 +74,7 @@ def main() -> None:
     parser.add_argument("--runs", type=Path, default=Path("runs/reproduce"), help="where run folders go")
     parser.add_argument("--results", type=Path, default=render.RESULTS)
     parser.add_argument("--workers", type=int)
+    parser.add_argument("--keep_records", action="store_true", help="train only the runs that the records lack")
     parser.add_argument("--tiny", action="store_true", help="a few steps of each, to check the scripts")
     arguments = parser.parse_args()
     if arguments.tiny and arguments.results == render.RESULTS:
@@ -83,7 +86,9 @@ def main() -> None:
     for name in arguments.experiments:
         print(f"== {name}", flush=True)
         if name in GRIDS:
-            write_records(GRIDS[name](lab), arguments.results / "records" / f"{name}.jsonl")
+            path = arguments.results / "records" / f"{name}.jsonl"
+            known = load_records(path) if arguments.keep_records and path.exists() else []
+            write_records(GRIDS[name](replace(lab, known=known)), path)
         else:
             OTHERS[name](lab, arguments.results)
     render.write_all(arguments.results)

@@ -31,7 +31,7 @@ def markdown(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 
 def headline(records: list[Record]) -> str:
-    cells, names = build_report(records).cells.set_index(["model", "data"]), _data_sets(records)
+    cells, names = build_report(records).cells.query("control == ''").set_index(["model", "data"]), _data_sets(records)
 
     def entry(model: str, name: str) -> str:
         cell = cells.loc[model, name]
@@ -162,7 +162,7 @@ def _data_sets(records: list[Record]) -> list[str]:
 
 
 def _of(records: list[Record], data: str, model: str) -> list[Record]:
-    return [record for record in records if (record.data, record.model) == (data, model)]
+    return [record for record in records if (record.data, record.model) == (data, model) and not record.control]
 
 
 def _accuracy(runs: list[Record]) -> str:

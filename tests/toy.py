@@ -18,7 +18,7 @@ SHORT = {
     "graphsage": {"epochs": 30, "hidden": 16},
     "appnp": {"epochs": 30, "order": 3, "lr": 0.03},
     "grand_plus": {"steps": 40, "warmup": 40, "lr": 0.05},
-    "auto": {"effort": 0.02},
+    "auto": {"effort": 0.05},
 }
 
 

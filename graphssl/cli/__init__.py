@@ -16,7 +16,7 @@ from graphssl.wording import as_command
 COMMANDS = {
     "fit": "Train one model on one graph and write a run folder",
     "predict": "Classify new nodes, or export embeddings, with a finished run",
-    "plot": "Draw a finished run: its network or embeddings, curves and confusion matrix",
+    "plot": "Draw a finished run, or compare a benchmark's models",
     "benchmark": "Train models x data sets x seeds in parallel",
     "tune": "Search for a model's settings on the validation nodes",
     "report": "Turn run records into tables and a verdict",

@@ -60,8 +60,10 @@ class Outcome(NamedTuple):
             raise GraphSSLError(f"{self.failures} of {total} runs failed. Running this again tries only those.")
 
 
-def run_benchmark(given: Flat, data_sets: Sequence[Any]) -> tuple[Outcome, BenchmarkOptions]:
-    """`given` holds the settings that all of `data_sets` share."""
+def run_benchmark(
+    given: Flat, data_sets: Sequence[Any], known: Sequence[Record] = ()
+) -> tuple[Outcome, BenchmarkOptions]:
+    """`given` holds the settings that all of `data_sets` share. A run whose record is in `known` is not trained."""
     if in_sweep():
         raise GraphSSLError("A sweep's trial is one W&B run, so it must call `graphssl fit`, not `benchmark`.")
     models, seeds = _models(given.pop("models", None)), _seeds(given.pop("seeds", BenchmarkOptions.seeds))
@@ -83,10 +85,10 @@ def run_benchmark(given: Flat, data_sets: Sequence[Any]) -> tuple[Outcome, Bench
         return Outcome([], 0), options
     with Pool(slots) as pool:
         plans = _tuned(grid, options, pool) if options.tune else grid.plans
-        records, failures = _complete(plans, pool, "Runs", options)
+        records, failures = _complete(plans, pool, "Runs", options, known)
         chosen = {run.identity for run in runs_to_control(records)} if options.control and records else set()
         if controls := [grid.placed(plan.with_run(shuffle_graph=True)) for plan in plans if plan.identity in chosen]:
-            outcome = _complete(controls, pool, "Controls on the shuffled graph", options)
+            outcome = _complete(controls, pool, "Controls on the shuffled graph", options, known)
             records, failures = records + outcome.records, failures + outcome.failures
     log_benchmark(grid.plans[0].settings.wandb, grid.out, records)
     return Outcome(records, failures), options
@@ -112,14 +114,17 @@ def _tuned(grid: Grid, options: BenchmarkOptions, pool: Pool) -> list[Plan]:
     return plans
 
 
-def _complete(plans: Sequence[Plan], pool: Pool, heading: str, options: BenchmarkOptions) -> Outcome:
+def _complete(
+    plans: Sequence[Plan], pool: Pool, heading: str, options: BenchmarkOptions, known: Sequence[Record]
+) -> Outcome:
     unique = {plan.identity: plan for plan in plans}
     records = {identity: record for identity, plan in unique.items() if (record := _finished(plan))}
+    for identity in records:
+        log_finished(unique[identity].description, quiet=True)
+    records = {record.identity: record for record in known if record.identity in unique} | records
     pending = [plan for identity, plan in unique.items() if identity not in records]
     if not options.quiet:
         say(f"{heading}: {len(records)} finished, {len(pending)} to train in {options.out}")
-    for identity in records:
-        log_finished(unique[identity].description, quiet=True)
     with show_progress("run", len(pending), options.quiet) as update:
         for done, (plan, answer) in enumerate(pool.run(train, pending), start=1):
             if isinstance(answer, Failure):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from graphssl.data.graph import Graph
+from graphssl.data.graph import UNLABELLED, Graph
 from graphssl.experiments.plan import Plan
 from graphssl.experiments.provenance import git_revision, hardware, versions
 from graphssl.metrics import TITLES
@@ -39,6 +39,7 @@ def make_record(plan: Plan, fitted: Fitted, seconds: float) -> Record:
         split_seed=settings.data.split_seed,
         split_index=settings.data.split_index,
         labels_per_class=settings.data.labels_per_class,
+        train_share=round(len(graph.split.train) / np.count_nonzero(graph.source.labels != UNLABELLED), 6),
         seed=settings.run.seed,
         metric=graph.metric,
         **validation_scores(graph, fitted),

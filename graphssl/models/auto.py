@@ -18,7 +18,7 @@ from graphssl.errors import GraphSSLError
 from graphssl.files import read_json, write_json
 from graphssl.models.built_in import MODELS
 from graphssl.models.calibration import Calibration
-from graphssl.models.members import Recipe, suited_members
+from graphssl.models.members import Candidate, Losses, candidates
 from graphssl.models.model import NEEDS, Model, Need
 from graphssl.models.resolver import model_class
 
@@ -70,13 +70,13 @@ class Auto(Model):
         elif not shape["features"]:
             self.family = "graph"  # type: ignore[misc]
 
-    def recipes(self, homophily: Homophily | None) -> Iterator[Recipe]:
-        """The members to train, cheapest first."""
+    def candidates(self, homophily: Homophily | None, losses: Losses) -> Iterator[Candidate]:
+        """The members to train, with the user's settings applied."""
         chosen = {name: value for name, value in self.shared.items() if value}
-        for recipe in suited_members(self.shape, homophily):
-            options = model_class(recipe.built_in).arguments().defaults | recipe.options | chosen
+        for candidate in candidates(self.shape, homophily, losses):
+            options = model_class(candidate.built_in).arguments().defaults | candidate.options | chosen
             lengths = {name: math.ceil(self.effort * options[name]) for name in SCHEDULE_OPTIONS if name in options}
-            yield recipe._replace(options=options | lengths)
+            yield candidate._replace(options=options | lengths)
 
     def classify(self, graph: DeviceGraph) -> tuple[Tensor, Tensor]:
         members = {name: self.members[name] for name in self.mixture}

@@ -86,8 +86,9 @@ class NodeClassifier(Model, LightningModule):
         return at_few_labels * min(1, 1000 / self.shape["train_nodes"]) if given is None else given
 
     def feature_dropout(self, given: float | None) -> float:
-        """The given rate, or else 0.5 on a bag of words. A table has few columns, and each may be needed."""
-        return 0.5 * (self.shape["sparse_features"] and self.shape["features"] >= 100) if given is None else given
+        """The given rate, or else 0.5 on a bag of words with few labels. In a table, each column may be needed."""
+        width = self.shape["features"] * self.shape["sparse_features"]
+        return 0.5 * (width >= 100 and self.shape["train_nodes"] < 5 * width) if given is None else given
 
     def adam(self, groups: Any, lr: float, weight_decay: float = 0.0, clips: bool = False) -> torch.optim.Adam:
         # Lightning cannot clip the gradients of a fused optimiser under mixed precision.

@@ -45,7 +45,7 @@ class GRANDPlus(NodeClassifier):
         warmup: Steps over which lambda rises from 0.
         temperature: Sharpens the copies' mean prediction.
         node_dropout: The share of a node's weights that a copy drops.
-        input_dropout: Dropout on the propagated features. By default 0.5 on a hundred or more sparse columns.
+        input_dropout: Dropout on the propagated features. By default 0.5 on a bag of words with few labels, else 0.
         dropout: Dropout on the hidden layer.
         batch_norm: Scale each propagated row to unit length, and then batch-normalise it.
         labelled: Training nodes per step.

@@ -1,15 +1,112 @@
-"""Which models `auto` trains on a graph."""
+"""Which models `auto` trains on a graph. The costly ones run only where the cheap ones show that they may pay."""
 
+import math
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from graphssl.data.datamodule import Shape
+from graphssl.data.homophily import Homophily
+
+FEW_LABELS_PER_CLASS = 100
+SMALL_GRAPH = 10_000  # Nodes. Up to here, a model may read the whole graph several times in a step.
+MOST_STATES = 3_000_000  # Nodes plus a tenth of the edges. Beyond this, a network's whole-graph step is too slow.
+MOST_TREES_CELLS = 1_000_000  # Training nodes times classes, since each class has trees of its own.
+
+SMOOTH_TREES = {"random_splits": True, "leaves": 31, "column_share": 0.3, "l2": 10.0}
+LINEAR_GRAND_PLUS = {
+    "hidden": 0, "batch_norm": True, "order": 6, "alpha": 0.5, "neighbours": 16, "labelled": 5, "input_dropout": 0.2,
+    "weight_decay": 0.01, "clip": 0.1,
+}  # fmt: skip
+
+Losses = Mapping[str, float]
 
 
-class Recipe(NamedTuple):
+class Candidate(NamedTuple):
     name: str
     built_in: str
     options: dict[str, Any]
 
 
-def suited_members(shape: Shape, homophily: float | None) -> list[Recipe]:
-    return [Recipe("mlp", "mlp", {}), Recipe("joint_trees", "joint_trees", {})]
+def candidates(shape: Shape, homophily: Homophily | None, losses: Losses) -> Iterator[Candidate]:
+    """The members to train, in turn. By the time the next is asked for, `losses` holds each one's validation loss."""
+    has_few_labels = shape["train_nodes"] <= FEW_LABELS_PER_CLASS * shape["classes"]
+    may_be_alike = homophily is None or homophily.edges < 30 or homophily.adjusted > 0.2
+    if shape["features"]:
+        yield from _on_features(shape)
+    if not shape["edges"]:
+        return
+    yield from _graph_trees(shape)
+    if may_be_alike:
+        yield _named("label_propagation")
+        if not shape["features"]:
+            yield from (_named("gcn"), _named("deepwalk"))
+        elif has_few_labels:
+            yield from _smoothing(shape, losses)
+    if not (may_be_alike and has_few_labels) and shape["nodes"] + shape["edges"] / 10 <= MOST_STATES:
+        yield from _residual_networks(shape, losses)
+
+
+def _on_features(shape: Shape) -> Iterator[Candidate]:
+    yield _named("features")
+    yield _named("mlp")
+    if _suits_trees(shape):
+        yield _named("trees")
+        if not shape["edges"]:
+            yield _named("trees", "smooth", **SMOOTH_TREES)
+
+
+def _graph_trees(shape: Shape) -> Iterator[Candidate]:
+    if _suits_trees(shape):
+        yield _named("graph_trees")
+        yield _named("graph_trees", "smooth", random_splits=True, leaves=8)
+        if shape["features"]:
+            yield _named("joint_trees")
+            yield _named("joint_trees", "smooth", **SMOOTH_TREES)
+
+
+def _smoothing(shape: Shape, losses: Losses) -> Iterator[Candidate]:
+    """With few labels and neighbours that are alike, most is gained by making the unlabelled nodes agree."""
+    # A tiny graph has been seen whole after far fewer steps.
+    length = min(1.0, max(0.1, shape["nodes"] / 2000))
+
+    def grand_plus(kind: str, steps: int, warmup: int, **options: Any) -> Candidate:
+        return _named("grand_plus", kind, steps=math.ceil(length * steps), warmup=int(length * warmup), **options)
+
+    yield _named("gcn")
+    yield grand_plus("", 1000, 500)
+    yield grand_plus("linear", 1500, 100, **LINEAR_GRAND_PLUS)
+    if losses["grand_plus-linear"] < losses["grand_plus"]:
+        # It takes five labels a step, so its seeds differ, and their mean is better than any.
+        yield from (grand_plus(f"linear-{copy}", 1500, 100, **LINEAR_GRAND_PLUS) for copy in (2, 3))
+    elif losses["label_propagation"] < losses["mlp"]:
+        yield grand_plus("far", 2500, 1000, order=20, consistency=1.5, dropout=0.7)
+    else:
+        yield grand_plus("near", 1500, 500, alpha=0.4, consistency=0.8, input_dropout=0.0, dropout=0.0)
+    if shape["nodes"] <= SMALL_GRAPH:
+        last = {"select_by": "last", "epochs": math.ceil(length * 500)}
+        yield _named("grand", "near", dropout=0.2, weight_decay=3e-3, **last)
+        yield _named("grand", "far", order=8, temperature=0.3, weight_decay=1e-3, **last)
+    else:
+        yield _named("planetoid_t")
+
+
+def _residual_networks(shape: Shape, losses: Losses) -> Iterator[Candidate]:
+    yield _named("resgnn")
+    if losses["resgnn"] < 0.85 * min(loss for name, loss in losses.items() if name != "resgnn"):
+        # It finds a rule that no mean over neighbours gives, and more steps of reasoning may find more.
+        yield _named("resgnn", "deep", layers=8, hidden=32, dropout=0.1, shown_labels=0.8, lr=0.015, epochs=700)
+        return
+    yield _named("resgnn", "symmetric", aggregation="symmetric", layers=3, dropout=0.5, shown_labels=0.0)
+    if shape["features"] > shape["train_nodes"] / 5:
+        narrow = {"layers": 4, "hidden": 32, "input_dropout": 0.8, "dropout": 0.5, "weight_decay": 0.01}
+        yield _named("resgnn", "narrow", aggregation="symmetric", **narrow)
+
+
+def _suits_trees(shape: Shape) -> bool:
+    return shape["train_nodes"] * shape["classes"] <= MOST_TREES_CELLS
+
+
+def _named(built_in: str, kind: str = "", **options: Any) -> Candidate:
+    # The ensemble is judged by its log loss, and the loss is a steadier guide to the best epoch than accuracy.
+    steady = {"select_by": "loss"} if "trees" in built_in or built_in in ("mlp", "resgnn") else {}
+    return Candidate(f"{built_in}-{kind}" if kind else built_in, built_in, steady | options)

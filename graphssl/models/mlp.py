@@ -20,7 +20,7 @@ class MLP(NodeClassifier):
     Args:
         hidden: The width of each hidden layer.
         layers: The number of hidden layers.
-        input_dropout: Dropout on the features. By default 0.5 on a hundred or more sparse columns, and else none.
+        input_dropout: Dropout on the features. By default 0.5 on a bag of words with few labels, else 0.
         dropout: Dropout on the hidden layers.
         lr: Adam's learning rate.
         weight_decay: The L2 penalty. By default 5e-4, and smaller beyond 1,000 training nodes.

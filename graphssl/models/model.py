@@ -111,7 +111,7 @@ class Model(Traits):
     def scores(self, logits: Tensor, labels: Tensor) -> dict[str, float]:
         """The loss, the accuracy, the data's metric and the one that chooses the weights, where they are defined."""
         wanted = ("accuracy", self.shape.get("metric"), self.select_by)
-        truth, ranking, predicted = labels.numpy(), logits.log_softmax(1).numpy(), logits.argmax(1).numpy()
+        truth, ranking, predicted = labels.numpy(), logits.double().log_softmax(1).numpy(), logits.argmax(1).numpy()
         scores = {metric: score(metric, truth, ranking, predicted) for metric in METRICS if metric in wanted}
         defined = {metric: value for metric, value in scores.items() if not math.isnan(value)}
         return {"loss": F.cross_entropy(logits, labels).item(), **defined}

@@ -29,7 +29,7 @@ class ResGNN(NodeClassifier):
         layers: The number of blocks.
         aggregation: Take the neighbours' mean, or weigh them as GCN does, by D^-1/2 (A + I) D^-1/2.
         shown_labels: The share of the training labels that a step shows. With 0, labels are never inputs.
-        input_dropout: Dropout on the features. By default 0.5 on a hundred or more sparse columns, and else none.
+        input_dropout: Dropout on the features. By default 0.5 on a bag of words with few labels, else 0.
         dropout: Dropout on each block's output.
         lr: Adam's learning rate.
         weight_decay: The L2 penalty. By default 5e-4, and smaller beyond 1,000 training nodes.

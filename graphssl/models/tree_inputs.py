@@ -40,12 +40,11 @@ class FeatureColumns:
         plain = graph.scipy_features("none")
         if isinstance(plain, np.ndarray):
             return plain
-        reduced = (
-            [graph.scipy_features("length")[:, graph.num_continuous :] @ self.directions]
-            if self.directions.size
-            else []
-        )
-        return np.hstack([plain[:, self.kept].toarray(), *reduced])
+        columns = [plain[:, self.kept].toarray()]
+        if self.directions.size:
+            counts, unit_rows = (each[:, graph.num_continuous :] for each in (plain, graph.scipy_features("length")))
+            columns += [unit_rows @ self.directions, np.log1p(counts.sum(axis=1))[:, None]]
+        return np.hstack(columns)
 
 
 def hop_means(graph: DeviceGraph, columns: np.ndarray) -> list[np.ndarray]:
@@ -55,12 +54,16 @@ def hop_means(graph: DeviceGraph, columns: np.ndarray) -> list[np.ndarray]:
 
 
 def structure_columns(graph: DeviceGraph) -> np.ndarray:
-    """A node's degree, and its neighbours' mean degree and mean inverse degree."""
-    degrees = graph.scipy_adjacency.sum(axis=1).astype(np.float32)
-    logs = np.log1p(degrees)
-    own = np.column_stack([degrees, logs, 1 / np.maximum(degrees, 1e-6)])
-    near, far = hop_means(graph, own)
-    return np.column_stack([degrees, near, far[:, 1]])
+    """A node's degree, its neighbours' degrees, and its PageRank."""
+    adjacency = graph.scipy_adjacency
+    degrees = adjacency.sum(axis=1).astype(np.float32)
+    logs, inverse = np.log1p(degrees), 1 / np.maximum(degrees, 1e-6)
+    near, far = hop_means(graph, np.column_stack([degrees, inverse, logs, logs**2]))
+    spread = np.sqrt(np.maximum(near[:, 3] - near[:, 2] ** 2, 0)).round(2)
+    rank = np.ones_like(degrees)
+    for _ in range(10):
+        rank = 0.15 + 0.85 * (adjacency @ (rank * inverse))
+    return np.column_stack([degrees, near[:, :3], far[:, 1:3], spread, rank, rank * inverse])
 
 
 def label_columns(graph: DeviceGraph, classes: int) -> np.ndarray:

@@ -1,4 +1,4 @@
-# Chosen on validation scores by scripts/search.py.
+# Chosen on validation scores. See docs/models.md for how.
 citeseer:
   embedding_decay: 3.0
   embedding_lr: 0.02

@@ -1,4 +1,4 @@
-# Chosen on validation scores by scripts/search.py.
+# Chosen on validation scores. See docs/models.md for how.
 citeseer:
   consistency: 1.0
   copies: 4

@@ -1,4 +1,4 @@
-# Chosen on validation scores by scripts/search.py.
+# Chosen on validation scores. See docs/models.md for how.
 citeseer:
   context_weight: 300.0
   dropout: 0.5

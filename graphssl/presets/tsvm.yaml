@@ -1,4 +1,4 @@
-# Chosen on validation scores by scripts/search.py.
+# Chosen on validation scores. See docs/models.md for how.
 citeseer:
   input_dropout: 0.2
   lr: 0.1

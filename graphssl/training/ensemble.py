@@ -14,10 +14,10 @@ from graphssl.errors import GraphSSLError
 from graphssl.files import atomic_write
 from graphssl.metrics import TITLES, score
 from graphssl.models.auto import Auto, Member, mix
-from graphssl.models.members import Recipe
+from graphssl.models.members import Candidate
 from graphssl.models.model import NEEDS, Model
 from graphssl.models.resolver import find_model
-from graphssl.training.mixing import Outputs, calibrate, calibrated, greedy_mixture, out_of_fold
+from graphssl.training.mixing import Outputs, calibrate, calibrated, calibrated_loss, greedy_mixture, out_of_fold
 from graphssl.training.task import Course, Fitted, Task
 from graphssl.wording import say
 
@@ -26,7 +26,7 @@ FEWEST_EDGES_FOR_PROGRESS = 2_000_000  # Below this a member takes seconds, and 
 
 
 class Trained(NamedTuple):
-    recipe: Recipe
+    candidate: Candidate
     model: Model
     logits: np.ndarray
     seconds: float
@@ -50,7 +50,7 @@ def fit_ensemble(model: Auto, task: Task, fit_model: Callable[[Task], Fitted]) -
         model.fallbacks[need] = greedy_mixture(able, labels)
     used = {name for mixture in (model.mixture, *model.fallbacks.values()) for name in mixture}
     model.members = {
-        name: Member(each.recipe.built_in, each.model, calibrations[name])
+        name: Member(each.candidate.built_in, each.model, calibrations[name])
         for name, each in trained.items()
         if name in used
     }
@@ -72,43 +72,46 @@ def _with_validation(graph: Graph, seed: int) -> Split:
 
 
 def _train_members(model: Auto, task: Task, fit_model: Callable[[Task], Fitted]) -> dict[str, Trained]:
-    recipes, trained = list(model.recipes(edge_homophily(task.graph))), dict[str, Trained]()
-    for number, recipe in enumerate(recipes):
-        if trained and model.time_limit and sum(each.seconds for each in trained.values()) >= model.time_limit:
+    trained, losses, val = dict[str, Trained](), dict[str, float](), task.graph.split.val
+    for number, candidate in enumerate(model.candidates(edge_homophily(task.graph), losses)):
+        if model.time_limit and sum(each.seconds for each in trained.values()) >= model.time_limit:
             if not task.quiet:
-                say(f"--model.time_limit is spent, so {len(recipes) - number} members were not trained.")
+                say(f"--model.time_limit is spent, so {candidate.name} and any later members were not trained.")
             break
         if not task.quiet:
-            say(f"member {number + 1}/{len(recipes)}  {recipe.name}")
+            say(f"member {number + 1}  {candidate.name}")
         member = replace(
             task,
-            model=find_model(recipe.built_in),
-            options=recipe.options,
+            model=find_model(candidate.built_in),
+            options=candidate.options,
             seed=(task.seed + 1_000_003 * number) % 2**32,
-            state=task.state and task.state / recipe.name,
+            state=task.state and task.state / candidate.name,
             quiet=task.quiet or task.graph.source.adjacency.nnz < FEWEST_EDGES_FOR_PROGRESS,
             on_row=lambda row: None,
         )
-        trained[recipe.name] = _finished(recipe, member) or _train(recipe, member, fit_model)
+        trained[candidate.name] = _finished(candidate, member) or _train(candidate, member, fit_model)
+        losses[candidate.name] = calibrated_loss(trained[candidate.name].logits[val], task.graph.source.labels[val])
     return trained
 
 
-def _train(recipe: Recipe, task: Task, fit_model: Callable[[Task], Fitted]) -> Trained:
+def _train(candidate: Candidate, task: Task, fit_model: Callable[[Task], Fitted]) -> Trained:
     started, fitted = time.perf_counter(), fit_model(task)
     seconds = time.perf_counter() - started + fitted.course.earlier_seconds
     if task.state:
         fitted.model.save(task.state / "best")
         with atomic_write(task.state / OUTPUTS_FILE) as file:  # Last, so that it marks the member as finished.
             np.savez(file, logits=fitted.logits, seconds=seconds)
-    return Trained(recipe, fitted.model, fitted.logits, seconds)
+    return Trained(candidate, fitted.model, fitted.logits, seconds)
 
 
-def _finished(recipe: Recipe, task: Task) -> Trained | None:
+def _finished(candidate: Candidate, task: Task) -> Trained | None:
     if not (task.state and (task.state / OUTPUTS_FILE).exists()):
         return None
     try:
         with np.load(task.state / OUTPUTS_FILE) as stored:
-            return Trained(recipe, task.model.cls.load(task.state / "best"), stored["logits"], float(stored["seconds"]))
+            return Trained(
+                candidate, task.model.cls.load(task.state / "best"), stored["logits"], float(stored["seconds"])
+            )
     except (OSError, ValueError, KeyError, BadZipFile, GraphSSLError):
         return None  # Training it again gives the same member.
 

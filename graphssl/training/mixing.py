@@ -21,6 +21,11 @@ def calibrated(logits: Outputs, calibrations: dict[str, Calibration]) -> Outputs
     return {name: calibrations[name].probabilities(each) for name, each in logits.items()}
 
 
+def calibrated_loss(logits: np.ndarray, labels: np.ndarray) -> float:
+    logs = Calibration.fitted(logits, labels, with_bias=True).log_probabilities(logits)
+    return float(-logs[np.arange(len(labels)), labels].sum() / max(1, len(labels)))
+
+
 def greedy_mixture(probabilities: Outputs, labels: np.ndarray) -> Mixture:
     """Add whichever member lowers the log loss most, again and again (Caruana et al., ICML 2004)."""
     if not (probabilities and len(labels)):

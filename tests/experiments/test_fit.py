@@ -57,9 +57,11 @@ def test_the_kept_weights_are_the_best_by_the_chosen_metric(metric):
 def test_the_datas_metric_chooses_the_weights(metric):
     source = toy_source()
     two_classes = replace(source, labels=source.labels.clip(max=1), class_names=["ant", "other"])
-    result = graphssl.fit(short("features", lr=0.5), {"graph": two_classes, "metric": metric, "labels_per_class": 1})
+    result = graphssl.fit(
+        short("features", lr=0.05, weight_decay=0.1), {"graph": two_classes, "metric": metric, "labels_per_class": 1}
+    )
     scores = pd.read_csv(result.folder / "metrics.csv")[f"val_{metric}"]
-    assert (result.metric, result.variant) == (metric, "lr=0.5, epochs=30")
+    assert (result.metric, result.variant) == (metric, "weight_decay=0.1, epochs=30")
     assert result.val_score == getattr(result, f"val_{metric}") == pytest.approx(scores.max(), abs=1e-5)
 
 

@@ -110,7 +110,7 @@ def test_names_stay_text_from_the_table_to_the_figures():
     assert saved["label"][0] == "'=SUM(A1)"
     assert graphssl.predict("run").loc[0, ["node", "label"]].tolist() == ["=1+1", "=SUM(A1)"]
     assert main(["plot", "run"]) == 0
-    assert len(list(Path("run/figures").glob("*.png"))) == 3
+    assert len(list(Path("run/figures").glob("*.png"))) == 4
 
 
 def test_a_transductive_run_says_that_it_ignores_new_edges(capsys):

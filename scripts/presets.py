@@ -1,0 +1,113 @@
+"""Choose presets with `graphssl.tune`, which sees only training and validation labels.
+
+    python scripts/presets.py --models gcn,grand --data cora,citeseer
+
+A search that is stopped, or is given more trials, carries on where it was.
+"""
+
+import argparse
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+
+import graphssl
+from graphssl.data.datasets.planetoid import NELL_GRAPHS
+from graphssl.data.graph import Source, Split
+from graphssl.data.loading import DataOptions, read_source
+from graphssl.models import between, model_class
+
+ROOT = Path(__file__).parent.parent
+HEADING = "# Chosen on validation scores. See docs/models.md for how.\n"
+
+# The paper's width stays, so that speed is compared with PyG on the same model.
+FIXED: dict[str, dict[str, Any]] = {"gcn": {"hidden": 16}}
+# NELL has 105 classes, and as few as one label for each, so it needs other ranges. It has no validation nodes, so
+# its schedules are fixed and the last weights are kept.
+NELL_WALKS = {"walks": 2000, "pretrain_steps": 300, "embedding_lr": 0.01}
+NELL_PLANETOID = {**NELL_WALKS, "joint_steps": 100, "hidden": 256}
+NELL_FIXED: dict[str, dict[str, Any]] = {
+    "gcn": {"one_hot_for_featureless": True},
+    "semiemb": {"hidden": 128},
+    "deepwalk": NELL_WALKS,
+    **dict.fromkeys(("planetoid_g", "planetoid_i", "planetoid_t"), NELL_PLANETOID),
+}
+NELL_RANGES = {
+    "weight_decay": between(1e-7, 5e-4, log=True),
+    "context_weight": between(1e4, 1e6, log=True),
+    "embedding_scale": between(1.0, 8.0, log=True),
+    "smoothness": between(0.001, 10.0, log=True),
+}
+
+
+def nell_with_validation(name: str) -> Source:
+    """NELL has no validation labels, so they are held out of the training set at rate 0.1.
+
+    Nodes that are test nodes at any rate are left out. The rates number their nodes differently, so features
+    identify them. The two lower rates are imitated by training on one label per class.
+    """
+    sources = [read_source(DataOptions(name=rate)) for rate in NELL_GRAPHS]
+
+    def signatures(source: Source, part: str) -> list[bytes]:
+        assert source.attributes is not None
+        rows: Any = source.attributes[getattr(source.splits[0], part)]
+        return [row.indices.tobytes() + row.data.tobytes() for row in (rows[[i]] for i in range(rows.shape[0]))]
+
+    tested = {signature for source in sources for signature in signatures(source, "test")}
+    source = sources[0]
+    pool = source.splits[0].train[[signature not in tested for signature in signatures(source, "train")]]
+    pool = np.random.default_rng(0).permutation(pool)
+    firsts = np.unique(source.labels[pool], return_index=True)[1]
+    rest = np.delete(pool, firsts)
+    val = rest[: len(pool) // 3] if name == "nell_0.1" else rest
+    return replace(source, splits=(Split(np.setdiff1d(pool, val), np.sort(val), source.splits[0].test),))
+
+
+def search(model: str, name: str, trials: int, logs: Path, workers: int | None) -> dict[str, Any]:
+    """The preset: the settings that were fixed, and the winner's."""
+    is_nell = name in NELL_GRAPHS
+    fixed = {**NELL_FIXED.get(model, {}), "select_by": "last"} if is_nell else FIXED.get(model, {})
+    own = {key: values for key, values in model_class(model).search_space.items() if key not in fixed}
+    tuning = graphssl.tune(
+        {"name": model, **fixed},
+        nell_with_validation(name) if is_nell else name,
+        space={key: NELL_RANGES.get(key, values) for key, values in own.items()} if is_nell else None,
+        trials=trials,
+        workers=workers,
+        out=logs / f"{model}-{name}",
+    )
+    tuning.config.unlink()  # The preset takes its place.
+    return fixed | tuning.best
+
+
+def save_preset(path: Path, name: str, preset: dict[str, Any]) -> None:
+    presets = (yaml.safe_load(path.read_text()) if path.exists() else None) or {}
+    presets[name] = preset
+    if name == "nell_0.001":
+        presets["nell_0.01"] = dict(preset)
+    path.write_text(HEADING + yaml.safe_dump(presets))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--models", required=True)
+    parser.add_argument("--data", default="cora,citeseer,pubmed")
+    parser.add_argument("--trials", type=int, default=30, help="candidates per model and data set")
+    parser.add_argument("--workers", type=int)
+    parser.add_argument("--logs", type=Path, default=ROOT / "results" / "search")
+    parser.add_argument("--presets", type=Path, default=ROOT / "graphssl" / "presets")
+    arguments = parser.parse_args()
+    for name in arguments.data.split(","):
+        for model in arguments.models.split(","):
+            preset = search(model, name, arguments.trials, arguments.logs, arguments.workers)
+            save_preset(arguments.presets / f"{model}.yaml", name, preset)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except graphssl.GraphSSLError as error:
+        sys.exit(f"error: {error}")
