@@ -31,12 +31,16 @@ def scores_on_test(
     constant = np.broadcast_to(0.0, answers[0].shape), np.full(len(test), commonest_class)
     # Accuracy needs no influence values, since `test_correct` gives them exactly.
     others = [name for name in METRICS if name != "accuracy" and scores[f"test_{name}"] is not None]
+    # Leaving a node out moves a score by this much more than the derivative says, which matters for a rare class.
+    class_sizes = np.bincount(truth)[truth]
+    scale = class_sizes / (class_sizes - 1).clip(min=1)
+    influences = {name: scale * influence(name, truth, *answers) for name in others}
     return {
         **scores,
         **{f"majority_{name}": _stored(score(name, truth, *constant)) for name in METRICS},
         "test_nodes": pack_bits(np.isin(np.arange(len(labels)), test)),
         "test_correct": pack_bits(predicted[test] == truth),
-        "test_influence": {name: _by_group(influence(name, truth, *answers), test, len(labels)) for name in others},
+        "test_influence": {name: _by_group(values, test, len(labels)) for name, values in influences.items()},
     }
 
 
