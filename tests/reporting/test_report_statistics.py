@@ -129,7 +129,7 @@ def test_grouped_evidence_gives_delongs_interval():
 
 @pytest.mark.parametrize(("population", "split_counts"), [(1, (10, 30)), (6, (10,))])
 def test_intervals_cover_the_truth_when_models_are_really_trained(population, split_counts):
-    script = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "coverage.py"))
+    script = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "interval_coverage.py"))
     result = script["measure"](script["POPULATIONS"][population], split_counts, repetitions=60)
     # Sixty repetitions can show only a gross fault. The script's own run makes 500.
     assert (result[["difference", "cell"]] >= 0.9).all(axis=None)
