@@ -5,26 +5,31 @@ channels:
   - nodefaults
 dependencies:
   - python>=3.11
-  - charset-normalizer>=3.4
+  - cloudpickle>=3
+  - docstring_parser>=0.16
   - filelock>=3.16
-  - joblib>=1.4
-  - lightning>=2.6,<3
+  - jinja2>=3.1
+  - lightgbm>=4.5
+  - lightning>=2.6,<3,!=2.6.2,!=2.6.3
+  - loky>=3.5
   - matplotlib-base>=3.9
-  - networkx>=3.4
+  - networkx>=3.6
   - numpy>=2.2
   - openpyxl>=3.1
+  - optuna>=4
   - pandas>=2.2
   - pillow>=10
   - pooch>=1.8
   - psutil>=6
   - pyarrow>=17
+  - pydantic>=2.8
   - pytorch>=2.11
   - pytorch_geometric>=2.6
   - pyyaml>=6
+  - regex>=2024.4
   - rich>=13
   - scikit-learn>=1.5
   - scipy>=1.15
-  - torchmetrics>=1.6
   - pip
   - pip:
-      - --editable .  # Also brings clevercsv, jsonargparse and wandb.
+      - --editable .  # Also brings clevercsv and wandb.

@@ -82,9 +82,13 @@ class Arguments(dict[str, Argument]):
         return {name: argument.default for name, argument in self.items() if argument.default is not REQUIRED}
 
 
-@cache
 def arguments_of(cls: type, skip: tuple[str, ...] = ()) -> Arguments:
     """The arguments of a constructor, and of those that it passes its `**kwargs` on to."""
+    return _read_arguments(cls, skip)
+
+
+@cache
+def _read_arguments(cls: type, skip: tuple[str, ...]) -> Arguments:
     found = Arguments()
     texts = (each.__doc__ or "" for owner in cls.__mro__[::-1] for each in (owner, vars(owner).get("__init__")))
     entries = (entry for text in texts if "Args:" in text for entry in docstring_parser.parse(text).params)

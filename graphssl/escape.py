@@ -70,7 +70,7 @@ def matplotlib_text(text: str) -> str:
 def _latex_character(character: str) -> str:
     if character.isascii() or ord(character) in _LATEX:
         return character.translate(_LATEX)
-    letter, *accents = unicodedata.normalize("NFD", character)
+    letter, *accents = list(unicodedata.normalize("NFD", character))
     if letter.isascii() and letter.isalpha() and len(accents) == 1 and accents[0] in _LATEX_ACCENTS:
         return rf"\{_LATEX_ACCENTS[accents[0]]}{{{letter}}}"
     return f"(U+{ord(character):04X})"

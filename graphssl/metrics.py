@@ -1,11 +1,12 @@
 """The scores that weights are chosen by and runs are judged by."""
 
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
 Metric = Literal["accuracy", "macro_f1", "roc_auc", "average_precision"]
 
+RELIABILITY_BINS = 10
 METRICS: tuple[Metric, ...] = get_args(Metric)
 TITLES = {
     "accuracy": "accuracy",
@@ -118,3 +119,28 @@ def _average_precision_influence(is_member: np.ndarray, values: np.ndarray) -> n
     as_hit, as_answer = (np.cumsum((members * part / reached)[::-1])[::-1] for part in (1, precision))
     own = precision - members @ precision / members.sum()
     return (is_member * (own + as_hit)[place] - as_answer[place]) / members.sum()
+
+
+class Reliability(NamedTuple):
+    """Stated probabilities against how often they came true, in each of the `bins` that holds a node."""
+
+    bins: np.ndarray
+    sizes: np.ndarray
+    expected: np.ndarray
+    observed: np.ndarray
+
+    @classmethod
+    def of(cls, labels: np.ndarray, probabilities: np.ndarray) -> "Reliability":
+        """For the rarer of two classes, or else for each node's likeliest class."""
+        if len(classes := ranked_classes(labels)) == 1:
+            stated, came_true = probabilities[:, classes[0]], labels == classes[0]
+        else:
+            stated, came_true = probabilities.max(1), labels == probabilities.argmax(1)
+        tenths = (RELIABILITY_BINS * stated).astype(int).clip(0, RELIABILITY_BINS - 1)
+        bins, place, sizes = np.unique(tenths, return_inverse=True, return_counts=True)
+        return cls(bins, sizes, np.bincount(place, stated) / sizes, np.bincount(place, came_true) / sizes)
+
+    @property
+    def error(self) -> float:
+        """The expected calibration error."""
+        return float(self.sizes @ abs(self.expected - self.observed) / self.sizes.sum())

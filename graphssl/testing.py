@@ -3,6 +3,7 @@
 import signal
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -19,11 +20,13 @@ from graphssl.errors import GraphSSLError
 from graphssl.experiments.settings import Settings, resolve
 from graphssl.interrupts import Interrupted
 from graphssl.models.base import NodeClassifier
+from graphssl.models.model import Row
 from graphssl.training.fitting import fit_model
 from graphssl.training.resources import cpu_threads
 from graphssl.training.task import Fitted, Task
 
 NODES, CLASSES = 120, 3
+NO_EDGES = sp.csr_array((NODES, NODES), dtype=np.float32)
 
 
 def check_model(model: Any, **settings: Any) -> None:
@@ -48,7 +51,7 @@ def check_model(model: Any, **settings: Any) -> None:
 
 
 def toy_source(dense: bool = False) -> Source:
-    """120 nodes in 3 classes, which both features and edges tell apart. The last five have no label, the last two no edge."""
+    """120 nodes in 3 classes that features and edges both tell apart. The last five lack a label, and two an edge."""
     random = np.random.default_rng(0)
     classes = np.arange(NODES) % CLASSES
     chance = np.where(classes[:, None] == classes, 0.12, 0.004)
@@ -118,14 +121,15 @@ def _resumes_exactly(subject: _Subject) -> str | None:
         return None
     history = subject.usual.course.history
     stop_at = history[(len(history) - 1) // 2]["epoch"]
+
+    def stop_midway(row: Row) -> None:
+        if row["epoch"] == stop_at:
+            signal.raise_signal(signal.SIGTERM)
+
     with tempfile.TemporaryDirectory() as folder:
         state = Path(folder, "last")
         try:
-            subject.fit(
-                toy_source(),
-                state=state,
-                on_row=lambda row: row["epoch"] == stop_at and signal.raise_signal(signal.SIGTERM),
-            )
+            subject.fit(toy_source(), state=state, on_row=stop_midway)
         except Interrupted:
             resumed = subject.fit(toy_source(), state=state)
             if resumed.course.history == history and np.array_equal(resumed.logits, subject.usual.logits):
@@ -134,38 +138,34 @@ def _resumes_exactly(subject: _Subject) -> str | None:
 
 
 def _predicts_once_saved(subject: _Subject) -> str | None:
-    """The saved model meets the same graph, or if it says that it can, the nodes in reverse with one more."""
-    source, order = toy_source(), np.arange(NODES)
+    """The saved model meets the same graph or, if it says that it can, the nodes in reverse with one more."""
     with tempfile.TemporaryDirectory() as folder:
         subject.usual.model.save(Path(folder, "best"))
-        loaded = subject.settings.model.cls.load(Path(folder, "best"))
-    if (model := loaded.serving("labels")[0]) and not getattr(loaded, "mixture", None):
-        order = np.r_[order[::-1], NODES - 1]  # The last node has no edges, and so neither has its copy.
-    else:
-        model = loaded
+        model = subject.settings.model.cls.load(Path(folder, "best"))
+    source, order = toy_source(), np.arange(NODES)
+    if model.serving("labels")[0] is model:
+        order = np.r_[order[::-1], NODES - 1]  # The last node has no edges, so its copy changes no other node.
+        source = replace(source, adjacency=NO_EDGES) if model.need == "features" else source
     assert isinstance(source.attributes, sp.csr_array)
-    grown = replace(
+    met = replace(
         source,
-        adjacency=source.adjacency[order][:, order] * (model.need != "features" or len(order) == NODES),
+        adjacency=source.adjacency[order][:, order],
         attributes=source.attributes[order],
         labels=source.labels[order],
         splits=(Split(*(np.flatnonzero(np.isin(order, part)) for part in source.splits[0])),),
     )
-    grown.adjacency.eliminate_zeros()
-    try:
-        logits, _ = model.classify(DeviceGraph(GraphDataModule(grown).graph, torch.device("cpu")))
-    except (RuntimeError, IndexError):
-        logits = None
-    if logits is None or subject.differs(logits.numpy(), order):
-        return f"Once saved and loaded it predicts otherwise. Check its trait new_nodes_need, which is {model.new_nodes_need!r}."
-    return None
+    with suppress(RuntimeError, IndexError):
+        logits, _ = model.classify(DeviceGraph(GraphDataModule(met).graph, torch.device("cpu")))
+        if not subject.differs(logits.numpy(), order):
+            return None
+    return f"Once saved and loaded, it predicts otherwise. Is new_nodes_need really {model.new_nodes_need!r}?"
 
 
 def _uses_what_its_family_says(subject: _Subject) -> str | None:
     source, family = toy_source(), subject.settings.model.cls.family
-    without_edges = subject.fit(replace(source, adjacency=sp.csr_array((NODES, NODES), dtype=np.float32)))
-    if subject.differs(without_edges.logits) == (family == "features"):
-        return f"Its family is {family!r}, but its predictions {'do' if family == 'features' else 'do not'} depend on the edges."
+    uses_edges = subject.differs(subject.fit(replace(source, adjacency=NO_EDGES)).logits)
+    if uses_edges == (family == "features"):
+        return f"Its family is {family!r}, but its predictions {'do' if uses_edges else 'do not'} depend on the edges."
     assert isinstance(source.attributes, sp.csr_array)
     if family == "graph" and subject.differs(subject.fit(replace(source, attributes=source.attributes[::-1])).logits):
         return "Its family is 'graph', but its predictions depend on the features."
@@ -178,7 +178,7 @@ def _takes_no_validation_labels_as_inputs(subject: _Subject) -> str | None:
     source, last = toy_source(), {"select_by": "last"}
     labels = source.labels.copy()
     labels[source.splits[0].val] = (labels[source.splits[0].val] + 1) % CLASSES
-    if not np.array_equal(*(subject.fit(each, last).logits for each in (source, replace(source, labels=labels)))):
+    if not np.array_equal(subject.fit(source, last).logits, subject.fit(replace(source, labels=labels), last).logits):
         return "It learns from the validation labels, which may only choose among its weights."
     return None
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import reference
 import tables
 from matplotlib.figure import Figure
 
@@ -22,9 +23,10 @@ from graphssl.reporting.report import build_report
 
 ROOT = Path(__file__).resolve().parent.parent
 RESULTS = ROOT / "results"
-REPORTED = ("citation", "random_splits", "nell", "labels_per_class", "love_island")
+REPORTED = ("citation", "heterophilous", "random_splits", "nell", "labels_per_class", "love_island")
 FIGURES = {
     "citation": comparison_figure,
+    "heterophilous": comparison_figure,
     "random_splits": comparison_figure,
     "nell": comparison_figure,
     "labels_per_class": labels_curve_figure,
@@ -49,7 +51,10 @@ def texts(results: Path) -> dict[Path, str]:
         for suffix, text in {"md": report.markdown(), "tex": report.latex(), "csv": report.csv()}.items():
             files[results / "tables" / f"{name}.{suffix}"] = text
     makers: list[tuple[Any, tuple[str, ...]]] = [
-        (tables.headline, ("citation",)),
+        (tables.headline, ("citation", "auto")),
+        (tables.auto, ("auto", "citation", "heterophilous")),
+        (tables.verdicts, ("verdicts",)),
+        (tables.first_verdict, ("citation",)),
         (tables.claims, ("citation",)),
         (tables.ablations, ("ablations", "citation")),
         (tables.gcn_checks, ("citation", "sampled", "cora_csv")),
@@ -64,6 +69,7 @@ def texts(results: Path) -> dict[Path, str]:
     blocks["cost"] = tables.cost({name: records for name, records in inputs.items() if isinstance(records, list)})
     if results != RESULTS:  # The pages describe the project's own results, and no others.
         return {**files, results / "tables" / "all.md": "\n".join(blocks.values())}
+    blocks |= {"models": reference.models(), "api": reference.api()}
     return {**files, **{page: _filled(page, blocks) for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))}}
 
 

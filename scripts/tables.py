@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 from scipy.stats import bootstrap, rankdata
 
+from graphssl.metrics import TITLES
 from graphssl.reporting.report import build_report
 from graphssl.reporting.statistics import paired_difference
 from graphssl.runs.record import Record
 
 CITATION_ORDER = ("cora", "citeseer", "pubmed")
-HEADLINE_MODELS = ("features", "deepwalk", "planetoid_g", "planetoid_i", "planetoid_t", "gcn", "grand")
+HEADLINE_MODELS = ("features", "deepwalk", "planetoid_t", "gcn", "gat", "appnp", "grand", "grand_plus", "auto")
 CLAIMS = {
     "Joint training beats features alone and embeddings alone": [
         ("planetoid_t", "features"),
@@ -30,7 +31,8 @@ def markdown(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
 
 
-def headline(records: list[Record]) -> str:
+def headline(citation: list[Record], auto: list[Record]) -> str:
+    records = citation + [record for record in auto if record.data in CITATION_ORDER]
     cells, names = build_report(records).cells.query("control == ''").set_index(["model", "data"]), _data_sets(records)
 
     def entry(model: str, name: str) -> str:
@@ -45,6 +47,45 @@ def headline(records: list[Record]) -> str:
         for model in HEADLINE_MODELS
     ]
     return markdown(["Model", "Uses", *map(str.title, names)], rows)
+
+
+def first_verdict(citation: list[Record]) -> str:
+    verdict = build_report(citation).verdicts[0]
+    return f"> **{verdict.title}.** {verdict.lines[0]}\n"
+
+
+def auto(records: list[Record], citation: list[Record], heterophilous: list[Record]) -> str:
+    """`auto` beside the single model that validation would choose."""
+    singles, rows = build_report(citation + heterophilous).cells.query("control == ''"), []
+    for cell in build_report(records).cells.itertuples():
+        runs = _of(records, cell.data, "auto")
+        rivals = singles[singles["data"] == cell.data].nlargest(1, "val_mean")
+        rival = [f"`{each.model}` {100 * each.mean:.1f}" for each in rivals.itertuples()]
+        margin = "" if pd.isna(cell.high) else f" ± {100 * (cell.high - cell.mean):.1f}"
+        error, seconds = fmean(run.test_calibration_error or 0 for run in runs), max(run.train_seconds for run in runs)
+        rows.append(
+            [
+                cell.data,
+                TITLES[cell.metric],
+                f"{100 * cell.mean:.1f}{margin}",
+                "".join(rival),
+                f"{error:.3f}",
+                f"{seconds:.0f}",
+            ]
+        )
+    return markdown(
+        ["Data", "Metric", "`auto`", "Best single model by validation", "Calibration error", "Longest run (s)"], rows
+    )
+
+
+def verdicts(measured: dict[str, Any]) -> str:
+    graphs = pd.DataFrame(measured["graphs"])
+    answers = ["yes", "no", "cannot tell"]
+    rows = [
+        [edges, len(group), *((group["answer"] == answer).sum() for answer in answers)]
+        for edges, group in graphs.groupby("edges", sort=False)
+    ]
+    return markdown(["Edges", "Graphs", "Yes", "No", "Cannot tell"], rows)
 
 
 def claims(records: list[Record]) -> str:
@@ -114,7 +155,7 @@ def speed(measured: dict[str, Any]) -> str:
         return f"{run['train_seconds']:.1f} s, {run['peak_gib']:.2f} GiB" if run else ""
 
     times = [
-        ["PyG's example recipe", *(f"{recipe[name]:.1f} s" if name in recipe else "" for name in names)],
+        ["PyG's example", *(f"{recipe[name]:.1f} s" if name in recipe else "" for name in names)],
         *([f"`{model}`", *(entry(model, name) for name in names)] for model in models),
         [
             "`gcn`, times faster",
@@ -128,7 +169,7 @@ def speed(measured: dict[str, Any]) -> str:
     return (
         f"{markdown(['', *names], times)}\n"
         f"A `gcn` benchmark of {grid['seeds']} seeds on Cora takes {grid['seconds']:.0f} s from start to table, "
-        f"as long as {grid['seconds'] / recipe['cora']:.1f} runs of the recipe.\n\n"
+        f"as long as {grid['seconds'] / recipe['cora']:.1f} runs of PyG's example.\n\n"
         f"{markdown(['Million context pairs per second', 'graphssl', 'gensim'], rates)}\n"
         f"Machine: {measured['machine']}.\n"
     )

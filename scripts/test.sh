@@ -9,4 +9,5 @@ source "$(dirname "$0")/environment.sh" "[dev]"
 ruff check .
 ruff format --check .
 mypy
+lint-imports --no-cache
 pytest --numprocesses 2 --dist worksteal "$@"

@@ -16,9 +16,10 @@ except ModuleNotFoundError:
     sys.exit('error: The dashboard needs wandb-workspaces. In your clone, run: pip install ".[dashboard]"')
 
 SCORES = {
+    "final/test_score": "Test score, in the data set's metric",
     "final/test_accuracy": "Test accuracy",
     "final/test_macro_f1": "Test macro-F1",
-    "final/val_accuracy": "Validation accuracy of the weights kept",
+    "final/val_score": "Validation score of the weights kept",
     "final/train_seconds": "Seconds of training",
 }
 VALIDATION = {"val_accuracy": "Validation accuracy", "val_loss": "Validation loss"}
@@ -39,7 +40,7 @@ def build_workspace(entity: str, project: str, group: str | None = None) -> work
     sections: dict[str, list] = {
         "Benchmark": [
             panels.WeavePanelSummaryTable(table_name="comparison/table"),
-            panels.MediaBrowser(title="Test accuracy with 95% intervals", media_keys=["comparison/figure"]),
+            panels.MediaBrowser(title="Test scores with 95% intervals", media_keys=["comparison/figure"]),
         ],
         "Final scores": [
             panels.BarPlot(title=title, metrics=[key], groupby_aggfunc="mean", groupby_rangefunc="stderr")
@@ -57,7 +58,7 @@ def build_workspace(entity: str, project: str, group: str | None = None) -> work
         settings=workspaces.WorkspaceSettings(x_axis="step", max_runs=MOST_GROUPS_SHOWN),
         runset_settings=workspaces.RunsetSettings(
             filters=workspaces.And(workspaces.Metric("Group") == group) if group else "",
-            groupby=[workspaces.Config("data_set"), workspaces.Config("model")],
+            groupby=[workspaces.Config("data_set"), workspaces.Config("model"), workspaces.Config("shuffle_graph")],
         ),
     )
 

@@ -13,6 +13,7 @@ import yaml
 
 from graphssl.experiments.plan import Plan
 from graphssl.experiments.settings import resolve
+from graphssl.metrics import METRICS
 from graphssl.models import MODELS
 from graphssl.reporting.records import load_records
 
@@ -45,36 +46,53 @@ def test_the_check_notices_a_changed_record():
         script("render.py", "--results=results", "--check")
 
 
-@pytest.mark.parametrize("experiment", ["citation", "random_splits", "nell"])
+@pytest.mark.parametrize("experiment", ["citation", "heterophilous", "auto", "random_splits", "nell"])
 def test_the_records_come_from_todays_presets(experiment):
-    graph = Plan.of(resolve({"model": "gcn", "data": "love_island"})).graph  # A recipe does not depend on it.
+    # A recipe depends on nothing of the data but its metric.
+    splits = {metric: Plan.of(resolve({"data": "love_island", "data.metric": metric})).data for metric in METRICS}
     records = load_records(ROOT / "results" / "records" / f"{experiment}.jsonl")
-    for model, data, recipe in {(record.model, record.data, record.recipe) for record in records}:
-        assert Plan.of(resolve({"model": model, "data": data}), graph).recipe == recipe, (model, data)
+    for model, data, metric, recipe in {(run.model, run.data, run.metric, run.recipe) for run in records}:
+        assert Plan.of(resolve({"model": model, "data": data}), splits[metric]).recipe == recipe, (model, data)
 
 
 def test_reproduce_love_island():
-    script("reproduce.py", "love_island", "forecast", "couples", "--tiny", "--results=results", "--workers=1")
-    assert len(load_records("results/records/love_island.jsonl")) == 6
+    script("reproduce.py", "love_island", "forecast", "couples", "--tiny", "--results=results", "--workers=0")
+    records = load_records("results/records/love_island.jsonl")
+    assert sorted(run.variant for run in records if run.model == "Tutorial" and not run.control) == [
+        "epochs=2",
+        "fixed_seed=1, epochs=2",
+    ]
     assert pd.read_csv("results/records/forecast.csv")["series"].unique().tolist() == [8]
     assert Path("results/figures/couples.png").stat().st_size > 10_000
 
 
 def test_reproduce_the_paper(real_data):
-    experiments = ["citation", "random_splits", "nell", "ablations", "labels_per_class", "sampled", "cora_csv", "tsne"]
-    script("reproduce.py", *experiments, "--tiny", "--results=results", "--workers=1")
-    assert {record.model for record in load_records("results/records/citation.jsonl")} == set(MODELS)
+    experiments = [
+        "citation",
+        "heterophilous",
+        "auto",
+        "random_splits",
+        "nell",
+        "ablations",
+        "labels_per_class",
+        "sampled",
+        "cora_csv",
+        "tsne",
+    ]
+    script("reproduce.py", *experiments, "--tiny", "--results=results", "--workers=0")
+    assert {record.model for record in load_records("results/records/citation.jsonl")} == set(MODELS) - {"auto"}
     assert "no graph context" in Path("results/tables/all.md").read_text()
-    assert len(list(Path("results/figures").iterdir())) == 5
+    assert len(list(Path("results/figures").iterdir())) == 6
 
 
-def test_search_writes_the_best_candidate_as_the_preset(real_data):
-    script("search.py", "--models=label_propagation", "--data=cora,nell_0.001", "--trials=3", "--logs=.", "--presets=.")
+def test_the_winner_of_a_search_becomes_the_preset(real_data):
+    flags = ["--trials=3", "--logs=.", "--presets=.", "--workers=0"]
+    script("presets.py", "--models=label_propagation", "--data=cora,nell_0.001", *flags)
     presets = yaml.safe_load(Path("label_propagation.yaml").read_text())
-    for data in ("cora", "nell_0.001"):
-        runs = [json.loads(line) for line in Path(f"label_propagation-{data}.jsonl").read_text().splitlines()]
-        best = max(run["val_accuracy"] for run in runs)
-        assert presets[data] in [run["settings"] for run in runs if run["val_accuracy"] == best]
+    for data, fixed in {"cora": {}, "nell_0.001": {"select_by": "last"}}.items():
+        runs = [json.loads(line) for line in Path(f"label_propagation-{data}/trials.jsonl").read_text().splitlines()]
+        best = max(run["score"] for run in runs)
+        assert presets[data] in [fixed | run["settings"] for run in runs if run["score"] == best]
 
 
 def test_speed(real_data):
@@ -91,7 +109,7 @@ def test_scale():
 def test_demo(tmp_path):
     if Path(sys.prefix) != ROOT / ".venv":
         pytest.skip("the demo would build .venv: run the tests through scripts/test.sh")
-    shown = run([ROOT / "scripts" / "demo.sh", "--seeds=2", "--workers=1", f"--out={tmp_path}"])
+    shown = run([ROOT / "scripts" / "demo.sh", "--seeds=2", "--workers=0", f"--out={tmp_path}"])
     assert all(part in shown for part in ("Features only", "Graph only", "Joint", "Does the graph help?"))
 
 
@@ -112,6 +130,7 @@ def test_a_wheel_holds_all_that_fit_needs():
         shutil.copy(ROOT / name, "source")
     run([sys.executable, "-m", "pip", "install", "--no-deps", "--no-build-isolation", "--target=site", "./source"])
     code = "import graphssl; print(graphssl.__file__, graphssl.fit('features', 'love_island').model)"
+    code += "; graphssl.report('runs')"
     assert f"{Path('site').resolve()}/graphssl/__init__.py features" in run(
         [sys.executable, "-c", code], env=os.environ | {"PYTHONPATH": str(Path("site").resolve())}
     )

@@ -8,7 +8,7 @@ from graphssl.data.graph import UNLABELLED, Graph
 
 
 class Homophily(NamedTuple):
-    """The share of `edges` that join one class, and the share that would if the same edge ends were joined at random."""
+    """The share of `edges` that join one class, and the share if their ends were joined at random."""
 
     share: float
     chance: float

@@ -113,13 +113,14 @@ def _model_layers(models: Sequence[Any], shared: Flat, space: Space) -> Iterator
 
 
 def _ablations(layer: Flat, arguments: Mapping[str, Argument]) -> Iterator[Flat]:
-    """One layer for each combination of the listed values. A setting that is itself a list is ablated by a list of lists."""
+    """One layer for each combination of the values that are listed."""
 
     def values(key: str) -> list[Any]:
         value, argument = from_text(layer[key]), arguments.get(key.removeprefix("model."), Argument())
-        if key == "model" or not isinstance(value, list | range):
+        if key == "model" or not isinstance(value, list | range) or not value:
             return [layer[key]]
-        return list(value) if value and all(map(argument.accepts, value)) or not argument.accepts(value) else [value]
+        is_one_value = argument.accepts(value) and not all(map(argument.accepts, value))  # The setting takes a list.
+        return [value] if is_one_value else list(value)
 
     return (dict(zip(layer, chosen, strict=True)) for chosen in product(*map(values, layer)))
 

@@ -11,7 +11,9 @@ from graphssl.models.model import Space
 
 
 class APPNP(nn.Module):
-    """An MLP's logits H, spread by personalised PageRank: Z <- (1 - alpha) Â Z + alpha H.
+    """An MLP whose logits are spread by personalised PageRank.
+
+    With logits H, each step is Z <- (1 - alpha) Â Z + alpha H.
 
     Args:
         hidden: The width of the hidden layer.

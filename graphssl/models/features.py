@@ -14,7 +14,7 @@ from graphssl.models.model import Space, between
 
 
 class LinearSoftmax(NodeClassifier):
-    """p(y | x) = softmax(x W + b).
+    """A linear softmax on the features, which the Planetoid paper calls Feat.
 
     Args:
         input_dropout: Dropout on the features.
@@ -27,7 +27,7 @@ class LinearSoftmax(NodeClassifier):
     family = "features"
     inductive = True
     is_linear = True
-    new_nodes_need = "features"
+    new_nodes_need: ClassVar[str | None] = "features"
     search_space: ClassVar[Space] = {
         "lr": between(0.01, 0.1, log=True),
         "weight_decay": between(1e-6, 1e-2, log=True),

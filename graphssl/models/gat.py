@@ -11,7 +11,7 @@ from graphssl.models.model import Space
 
 
 class GAT(nn.Module):
-    """Two layers, in which each node takes a mean of itself and its neighbours, weighted by learnt attention.
+    """A graph attention network. In its two layers, a node learns how to weigh itself and its neighbours.
 
     Args:
         hidden: The width of each head.

@@ -23,7 +23,9 @@ class Neighbourhood(NamedTuple):
 
 
 class GCN(NodeClassifier):
-    """Equation 9 of the paper, Z = Â ReLU(Â X W0) W1 with Â = D^-1/2 (A + I) D^-1/2, plus biases.
+    """The two-layer graph convolutional network.
+
+    This is equation 9 of the paper, Z = Â ReLU(Â X W0) W1 with Â = D^-1/2 (A + I) D^-1/2, plus biases.
 
     Only the rows that the batch's nodes depend on are computed. With a fan-out they are sampled in
     training, and evaluation stays exact.

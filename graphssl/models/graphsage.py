@@ -11,8 +11,9 @@ from graphssl.models.model import Space
 
 
 class GraphSAGE(nn.Module):
-    """Two layers of h <- ReLU(W [h, the mean of the neighbours' h]), scaled to unit length, then a linear softmax.
+    """Two layers that join a node's state to the mean of its neighbours', then a linear softmax.
 
+    A layer is h <- ReLU(W [h, the mean of the neighbours' h]), scaled to unit length.
     All neighbours are read, where the paper samples 25 and 10.
 
     Args:

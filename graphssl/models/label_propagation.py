@@ -15,7 +15,9 @@ from graphssl.models.model import Space
 
 
 class LabelPropagation(NodeClassifier):
-    """F <- D^-1 A F, with the training nodes clamped to their labels. Its limit is the harmonic solution.
+    """Labels spread along the edges.
+
+    F <- D^-1 A F, with the training nodes clamped to their labels. Its limit is the harmonic solution.
 
     A step is one iteration, so validation chooses how far labels spread. Nothing is learnt by gradient.
 

@@ -92,7 +92,7 @@ def _smoothing(shape: Shape, losses: Losses) -> Iterator[Candidate]:
 
 def _residual_networks(shape: Shape, losses: Losses) -> Iterator[Candidate]:
     yield _named("resgnn")
-    if losses["resgnn"] < 0.85 * min(loss for name, loss in losses.items() if name != "resgnn"):
+    if losses["resgnn"] < 0.95 * min(loss for name, loss in losses.items() if name != "resgnn"):
         # It finds a rule that no mean over neighbours gives, and more steps of reasoning may find more.
         yield _named("resgnn", "deep", layers=8, hidden=32, dropout=0.1, shown_labels=0.8, lr=0.015, epochs=700)
         return

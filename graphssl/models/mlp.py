@@ -15,7 +15,9 @@ from graphssl.models.model import Space, between
 
 
 class MLP(NodeClassifier):
-    """A multi-layer perceptron. Beside it, a graph model gets no credit for its hidden layers.
+    """A multi-layer perceptron.
+
+    Beside it, a graph model gets no credit for its hidden layers.
 
     Args:
         hidden: The width of each hidden layer.

@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Self, get_args
+from typing import Any, ClassVar, Literal, Self, cast, get_args
 
 import torch.nn.functional as F
 from torch import Tensor
@@ -53,12 +53,12 @@ class Traits:
         version: Raise it when a change alters a built-in model's results, so that older runs are not reused.
     """
 
-    family: ClassVar[Literal["features", "graph", "joint"]] = "joint"
+    family: ClassVar[str] = "joint"
     inductive: ClassVar[bool] = False
     is_linear: ClassVar[bool] = False
     needs_features: ClassVar[bool] = True
     needs_edges: ClassVar[bool] = True
-    new_nodes_need: ClassVar[Literal["features", "graph"] | None] = None
+    new_nodes_need: ClassVar[str | None] = None
     reads_whole_graph: ClassVar[bool] = False
     search_space: ClassVar[Space] = {}
     version: ClassVar[int] = 1
@@ -95,7 +95,7 @@ class Model(Traits):
         """The least with which this model classifies new nodes."""
         if self.is_tied_to_nodes or self.new_nodes_need is None:
             return None
-        return "labels" if self.reads_labels else self.new_nodes_need
+        return "labels" if self.reads_labels else cast(Need, self.new_nodes_need)
 
     def serving(self, available: Need) -> tuple["Model | None", list[str]]:
         """The model, or the part of it, that can classify new nodes with what is available, and notes for the user."""
@@ -113,7 +113,7 @@ class Model(Traits):
         wanted = ("accuracy", self.shape.get("metric"), self.select_by)
         truth, ranking, predicted = labels.numpy(), logits.double().log_softmax(1).numpy(), logits.argmax(1).numpy()
         scores = {metric: score(metric, truth, ranking, predicted) for metric in METRICS if metric in wanted}
-        defined = {metric: value for metric, value in scores.items() if not math.isnan(value)}
+        defined: dict[str, float] = {metric: value for metric, value in scores.items() if not math.isnan(value)}
         return {"loss": F.cross_entropy(logits, labels).item(), **defined}
 
     def classify(self, graph: DeviceGraph) -> tuple[Tensor, Tensor]:

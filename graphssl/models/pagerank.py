@@ -1,4 +1,4 @@
-"""Personalised PageRank, truncated: Π = Σ_t w_t P^t over t = 0..order, with P = D^-1 (A + I) and w_t ∝ (1 - alpha)^t."""
+"""Personalised PageRank: Π = Σ w_t P^t over t = 0..order, with P = D^-1 (A + I) and w_t ∝ (1 - alpha)^t."""
 
 from dataclasses import dataclass
 

@@ -18,8 +18,9 @@ from graphssl.models.model import Space, between
 
 
 class PlanetoidT(NodeClassifier):
-    """The transductive variant: p(y | x, e) = softmax([h(x), h(e)] W), with a free embedding e per node.
+    """Planetoid with a free embedding e per node.
 
+    p(y | x, e) = softmax([h(x), h(e)] W).
     Training has three phases: label contexts alone, then L_u alone, then L_s + lambda L_u.
 
     Args:
@@ -157,7 +158,7 @@ class PlanetoidT(NodeClassifier):
 
 
 class PlanetoidG(PlanetoidT):
-    """Planetoid-T without the feature branch: p(y | e)."""
+    """Planetoid-T without its feature branch."""
 
     family = "graph"
     needs_features = False
@@ -168,7 +169,7 @@ class PlanetoidG(PlanetoidT):
 
 
 class PlanetoidI(PlanetoidT):
-    """The inductive variant: e is a fully connected layer of x, so a node needs no place in the graph."""
+    """Planetoid with embeddings computed from the features, so a node needs no place in the graph."""
 
     inductive = True
     new_nodes_need = "features"

@@ -1,4 +1,4 @@
-"""A residual graph network (Platonov et al., ICLR 2023, arXiv:2302.11640; Luo et al., NeurIPS 2024, arXiv:2406.08993)."""
+"""A residual graph network (Platonov et al. 2023, arXiv:2302.11640; Luo et al. 2024, arXiv:2406.08993)."""
 
 from typing import Any, ClassVar, Literal
 
@@ -16,10 +16,10 @@ from graphssl.models.model import Space, between
 
 
 class ResGNN(NodeClassifier):
-    """Blocks of h <- h + dropout(ReLU(W [z, the neighbours' mean z])), with z = LayerNorm(h).
+    """A residual network for graphs with many labels, whose neighbours need not be alike.
 
-    A node's own state stays apart from its neighbours', so the network need not assume that they are alike. The
-    input is a linear map of the features and of the log degree.
+    It has blocks of h <- h + dropout(ReLU(W [z, the neighbours' mean z])), with z = LayerNorm(h), so a node's own
+    state stays apart from its neighbours'. The input is a linear map of the features and of the log degree.
 
     Training labels can be inputs too (Shi et al., IJCAI 2021, arXiv:2009.03509). Each step shows a random share of
     them, and takes the loss on the others. Prediction shows them all.

@@ -89,7 +89,14 @@ def describe_failure(error: BaseException, file: str | None) -> str:
 
 
 def _as_model(cls: type) -> type[Model]:
-    return cls if issubclass(cls, Model) else wrapped(cls)
+    model = wrapped(cls) if Model not in cls.__mro__ else cls
+    for trait, known in {
+        "family": ("features", "graph", "joint"),
+        "new_nodes_need": ("features", "graph", None),
+    }.items():
+        if getattr(model, trait) not in known:
+            raise unknown(f"{trait} of {cls.__name__}", str(getattr(model, trait)), map(str, known))
+    return model
 
 
 @cache

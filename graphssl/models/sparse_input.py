@@ -10,8 +10,8 @@ from torch.utils._pytree import tree_map_only
 
 from graphssl.data.sparse import SparseMatrix
 
-_PROPERTIES = (Tensor.shape, Tensor.ndim, Tensor.dtype, Tensor.device, Tensor.layout, Tensor.is_sparse)
-_METADATA = (Tensor.size, Tensor.dim, Tensor.__len__, *(each.__get__ for each in _PROPERTIES))  # type: ignore[attr-defined]
+_PROPERTIES = ("shape", "ndim", "dtype", "device", "layout", "is_sparse", "is_cuda", "requires_grad")
+_METADATA = (Tensor.size, Tensor.dim, Tensor.__len__, *(getattr(Tensor, name).__get__ for name in _PROPERTIES))
 
 
 class SparseInput(Tensor):
@@ -40,8 +40,7 @@ class SparseInput(Tensor):
             if func is F.dropout and not kwargs["inplace"]:
                 return cls(x.matrix.with_values(F.dropout(x.matrix.values, **kwargs)))
             if func is F.linear and not kwargs and args[1].dim() == 2:
-                _, weight, bias, *_ = (*args, None)
-                return x.matrix @ weight.T if bias is None else x.matrix @ weight.T + bias
+                return _linear(*args)
         return cls.__torch_dispatch__(func, types, args, kwargs)
 
     @classmethod
@@ -53,3 +52,7 @@ class SparseInput(Tensor):
         if self.dense is None:
             self.dense = self.matrix.to_dense()
         return self.dense
+
+
+def _linear(x: SparseInput, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    return x.matrix @ weight.T if bias is None else x.matrix @ weight.T + bias

@@ -30,7 +30,9 @@ NO_FEATURES = FeatureColumns(np.empty(0, np.int64), np.empty((0, 0), np.float32)
 
 
 class Trees(Model):
-    """Boosted trees on a node's own features. A round counts as an epoch.
+    """Boosted trees on a node's own features.
+
+    A round counts as an epoch.
 
     Args:
         lr: How much of each tree is added.

@@ -13,8 +13,9 @@ from graphssl.models.model import Space, between
 
 
 class TSVM(LinearSoftmax):
-    """A multi-class margin loss on the labelled nodes, and on the others for whichever class they lean to.
+    """A linear transductive SVM.
 
+    It has a multi-class margin loss on the labelled nodes, and on the others for whichever class they lean to.
     Alone, the second loss would put every node in one class. So the mean output over all nodes is held at
     the training classes' shares, which is Chapelle and Zien's class-balance constraint.
 

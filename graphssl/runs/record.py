@@ -39,6 +39,7 @@ class Record:
         labels_per_class: None unless the run asked for a number.
         metric: The data set's metric, which `val_score` and `test_score` are in.
         val_score: A fraction, like every score. None without validation nodes.
+        test_calibration_error: The expected calibration error, over ten equal bins.
         control: "shuffled" if the model was trained on the graph with its nodes permuted.
         trials: How many candidates the benchmark tried on this split to choose the settings. 0 without tuning.
         linear: Whether the model is linear in the features.
@@ -88,6 +89,7 @@ class Record:
     majority_average_precision: float | None = None
     test_influence: dict[str, str] = field(default_factory=dict)
     train_share: float | None = None
+    test_calibration_error: float | None = None
     setup: str = ""
     split_index: int | None = None
     control: str | None = None
@@ -183,7 +185,7 @@ def _checked(values: dict[str, Any]) -> Record:
 def _describes_test_nodes(record: Record) -> bool:
     try:
         tested, influences = unpack_bits(record.test_nodes), map(unpack_fractions, record.test_influence.values())
-        return 0 < np.count_nonzero(tested) == len(unpack_bits(record.test_correct)) and all(
+        return 0 < int(np.count_nonzero(tested)) == len(unpack_bits(record.test_correct)) and all(
             len(values) == min(len(tested), NODE_GROUPS) and np.isfinite(values).all() for values in influences
         )
     except (ValueError, TypeError, zlib.error):

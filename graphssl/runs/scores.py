@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from graphssl.metrics import METRICS, Metric, influence, score
+from graphssl.metrics import METRICS, Metric, Reliability, influence, score
 from graphssl.runs.record import NODE_GROUPS, pack_bits, pack_fractions
 
 
@@ -38,6 +38,7 @@ def scores_on_test(
     return {
         **scores,
         **{f"majority_{name}": _stored(score(name, truth, *constant)) for name in METRICS},
+        "test_calibration_error": _stored(Reliability.of(truth, answers[0]).error) if len(test) else None,
         "test_nodes": pack_bits(np.isin(np.arange(len(labels)), test)),
         "test_correct": pack_bits(predicted[test] == truth),
         "test_influence": {name: _by_group(values, test, len(labels)) for name, values in influences.items()},

@@ -5,10 +5,11 @@
 #SBATCH --cpus-per-task=4
 #SBATCH --time=01:00:00
 #SBATCH --requeue
+#SBATCH --open-mode=append
 set -euo pipefail
 source .venv/bin/activate
 
 first=$((10 * SLURM_ARRAY_TASK_ID))
-# exec, so that SLURM's SIGTERM reaches graphssl. A requeued task continues where it stopped.
-exec graphssl benchmark --models planetoid_t,gcn,grand --data cora,citeseer,pubmed \
+# A pre-emption sends its first SIGTERM to srun's tasks. A requeued task continues where it stopped.
+srun graphssl benchmark --models planetoid_t,gcn,grand --data cora,citeseer,pubmed \
     --seeds "$first-$((first + 9))" --trainer.accelerator gpu --jobs_per_gpu 4 --out runs/table "$@"

@@ -3,7 +3,7 @@ name: gcn
 method: bayes
 run_cap: 60
 metric:
-  name: final/val_accuracy # Of the weights that the run kept.
+  name: final/val_score # Of the weights that the run kept.
   goal: maximize
 command: ["${env}", graphssl, fit, "${args}"]
 parameters:

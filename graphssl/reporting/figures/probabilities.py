@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from graphssl.errors import GraphSSLError
-from graphssl.metrics import precision_and_recall, ranked_classes
+from graphssl.metrics import RELIABILITY_BINS, Reliability, precision_and_recall, ranked_classes
 from graphssl.reporting.cells import counted, percent
 from graphssl.reporting.figures.style import (
     MUTED,
@@ -19,7 +19,6 @@ from graphssl.reporting.figures.style import (
     legend_below,
 )
 
-BINS = 10
 SIZE = (0.55 * PAGE_WIDTH, 0.55 * PAGE_WIDTH)
 LIMITS = (-2, 102)
 
@@ -53,27 +52,20 @@ def reliability_figure(
 ) -> Figure:
     """Stated probabilities against how often they came true: of the rarer of two classes, or else of the likeliest."""
     true, probabilities = _labelled(true, probabilities)
-    if len(classes := ranked_classes(true)) == 1:
-        subject, stated, came_true = (
-            label(class_names[classes[0]], 28),
-            probabilities[:, classes[0]],
-            true == classes[0],
-        )
-    else:
-        subject, stated, came_true = "the likeliest class", probabilities.max(1), true == probabilities.argmax(1)
-    bins = (BINS * stated).astype(int).clip(0, BINS - 1)
-    _, place, sizes = np.unique(bins, return_inverse=True, return_counts=True)
-    expected, observed = (np.bincount(place, values) / sizes for values in (stated, came_true))
-    error = float(sizes @ abs(expected - observed)) / len(true)
+    classes, reliability = ranked_classes(true), Reliability.of(true, probabilities)
+    subject = label(class_names[classes[0]], 28) if len(classes) == 1 else "the likeliest class"
+    bins, sizes, expected, observed = reliability
 
     figure = Figure(SIZE, layout="constrained")
     axes, counts = figure.subplots(2, sharex=True, height_ratios=[4, 1])
     axes.plot(100 * expected, 100 * observed, "o-", color=PALETTE[0])
     axes.plot([0, 100], [0, 100], color=MUTED, linestyle=":", linewidth=1)
     axes.set(ylabel="Came true (%)", xlim=LIMITS, ylim=LIMITS)
-    axes.set_title(f"{counted(len(true), f'{split} node')}, calibration error {percent(error)} points")
+    axes.set_title(f"{counted(len(true), f'{split} node')}, calibration error {percent(reliability.error)} points")
     axes.grid()
-    counts.bar_label(counts.bar(100 * (np.unique(bins) + 0.5) / BINS, sizes, 90 / BINS, color=PALETTE[4]), fontsize=6)
+    counts.bar_label(
+        counts.bar(100 * (bins + 0.5) / RELIABILITY_BINS, sizes, 90 / RELIABILITY_BINS, color=PALETTE[4]), fontsize=6
+    )
     counts.set(xlabel=f"Stated probability of {subject} (%)", ylabel="Nodes", yticks=[])
     return figure
 

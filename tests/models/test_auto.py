@@ -1,0 +1,135 @@
+"""The ensemble, calibration, and the columns of the trees."""
+
+import json
+import signal
+from dataclasses import replace
+from pathlib import Path
+
+import lightgbm
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from scipy.special import expit, softmax
+from toy import short, tables, toy_source
+
+import graphssl
+from graphssl.interrupts import Interrupted
+from graphssl.models.calibration import Calibration
+from graphssl.models.tree_inputs import label_columns
+from graphssl.training import ensemble
+from graphssl.training.mixing import out_of_fold
+
+
+def test_auto_is_the_default_and_resumes_between_members(monkeypatch, capsys):
+    unbroken = graphssl.fit(data=toy_source(), **{"model.effort": 0.05}, out="unbroken")
+    shown = capsys.readouterr().out
+    assert unbroken.model == "auto"
+    assert "Leaderboard" in shown
+
+    trained, train = [], ensemble._train
+
+    def stop_at_the_fourth(candidate, *others):
+        trained.append(candidate.name)
+        if len(trained) == 4:
+            raise Interrupted(signal.SIGTERM)
+        return train(candidate, *others)
+
+    monkeypatch.setattr(ensemble, "_train", stop_at_the_fourth)
+    with pytest.raises(Interrupted):
+        graphssl.fit(short("auto"), toy_source(), out="broken")
+    graphssl.fit(short("auto"), toy_source(), out="broken")
+    assert len(trained) - 1 == len(set(trained)) == shown.count("\nmember ")
+    assert Path("broken/predictions.csv").read_bytes() == Path("unbroken/predictions.csv").read_bytes()
+    assert not Path("broken/last").exists()
+
+
+def test_new_nodes_get_the_members_that_can_classify_them(caplog):
+    nodes, edges = tables(toy_source())
+    folder = graphssl.fit(short("auto"), (nodes, edges), quiet=True).folder
+    stored = json.loads((folder / "best" / "ensemble.json").read_text())
+    assert (
+        set(stored["fallbacks"]["features"])
+        <= {"features", "mlp", "trees"}
+        < set(stored["fallbacks"]["labels"]) | {"features", "mlp", "trees"}
+    )
+    for data, need in [(nodes, "features"), ((nodes, edges), "labels")]:
+        predicted = graphssl.predict(folder, data)["predicted"]
+        assert (predicted == nodes["label"])[:115].mean() > 0.75
+        assert f"These predictions come from {', '.join(stored['fallbacks'][need])}." in caplog.messages[-1]
+
+
+def test_without_an_edge_table_auto_is_features_only_and_a_graph_model_is_refused():
+    nodes, _ = tables(toy_source())
+    result = graphssl.fit(short("auto"), nodes, quiet=True)
+    assert (result.family, result.test_accuracy > 0.7) == ("features", True)
+    with pytest.raises(graphssl.GraphSSLError, match="learns from the graph"):
+        graphssl.fit("gcn", nodes)
+
+
+def test_a_time_limit_keeps_the_members_so_far(capsys):
+    graphssl.fit(short("auto", time_limit=1e-9), toy_source())
+    assert "is spent, so mlp and any later members were not trained" in capsys.readouterr().out
+
+
+def test_the_ensembles_validation_score_is_not_fitted_to_itself():
+    random = np.random.default_rng(0)
+    labels, guesses = np.arange(60) % 2, {str(name): random.normal(size=(60, 2)) for name in range(40)}
+    assert max(np.mean(logits.argmax(1) == labels) for logits in guesses.values()) > 0.6
+    assert np.mean(out_of_fold(guesses, labels).argmax(1) == labels) < 0.58
+
+
+def test_a_nodes_own_label_changes_none_of_its_columns():
+    def columns(source):
+        return label_columns(graphssl.GraphDataModule(source).on_device(torch.device("cpu")), 3)
+
+    source = toy_source()
+    source = replace(source, splits=(source.splits[0]._replace(train=np.arange(0, 60)),))
+    before = columns(source)
+    for node in range(0, 60, 4):
+        labels = source.labels.copy()
+        labels[node] = (labels[node] + 1) % 3
+        after = columns(replace(source, labels=labels))
+        assert np.array_equal(before[node], after[node], equal_nan=True)
+        assert not np.array_equal(before, after, equal_nan=True)
+
+
+def test_trees_are_stored_in_lightgbms_own_format():
+    result = graphssl.fit(short("joint_trees"), toy_source(), quiet=True)
+    assert lightgbm.Booster(model_file=result.folder / "best" / "trees.txt").current_iteration() == result.best_epoch
+
+
+def test_calibration_recovers_a_temperature_and_a_shifted_prior():
+    random = np.random.default_rng(0)
+    true_logits = 2 * random.normal(size=(20_000, 3))
+    labels = (true_logits + random.gumbel(size=true_logits.shape)).argmax(1)
+    distorted = true_logits / 5 + [0.3, 0, -0.1]
+    calibrated = Calibration.fitted(distorted, labels, with_bias=True).probabilities(distorted)
+    assert np.abs(calibrated - softmax(true_logits, axis=1)).mean() < 0.01
+
+
+def test_a_few_right_answers_do_not_make_certainty():
+    logits = np.array([[1.0, 0.0], [0.0, 1.0]] * 2)
+    assert Calibration.fitted(logits, np.array([0, 1, 0, 1]), False).probabilities(logits).max() == pytest.approx(
+        5 / 6, abs=0.01
+    )
+
+
+@pytest.mark.parametrize("class_weights", [False, True])
+def test_a_rare_label_gets_roc_auc_true_probabilities_and_a_threshold(class_weights):
+    random = np.random.default_rng(0)
+    x = random.normal(size=4000)
+    chance = expit(1.2 * x - 3.5)
+    nodes = pd.DataFrame({"id": range(4000), "x": x, "label": np.where(random.random(4000) < chance, "fraud", "fine")})
+    result = graphssl.fit({"name": "features", "class_weights": class_weights}, nodes, quiet=True)
+    predictions = result.predictions
+    assert (result.metric, result.test_score) == ("roc_auc", result.test_roc_auc)
+    assert np.abs(predictions["p_fraud"] - chance).mean() < 0.015
+    assert predictions.query("predicted == 'fraud'")["p_fraud"].min() < 0.4
+    assert result.test_macro_f1 > 0.55
+    assert graphssl.predict(result.folder, nodes)["predicted"].equals(predictions["predicted"])
+
+
+@pytest.mark.parametrize("data", ["cora", "citeseer"])
+def test_gcns_probabilities_are_calibrated(real_data, data):
+    assert graphssl.fit("gcn", data, quiet=True).test_calibration_error < 0.08

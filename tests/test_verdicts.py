@@ -1,0 +1,26 @@
+"""A small, seeded part of scripts/verdicts.py."""
+
+import runpy
+from pathlib import Path
+
+SCRIPT = runpy.run_path(str(Path(__file__).parent.parent / "scripts" / "verdicts.py"))
+
+
+def test_the_verdict_says_yes_exactly_where_the_edges_matter():
+    kinds = [
+        ("uniform", "non-linear", "balanced"),
+        ("hubs", "non-linear", "rare"),
+        ("uniform", "linear", "rare"),
+        ("like", "non-linear", "rare"),
+        ("unlike", "linear", "balanced"),
+    ]
+    cases = [SCRIPT["Case"](*kind, seed) for seed, kind in enumerate(kinds)]
+    found = SCRIPT["answers"](cases, Path("runs"), 1000, 3, ["trees", "graph_trees", "joint_trees"], workers=0)
+    assert [answer == "yes" for answer in found] == [False, False, False, True, True]
+
+
+def test_a_hidden_layer_earns_the_graph_no_credit():
+    case = SCRIPT["Case"]("uniform", "non-linear", "balanced", 0)
+    assert SCRIPT["answers"]([case], Path("runs"), 1000, 3, ["features", "joint_trees"], workers=0) != ["yes"]
+    cells = SCRIPT["graphssl"].report("runs").cells.query("control == ''").set_index("model")
+    assert cells["mean"]["joint_trees"] > cells["mean"]["features"] + 0.1
