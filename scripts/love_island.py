@@ -14,6 +14,7 @@ from torch_geometric.data import Data
 from torch_geometric.nn import GCNConv
 from torch_geometric.transforms import RandomNodeSplit
 
+import graphssl
 from graphssl.data.datasets.love_island import CLASS_NAMES, read_love_island, read_love_island_after
 from graphssl.data.graph import Source, Split
 from graphssl.runs.record import Record
@@ -47,7 +48,10 @@ def love_island(lab: Lab) -> list[Record]:
     """Our models and the tutorial's, on splits drawn as the tutorial draws its one."""
     source = read_love_island()
     source = replace(source, splits=tuple(tutorial_split(source, seed) for seed in range(SPLITS)))
-    return lab.table([*MODELS, {"name": Tutorial, "fixed_seed": [None, 1]}], [source], SPLITS)
+    models = [lab.model(model) for model in (*MODELS, {"name": Tutorial, "fixed_seed": [None, 1]})]
+    report = graphssl.benchmark(models, source, seeds=1 if lab.tiny else SPLITS, out=lab.runs, workers=lab.workers)
+    assert report is not None
+    return report.records
 
 
 def tutorial_split(source: Source, seed: int) -> Split:

@@ -36,6 +36,7 @@ class Report:
 
     Attributes:
         cells: A row per model and data set. Scores are fractions, and NaN where there is none.
+        records: The records of the runs that are counted.
         verdicts: One for each data set and way of splitting it.
         comparisons: Those that were asked for, which every format but LaTeX and CSV shows.
         files: What `write` wrote last.
@@ -44,6 +45,7 @@ class Report:
     def __init__(self, cells: Sequence[Cell], compare: str | Sequence[str] | None = None) -> None:
         self._cells = cells
         self.comparisons = [] if compare is None else compare_models(cells, compare)
+        self.records = [run for cell in cells for run in cell.runs]
         self.cells = _frame(cells)
         self.verdicts = [build_verdict(column) for column in by_column(cells).values()]
         self.files: list[Path] = []
