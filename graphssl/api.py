@@ -96,10 +96,9 @@ def benchmark(models: Any = None, data: Any = None, **settings: Any) -> Report |
     Returns:
         The report of these runs, or None after a dry run.
     """
-    is_several = isinstance(data, list)
-    given = merge(*with_configs(_named(models=models, data=None if is_several else data) | settings))
-    names = given.pop("data", None)
-    outcome, options = run_benchmark(given, data if is_several else items_of(names))
+    models = [models] if isinstance(models, dict) else models
+    given = merge(*with_configs(_named(models=models, data=data) | settings))
+    outcome, options = run_benchmark(given, items_of(given.pop("data", None)))
     report = build_report(outcome.records) if outcome.records else None
     if report and not options.quiet:
         print(f"\n{report.text()}")

@@ -15,7 +15,7 @@ from graphssl.experiments.settings import Flat, Settings, flatten, resolve
 from graphssl.experiments.spaces import first_values, search_space
 from graphssl.models.model import Space
 from graphssl.models.resolver import find_model
-from graphssl.training.devices import Placement
+from graphssl.training.devices import ONE_CPU, Placement
 from graphssl.training.fitting import check_task
 
 # In each family, these include a model that is strong with few labels, and one that is strong with many.
@@ -42,7 +42,7 @@ class Grid:
     plans: list[Plan] = field(default_factory=list)
     spaces: dict[str, Space] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    devices: Placement = field(default_factory=lambda: Placement("cpu", [0], 1))
+    devices: Placement = ONE_CPU
 
     def add(self, models: Sequence[Any], seeds: Sequence[int], shared: Flat) -> None:
         """Plan every model and seed on one data set. Seed N takes split N, which all models share."""

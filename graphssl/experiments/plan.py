@@ -19,7 +19,7 @@ from graphssl.models.model import Model
 from graphssl.runs.folder import RunFolder
 from graphssl.runs.migrations import OPTIONS_OF_FORMAT_1
 from graphssl.tracking.tracker import RunDescription
-from graphssl.training.devices import HARDWARE_FLAGS, Placement
+from graphssl.training.devices import HARDWARE_FLAGS, ONE_CPU, Placement
 from graphssl.training.task import Task
 
 # Trainer flags that change what a run shows or saves on the way, and not its result.
@@ -92,6 +92,8 @@ class Plan:
                 f"{model.name} reads the whole graph in every step, so more devices would only repeat the "
                 "work. Use one device, or spread seeds over them with `graphssl benchmark`."
             )
+        if model.cls.runs_on_cpu:
+            placement = ONE_CPU
         if data is None:
             source = read_source(settings.data)
             data = SplitData(source, settings.data.with_split_resolved(source, settings.run.seed))

@@ -12,7 +12,7 @@ import torch
 from graphssl.arguments import arguments_of
 from graphssl.data.batches import DeviceGraph
 from graphssl.data.encoding import Encoder, encode
-from graphssl.data.graph import Graph, Source, Split
+from graphssl.data.graph import Graph, Source, Split, digest
 from graphssl.data.options import INHERITED_BY_PREDICT, FileOptions
 from graphssl.data.own import read_new
 from graphssl.data.own.spelling import positions
@@ -61,6 +61,9 @@ def apply_run(path: Path, given: dict[str, Any], named_model: Any = None) -> Pre
     source, train = _with_training_labels(source, run.nodes) if has_edges and whole.reads_labels else (source, NOBODY)
     available: Need = "labels" if len(train) else "graph" if has_edges else "features"
     model, notes = whole.serving(available)
+    if model is not whole and _is_training_graph(source, run.nodes, manifest):
+        # The members of an ensemble that know only their own nodes can then have their say too.
+        return _stored_rows(run.nodes, positions(run.nodes.names, source.node_names), source.notes)
     if model is None:
         why = (
             "reads the training labels, and this is not the graph that holds them"
@@ -113,6 +116,16 @@ def _require_same_run(model: Model, run: FinishedRun, options: dict[str, Any]) -
         raise GraphSSLError(f"The weights in this folder belong to another run. {RETRAIN}")
 
 
+def _is_training_graph(source: Source, known: Nodes, manifest: dict[str, Any]) -> bool:
+    """Whether these are the nodes, edges and features that the run was trained on, in any order."""
+    order = positions(source.node_names, known.names)
+    if len(order) != len(source.node_names) or (order < 0).any():
+        return False
+    features, _ = encode(source.attributes, manifest["encoder"])
+    adjacency = source.adjacency[order][:, order].sorted_indices()
+    return digest(adjacency, None if features is None else features[order]) == manifest.get("inputs")
+
+
 def _with_training_labels(source: Source, known: Nodes) -> tuple[Source, np.ndarray]:
     """The training labels, matched by id. Another graph can reuse the ids, so the old edges must be there too."""
     places = positions(source.node_names, known.names)
@@ -157,5 +170,9 @@ def _of_known_nodes(run: FinishedRun, names: list[str], exact: bool) -> Predicti
         f"This run of {run.record.model} is tied to the graph it was trained on, so these are its stored predictions. "
         "To use changed edges or features, train again."
     )
-    classes, embeddings, _ = _stored(run.nodes)
-    return Predictions(classes.iloc[rows].reset_index(drop=True), embeddings.iloc[rows].reset_index(drop=True), [note])
+    return _stored_rows(run.nodes, rows, [note])
+
+
+def _stored_rows(nodes: Nodes, rows: np.ndarray, notes: list[str]) -> Predictions:
+    classes, embeddings, _ = _stored(nodes)
+    return Predictions(classes.iloc[rows].reset_index(drop=True), embeddings.iloc[rows].reset_index(drop=True), notes)

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from graphssl.data.graph import digest
 from graphssl.data.summary import describe, describe_inductive
 from graphssl.experiments.plan import Plan
 from graphssl.experiments.scoring import make_record, summary
@@ -26,7 +27,11 @@ def train(plan: Plan, callbacks: Sequence[Any] = (), loggers: Sequence[Any] = ()
     extras = {"callbacks": callbacks, "loggers": loggers, "state": folder.state}
     with cpu_threads(plan.settings.run.threads), ExitStack() as stack:
         if leads and not folder.finished_record():
-            stack.enter_context(folder.claimed(plan.data.source.class_names, plan.data.graph.encoder))
+            graph = plan.data.graph
+            inputs = digest(graph.source.adjacency, graph.features)
+            stack.enter_context(
+                folder.claimed(class_names=graph.source.class_names, encoder=graph.encoder, inputs=inputs)
+            )
         if record := folder.finished_record():
             if leads:
                 _tell(plan, "This run has already finished.", *summary(record, folder.path))

@@ -111,7 +111,7 @@ def flatten(settings: Mapping[str, Any]) -> Flat:
     """{"model": {"name": "gcn", "lr": 0.1}} as {"model": "gcn", "model.lr": 0.1}, with the data spelt out."""
     flat: Flat = {}
     for key, value in settings.items():
-        section = as_options(value) if key == "data" and value is not None else value
+        section = as_options(value) if key == "data" and value is not None and not _is_several(value) else value
         if isinstance(section, dict) and "." not in str(key):
             flat |= {f"{key}.{name}": item for name, item in section.items()}
         else:
@@ -230,4 +230,9 @@ def _rivals(layer: Flat) -> tuple[str, ...]:
         return ("data", "data.nodes", "data.edges")
     if any(layer.get(key) is not None for key in FILE_KEYS):
         return ("data", "data.graph")
-    return FILE_KEYS if layer.get("data") in DATA_SETS else ()
+    return FILE_KEYS if _is_several(layer.get("data")) or layer.get("data") in DATA_SETS else ()
+
+
+def _is_several(data: Any) -> bool:
+    """Whether this is a benchmark's list of data sets."""
+    return isinstance(data, list) or (isinstance(data, str) and "," in data and not Path(data).exists())

@@ -73,6 +73,7 @@ class Model(Traits):
         class_weights: Weight each class's loss by the inverse of its share of the training nodes.
     """
 
+    runs_on_cpu: ClassVar[bool] = False  # Even where there is a GPU.
     is_tied_to_nodes: bool = False  # Set by a model that could otherwise classify new nodes.
     reads_labels: bool = False  # Set by a model whose inputs include the training labels.
 

@@ -55,6 +55,7 @@ class Trees(Model):
         "l2": between(0.1, 30.0, log=True),
         "random_splits": [False, True],
     }
+    runs_on_cpu = True
     booster: lightgbm.Booster
     features: FeatureColumns
 

@@ -64,14 +64,14 @@ class RunFolder:
         return record
 
     @contextmanager
-    def claimed(self, class_names: list[str], encoder: dict[str, Any]) -> Iterator[None]:
+    def claimed(self, **manifest: Any) -> Iterator[None]:
         """Hold the folder for this run alone."""
         with locked(self.path):
             if not self.finished_record():
                 self._refuse_to_overwrite()
                 for leftover in self.path.glob(f".*{PARTIAL_SUFFIX}"):
                     leftover.unlink()
-                self._write_manifest(class_names=class_names, encoder=encoder)
+                self._write_manifest(**manifest)
             yield
 
     def write_config(self, config: dict[str, Any]) -> None:

@@ -106,6 +106,9 @@ class Placement:
             )
 
 
+ONE_CPU = Placement("cpu", [0], 1)
+
+
 def _is_slurm_task() -> bool:
     """An interactive shell has SLURM's variables too, but nobody starts the other ranks for it."""
     is_shell = "SLURM_PTY_PORT" in os.environ or os.environ.get("SLURM_JOB_NAME") in ("bash", "interactive")

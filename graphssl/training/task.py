@@ -11,7 +11,7 @@ from graphssl.data.graph import Graph
 from graphssl.models.calibration import Calibration
 from graphssl.models.model import Model, Row
 from graphssl.models.resolver import FoundModel
-from graphssl.training.devices import Placement
+from graphssl.training.devices import ONE_CPU, Placement
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Task:
     seed: int = 0
     batch_size: int | None = None
     fanout: int | None = None
-    placement: Placement = field(default_factory=lambda: Placement("cpu", [0], 1))
+    placement: Placement = ONE_CPU
     trainer: dict[str, Any] = field(default_factory=dict)
     callbacks: Sequence[Any] = ()
     loggers: Sequence[Any] = ()

@@ -2,6 +2,7 @@ import json
 import signal
 from pathlib import Path
 
+import networkx as nx
 import psutil
 import pytest
 import torch
@@ -148,6 +149,16 @@ def test_runs_with_other_column_roles_or_an_edited_split_are_kept_apart():
     cells = graphssl.report("table").cells
     assert cells["runs"].tolist() == [2, 2, 2]
     assert cells["column"].nunique() == 3
+
+
+def test_data_sets_are_listed_by_name_or_file_in_flags_or_a_config(capsys):
+    nx.write_graphml(nx.karate_club_graph(), "club.graphml")
+    Path("club.graphml").write_text(Path("club.graphml").read_text().replace('"club"', '"label"'))
+    Path("mine.yaml").write_text("data: [love_island, club.graphml]\nmodels: [{name: gcn, hidden: [4, 8]}]")
+    for flags in (["--config=mine.yaml"], ["--data=love_island,club.graphml", "--models=gcn,deepwalk"]):
+        assert main(["benchmark", *flags, "--seeds=1", "--dry_run"]) == 0
+        shown = capsys.readouterr().out
+        assert shown.count(" on club, seed") == shown.count(" on love_island, seed") == 2
 
 
 def test_a_finished_run_that_lost_a_file_is_refused(capsys):

@@ -53,10 +53,18 @@ def test_new_nodes_get_the_members_that_can_classify_them(caplog):
         <= {"features", "mlp", "trees"}
         < set(stored["fallbacks"]["labels"]) | {"features", "mlp", "trees"}
     )
-    for data, need in [(nodes, "features"), ((nodes, edges), "labels")]:
+    for data, need in [(nodes, "features"), ((nodes, edges[1:]), "labels")]:
         predicted = graphssl.predict(folder, data)["predicted"]
         assert (predicted == nodes["label"])[:115].mean() > 0.75
         assert f"These predictions come from {', '.join(stored['fallbacks'][need])}." in caplog.messages[-1]
+
+
+def test_on_its_own_graph_auto_repeats_its_predictions_with_every_member():
+    nodes, edges = tables(toy_source())
+    nodes = nodes[["id", "label", "split"]]  # So that the members that know only their own nodes count.
+    result = graphssl.fit(short("auto", effort=0.2), (nodes, edges), quiet=True)
+    again = graphssl.predict(result.folder, (nodes[::-1], edges))
+    assert np.array_equal(again.filter(like="p_"), result.predictions.filter(like="p_")[::-1])
 
 
 def test_without_an_edge_table_auto_is_features_only_and_a_graph_model_is_refused():
