@@ -7,9 +7,11 @@ import argparse
 import json
 import re
 import sys
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import reference
 import tables
@@ -55,6 +57,7 @@ def texts(results: Path) -> dict[Path, str]:
         (tables.auto, ("auto", "citation", "heterophilous")),
         (tables.verdicts, ("verdicts",)),
         (tables.first_verdict, ("citation",)),
+        (tables.extraction, ("extraction",)),
         (tables.claims, ("citation",)),
         (tables.ablations, ("ablations", "citation")),
         (tables.gcn_checks, ("citation", "sampled", "cora_csv")),
@@ -101,11 +104,23 @@ def scale_figure(measured: dict[str, Any]) -> Figure:
     return figure
 
 
+def recall_figure(measured: dict[str, Any]) -> Figure:
+    with house_style():
+        figure = Figure(figsize=(6, 3.2), layout="constrained")
+        axes = figure.subplots()
+        for (model, curves), marker in zip(measured["recall"].items(), cycle("os^Dv<")):
+            axes.plot(measured["tops"], np.mean(curves, axis=0), marker=marker, markersize=3, label=model)
+        axes.axhline(np.mean(measured["ceilings"]), color="grey", linestyle=":", label="ceiling")
+        axes.set(xlabel="(Item, type) pairs kept", ylabel="Recall", ylim=(0, 1))
+        figure.legend(loc="outside right center")
+    return figure
+
+
 def write_all(results: Path) -> None:
     for path, text in stale(results).items():
         write_text(path, text)
     inputs = read_inputs(results)
-    figures: dict[str, Any] = {**FIGURES, "scale": scale_figure}
+    figures: dict[str, Any] = {**FIGURES, "scale": scale_figure, "extraction": recall_figure}
     for name, draw in figures.items():
         if name in inputs:
             save_figure(draw(inputs[name]), results / "figures" / f"{name}.png")

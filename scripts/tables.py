@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from extraction import summary as extraction_summary
 from scipy.stats import bootstrap, rankdata
 
 from graphssl.metrics import TITLES
@@ -86,6 +87,15 @@ def verdicts(measured: dict[str, Any]) -> str:
         for edges, group in graphs.groupby("edges", sort=False)
     ]
     return markdown(["Edges", "Graphs", "Yes", "No", "Cannot tell"], rows)
+
+
+def extraction(measured: dict[str, Any]) -> str:
+    table = extraction_summary(measured)
+    rows = [
+        [name if name == "ceiling" else f"`{name}`", *("" if pd.isna(value) else f"{value:.3f}" for value in values)]
+        for name, *values in table.itertuples(index=False)
+    ]
+    return markdown(list(table), rows)
 
 
 def claims(records: list[Record]) -> str:
