@@ -98,7 +98,9 @@ class Plan:
             source = read_source(settings.data)
             data = SplitData(source, settings.data.with_split_resolved(source, settings.run.seed))
         if data.lacks_for(model.cls) == "edge table":
-            raise GraphSSLError(f"{model.name} learns from the graph. Add --data.edges, or use auto, mlp or trees.")
+            raise GraphSSLError(
+                f"{model.name} learns from the graph, and the data has no edges. Give them, or use auto or trees."
+            )
         return cls(replace(settings, data=data.options), data, placement)
 
     def with_run(self, **changes: Any) -> "Plan":

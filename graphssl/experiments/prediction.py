@@ -57,7 +57,7 @@ def apply_run(path: Path, given: dict[str, Any], named_model: Any = None) -> Pre
         return _of_known_nodes(run, read_new(options, {"kind": "none"}).node_names, options.exact)
 
     source = read_new(options, manifest["encoder"])
-    has_edges = options.edges is not None or options.graph is not None
+    has_edges = source.has_edge_table
     source, train = _with_training_labels(source, run.nodes) if has_edges and whole.reads_labels else (source, NOBODY)
     available: Need = "labels" if len(train) else "graph" if has_edges else "features"
     model, notes = whole.serving(available)

@@ -26,7 +26,7 @@ def seed_globally(seed: int, device: torch.device) -> None:
     np.random.seed(seed)
     torch.default_generator.manual_seed(seed)
     if device.type == "cuda":
-        torch.cuda.manual_seed(seed)
+        torch.cuda.manual_seed_all(seed)
 
 
 class AtomicCheckpointIO(TorchCheckpointIO):
