@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from graphssl.data.graph import UNLABELLED, Source
-from graphssl.data.own.spelling import MARKERS, value_key
+from graphssl.data.own.spelling import MARKER, value_key
 
 FALSE_ALARM_CHANCE = 0.01
 
@@ -21,7 +21,8 @@ def label_copies(attributes: pd.DataFrame, source: Source, rows: np.ndarray) -> 
             is_blank, spells_classes = np.isnan(np.asarray(values, float)), False
         else:
             keys = [value_key(value) if isinstance(value, str) else "" for value in values]
-            is_blank, spells_classes = np.array([key in MARKERS for key in keys]), class_names <= set(keys)
+            is_blank = np.array([bool(MARKER.fullmatch(key)) for key in keys])
+            spells_classes = class_names <= set(keys)
         # The classes' own names are no coincidence, however few the labels.
         allowed_chance = np.inf if spells_classes else FALSE_ALARM_CHANCE / attributes.shape[1]
         filled = ~is_blank[codes]
@@ -34,7 +35,8 @@ def label_copies(attributes: pd.DataFrame, source: Source, rows: np.ndarray) -> 
 
 
 def _pair_off(values: np.ndarray, classes: np.ndarray, allowed_chance: float) -> bool:
-    count, sizes = len(classes), np.bincount(classes)
+    _, classes, sizes = np.unique(classes, return_inverse=True, return_counts=True)
+    count = len(classes)
     # Where one class holds nearly all nodes, a constant column has few mismatches too.
     few = min(np.sqrt(count) / 2, (count - sizes.max()) / 4)
     if np.count_nonzero(np.bincount(values)) > len(sizes) + few:

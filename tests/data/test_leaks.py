@@ -38,3 +38,8 @@ def test_honest_columns_stay():
     assert copies(np.arange(500) < 5, constant=np.ones(500), rare=np.arange(500) == 0) == []
     labels = np.arange(500) % 2
     assert copies(labels, strong=labels ^ (random.random(500) < 0.08)) == []
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_class_that_a_column_has_no_value_for_raises_no_warning():
+    assert copies([1, 2, 1, 2, 0], size=[np.nan, 1, 1, 1, np.nan], other=[3, 4, 4, 4, np.nan]) == []

@@ -1,9 +1,13 @@
 """What the cells of a node table mean: labels, categories, numbers, dates and lists."""
 
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import pytest
 
+from graphssl.data.options import FileOptions
+from graphssl.data.own import read_own
 from graphssl.errors import GraphSSLError
 
 
@@ -19,7 +23,10 @@ def seconds(*dates):
 
 @pytest.mark.parametrize(
     ("labels", "classes"),
-    [(["Tea", "TEA", "tea", "tea", "ale", "ale"], ["ale", "tea"]), (["3.0", "3.0", "3", "3,0", "1", "1"], ["1", "3"])],
+    [
+        (["Tea", "TEA", "tea", "tea", "ale", "ale"], ["ale", "tea"]),
+        (["3.000000", "3.000000", "3", "3,0", "1", "1"], ["1", "3"]),
+    ],
 )
 def test_spellings_of_a_label_are_one_class(read_tables, labels, classes):
     source = read_tables(table(label=labels * 2))
@@ -36,7 +43,7 @@ def test_spellings_of_a_category_are_one_in_training_and_prediction(read_tables,
     assert new.attributes.to_dict("list") == {"town": ["Rye"], "zone": ["2.0"]}
 
 
-@pytest.mark.parametrize("marker", ["Unknown", "?", "NA", "-1", "-1.0"])
+@pytest.mark.parametrize("marker", ["Unknown", "?", "NA", "-1", "-1.0", "-100", "#VALUE!", "(not set)", "<unk>"])
 def test_a_marker_among_classes_must_be_explained(read_tables, marker):
     nodes = table(label=["a", "b", marker] * 3)
     with pytest.raises(GraphSSLError, match=r"line 4: .* --data\.unlabelled .* --data\.labels_are_classes true"):
@@ -53,7 +60,11 @@ def test_a_marker_among_classes_must_be_explained(read_tables, marker):
         (["0.5", "2", "7.25"], "an amount"),
         (["$1,50", "$2,00", "$9,99"], "an amount"),
         ([str(age) for age in range(18, 60)], "an amount"),
+        (["₹200", "₹450", "₹900"], "an amount"),
         (["a", "b", "b."], "nearly 'b'"),
+        (["4", "5", "5.000"], "nearly '5'"),
+        (["a", "b", 'c("a", "b")'], "a list"),
+        (["['a']", "['b']", "['a' 'b']"], "a list"),
         (["a", "b", "a|c"], "a list"),
         (["a", "b", "b, c"], "a list"),
         (["a", "b", "a b"], "a list"),
@@ -78,6 +89,7 @@ def test_a_table_has_one_decimal_mark(read_tables):
         ({"pay": ["4.200", "950"]}, {}, "could be 4.2 or 4200"),
         ({"pay": ["4.200", "1.050"], "debt": ["1,200", "5"]}, {}, "could be 1200 or 1.2"),
         ({"pay": ["4.25", "1"], "size": ["1,5", "2"]}, {}, "needs --data.decimal comma, but '4.25'"),
+        ({"pay": ["4.25", "1,5"]}, {}, "line 3: '1,5' in column 'pay' does not fit the decimal point"),
         ({"pay": ["4.200", "1"], "size": ["1,5", "2"]}, {"decimal": "point"}, "contradicts --data.decimal point"),
     ]:
         with pytest.raises(GraphSSLError, match=message):
@@ -93,6 +105,19 @@ def test_a_run_keeps_its_decimal_mark_until_a_file_proves_another(read_tables, s
         read_tables(table(pay=["1,500"]), None, without_commas)
 
 
+def test_a_run_with_decimal_commas_never_takes_a_thousand_for_one(read_tables, stored_encoder):
+    encoder = stored_encoder(read_tables(table(pay=["420,5", "95"])))
+    with pytest.raises(GraphSSLError, match=r"could be 1\.25 or 1250"):
+        read_tables(table(pay=["1.250"]), None, encoder)
+
+
+def test_true_numbers_beside_text_have_no_decimal_mark():
+    nodes = {"id": range(3), "label": [*"aba"], "pay": [1.125, "NA", 100], "size": ["1,5", "2", "3"]}
+    nodes["fee"] = [Decimal("2.500"), Decimal(300), None]
+    attributes = read_own(FileOptions(pd.DataFrame(nodes))).attributes
+    np.testing.assert_array_equal(attributes, [[1.125, 1.5, 2.5], [np.nan, 2, 300], [100, 3, np.nan]])
+
+
 @pytest.mark.parametrize("marker", ["unknown", "-999", "-1"])
 def test_a_marker_among_numbers_must_be_explained(read_tables, marker):
     nodes = table(age=["31", "45", "27", "60", *[marker] * 6])
@@ -101,35 +126,51 @@ def test_a_marker_among_numbers_must_be_explained(read_tables, marker):
     assert read_tables(nodes, missing=marker).attributes["age"].isna().sum() == 6
 
 
-def test_a_marker_in_new_rows_must_be_explained_too(read_tables, stored_encoder):
-    encoder = stored_encoder(read_tables(table(age=[31, 45, 28])))
-    with pytest.raises(GraphSSLError, match="-999 is the only negative value"):
-        read_tables(table(age=[31, 45, 27, 60, -999]), None, encoder)
+@pytest.mark.parametrize("cells", [["-999.000", "0", "1"], ["-999,00", "-12,5", "8,25"]])
+def test_a_marker_is_found_and_blanked_by_its_value(read_tables, cells):
+    with pytest.raises(GraphSSLError, match=r"line 2: -999 stands apart .* --data\.missing '-999' if"):
+        read_tables(table(heat=cells))
+    assert read_tables(table(heat=cells), missing="-999").attributes["heat"].isna().tolist() == [True, False, False]
 
 
-def test_negative_numbers_can_be_numbers(read_tables):
-    assert read_tables(table(mood=[-1, 0, 1, 2, 3])).attributes["mood"].min() == -1
+@pytest.mark.parametrize("marker", [-1, -999])
+def test_a_marker_in_one_new_row_must_be_explained_unless_the_run_saw_negatives(read_tables, stored_encoder, marker):
+    encoder = stored_encoder(read_tables(table(age=[31, 45, 28], debt=[-700, 40, 9])))
+    with pytest.raises(GraphSSLError, match=f"{marker} stands apart in column 'age'"):
+        read_tables(table(age=[marker], debt=[5]), None, encoder)
+    assert read_tables(table(age=[30], debt=[marker]), None, encoder).attributes["debt"].tolist() == [marker]
+
+
+@pytest.mark.parametrize("values", [[-1, 1], [-1, 0, 1, 2, 35], [-1, 0.2, 0.4, 0.7, 1], [-99, -80, 40]])
+def test_negative_numbers_among_their_like_raise_no_question(read_tables, values):
+    assert read_tables(table(heat=values)).attributes["heat"].tolist() == values
+
+
+def test_a_marker_can_be_declared_a_number(read_tables):
     assert read_tables(table(heat=[-9, 4, 11, 25, 30]), missing="none").attributes["heat"].min() == -9
 
 
 @pytest.mark.parametrize(
     "spelling",
     ["%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y %I:%M %p", "%d.%m.%y", "%d-%b-%y", "%B %d, %Y", "%a, %d %b %Y",
-     "%Y-%m-%dT%H:%M:%SZ", "%a %b %d %H:%M:%S +0000 %Y"],
+     "%Y-%m-%dT%H:%M:%SZ", "%a %b %d %H:%M:%S +0000 %Y", "%b %d, %y", "%Y年%m月%d日", "%Y. %m. %d.",
+     "%Y-%m-%dT01:00:00+01:00[Europe/Berlin]"],
 )  # fmt: skip
 def test_a_date_is_a_number(read_tables, spelling):
     dates = ["2021-03-04", "1965-11-25", "2021-03-04"]
-    nodes = table(day=[*(pd.Timestamp(date).strftime(spelling) for date in dates), "NA"])
-    np.testing.assert_array_equal(read_tables(nodes).attributes["day"], [*seconds(*dates), np.nan])
+    nodes = table(day=[*(pd.Timestamp(date).strftime(spelling) for date in dates), "NA", "NaT"])
+    np.testing.assert_array_equal(read_tables(nodes).attributes["day"], [*seconds(*dates), np.nan, np.nan])
 
 
-def test_a_month_is_its_first_day(read_tables):
-    nodes = table(month=["Mar-21", "2021-04", "May 2021"])
-    assert read_tables(nodes).attributes["month"].tolist() == seconds("2021-03-01", "2021-04-01", "2021-05-01")
+def test_a_month_or_quarter_is_its_first_day(read_tables):
+    nodes = table(month=["Mar-21", "2021Q2", "May 2021", "2021-06"])
+    assert read_tables(nodes).attributes["month"].tolist() == seconds("2021-03", "2021-04", "2021-05", "2021-06")
 
 
 def test_times_are_numbers_and_lookalikes_are_not(read_tables):
-    nodes = table(at=["9:30", "1:00 PM"], took=["0 days 00:01:00", "25:00:00"], a=["May", "June"], b=["1.2.10", "3-4"])
+    nodes = table(
+        at=["10:30:00+01:00", "1 PM"], took=["0 days 00:01:00", "25:00:00"], a=["May", "June"], b=["1.2.10", "3-4"]
+    )
     assert read_tables(nodes).attributes.to_dict("list") == {
         "at": [34200, 46800], "took": [60, 90000], "a": ["May", "June"], "b": ["1.2.10", "3-4"],
     }  # fmt: skip
@@ -156,7 +197,11 @@ def test_a_run_keeps_its_date_order_which_never_applies_to_iso_dates(read_tables
     assert new.attributes["day"].tolist() == seconds("2024-06-05", "2024-05-06")
 
 
-@pytest.mark.parametrize("cell", ["1,0.5,{}", "[1, 0.5, {}]", "[1.  0.5 {}. ]", "1;0,5;{}", "(1, .5, {})"])
+@pytest.mark.parametrize(
+    "cell",
+    ["1,0.5,{}", "[1, 0.5, {}]", "[1.  0.5 {}. ]", "1;0,5;{}", "(1, .5, {})", "c(1, 0.5, {})", "tensor([1., 0.5, {}])",
+     "[np.int64(1), np.float64(0.5), np.int64({})]"],
+)  # fmt: skip
 def test_a_list_in_a_cell_is_a_feature_per_element(read_tables, stored_encoder, cell):
     nodes = table(v=[cell.format(3), cell.format(4), ""])
     source = read_tables(nodes)
@@ -175,14 +220,28 @@ def test_lists_of_several_lengths_get_a_message(read_tables):
     assert read_tables(table(v=["[1, 2, 3]", "[1, 2]"]), ignore="v").attributes is None
 
 
-def test_an_encoder_of_format_1_reads_as_it_was_trained(read_tables):
-    encoder = {
-        "kind": "table",
-        "continuous": {"names": ["pay", "size"], "mean": [0, 0], "scale": [1, 1]},
-        "counts": [],
-        "categories": {"day": ["2024-01-31"], "town": ["Ely"]},
-        "text": {},
-        "left_out": {},
-    }
-    new = read_tables(table(pay=["4.200"], size=["1,5"], day=["2024-01-31"], town=["ELY"]), None, encoder)
-    assert new.attributes.to_numpy().tolist() == [[4.2, 1.5, "2024-01-31", "ELY"]]
+def format_1_encoder(*numbers, **categories):
+    scaling = {"names": list(numbers), "mean": [0] * len(numbers), "scale": [1] * len(numbers)}
+    return {"kind": "table", "continuous": scaling, "counts": [], "categories": categories, "text": {}, "left_out": {}}
+
+
+def test_a_run_of_format_1_merges_no_spellings_and_knows_no_dates(read_tables):
+    encoder = format_1_encoder("age", day=["2024-01-31"], town=["Ely"])
+    new = read_tables(table(id=["1", "1.0"], age=[-999, 5], day=["2024-01-31"] * 2, town=["ELY"] * 2), None, encoder)
+    assert (new.node_names, new.attributes.iloc[0].tolist()) == (["1", "1.0"], [-999, "2024-01-31", "ELY"])
+
+
+@pytest.mark.parametrize(
+    ("separator", "pay", "decimal", "expected"),
+    [
+        ("\t", ["4.200", "950"], None, 4.2),
+        ("\t", ["4.200", "NA"], None, 4200),
+        (";", ["4.200", "950"], None, 4200),
+        (";", ["4.25", "950"], None, 4.25),
+        ("\t", ["4,200", "950"], "point", 4200),
+    ],
+)
+def test_a_run_of_format_1_has_a_decimal_mark_per_column(read_tables, separator, pay, decimal, expected):
+    nodes, edges = table(separator, pay=pay, size=["1,5", "2"]), "a,b,weight\nn0,n1,1.250\nn1,n1,300\n"
+    new = read_tables(nodes, edges, format_1_encoder("pay", "size"), decimal=decimal)
+    assert (new.attributes.iloc[0].tolist(), new.adjacency[0, 1]) == ([expected, 1.5], 1.25)

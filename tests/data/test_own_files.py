@@ -24,7 +24,7 @@ def convert(**options):
     """Run the conversion that the refusal of these options offers."""
     with pytest.raises(GraphSSLError) as refusal:
         read_own(FileOptions(**options))
-    exec(re.search("`(.*)`", refusal.value.message)[1], {})
+    exec(re.search("`(.*)`", refusal.value.message)[1], {"m": options.get("edges")})
 
 
 @pytest.mark.parametrize(("encoding", "word"), [("cp1252", "thé"), ("cp1250", "żółw"), ("shift_jis", "お茶")])
@@ -40,6 +40,11 @@ def test_a_named_encoding_never_garbles_utf_8(read_tables):
     with pytest.raises(GraphSSLError, match="line 3 is in UTF-8, not cp1252"):
         read_tables(mixed, encoding="cp1252")
     assert "thé" in read_tables(NODES.replace("dog", "thé").encode("utf-8-sig"), encoding="cp1252").class_names
+    # In this code page, the bytes of the Ukrainian for "no" happen to be valid UTF-8.
+    answers = NODES.replace("cat", "Так").replace("dog", "\u041d\u0456")
+    assert read_tables(answers.encode("cp1251"), encoding="cp1251").class_names == ["\u041d\u0456", "Так"]
+    with pytest.raises(GraphSSLError, match="line 3 is in UTF-8, not cp1252"):
+        read_tables(NODES.replace("dog", "茶"), encoding="cp1252")
     with pytest.raises(GraphSSLError, match="'western' is no text encoding"):
         read_tables(NODES, encoding="western")
 
@@ -50,6 +55,8 @@ def test_a_named_encoding_never_garbles_utf_8(read_tables):
         "who,whom\n1,2\n2,3\n3,4\n",
         "node,node\n1,2\n2,3\n3,4\n",
         "year,From,To\n9,1,2\n9,2,3\n9,3,4\n",
+        ",a,b\n0,1,2\n1,2,3\n2,3,4\n",
+        "1 2 {'weight': np.float64(1.0)}\n2 3 {}\n3 4 {}\n",
         "a,weight,b\n1,1,2\n2,1,3\n3,1,4\n",
         "source,target\n1,2.0\n2,3.0\n3.0,4\n",
         "1 2 {}\n2 3 {'weight': 1, 'kind': 'old pal'}\n3 4 {}\n",
@@ -79,6 +86,11 @@ def test_nodes_need_no_edge_table(read_tables):
         (NODES + "2.0,dog\n", None, {}, "duplicate id '2.0' .* --data.exact true"),
         (NODES, "a,b\n1,2.0\n", {"exact": True}, "unknown node '2.0'"),
         (NODES, "a,b\n1,002\n2,3\n", {}, "There is a node '2', but ids are exact"),
+        (NODES + "100000,cat\n", "a,b\n1,1e+05\n", {}, r"There is a node '100000', .* alike\.$"),
+        (NODES, "a,b\n1,2;3\n2,3;4\n", {}, r"a list of nodes\. Write one pair per row\.$"),
+        (NODES, '"a" "b"\n"1" 1 2\n', {}, "R's row names"),
+        ("id,label\n0,a\n1,b\n2,a\n", "0,1,0\n1,0,1\n0,1,0\n", {"edges_header": False}, "is a matrix"),
+        (b"ARROW1\0\0\xff\xff", None, {}, r"Save it as CSV in UTF-8, \.xlsx or Parquet"),
         (NODES, "a,b\n0,1\n1,2\n2,3\n", {}, "count from 0"),
         (NODES, "a,b\n1,7\n7,8\n1,2\n", {"unknown_nodes": "drop"}, "2 of the 3 edges, too many to drop"),
         (NODES, "a,b\n7,8\n", {"unknown_nodes": "add"}, r"too many to add\. Correct the ids\.$"),
@@ -96,9 +108,16 @@ def test_what_could_be_misread_is_refused(read_tables, nodes, edges, options, me
 def test_a_matrix_is_named_with_a_conversion(write, is_named, edges_header):
     ids = range(is_named, 4 + is_named)
     nodes = pd.DataFrame({"id": ids, "label": ["a", "b"] * 2})
-    matrix = write("matrix.csv", pd.DataFrame(PATH, ids, ids).to_csv(index=is_named, header=is_named))
+    matrix = write("edges.csv", pd.DataFrame(PATH, ids, ids).to_csv(index=is_named, header=is_named))
     convert(nodes=nodes, edges=matrix, edges_header=edges_header)
-    assert read_own(FileOptions(nodes, "edges.csv")).adjacency.toarray().tolist() == PATH
+    assert read_own(FileOptions(nodes, "converted.csv")).adjacency.toarray().tolist() == PATH
+    assert "source" not in matrix.read_text()
+
+
+def test_a_matrix_in_a_frame_is_named_with_a_conversion(write):
+    nodes, matrix = write("nodes.csv", NODES), pd.DataFrame(PATH, range(1, 5), range(1, 5))
+    convert(nodes=nodes, edges=matrix)
+    assert read_own(FileOptions(nodes, "converted.csv")).adjacency.toarray().tolist() == PATH
 
 
 @pytest.mark.parametrize(
@@ -111,7 +130,7 @@ def test_a_matrix_is_named_with_a_conversion(write, is_named, edges_header):
 def test_other_formats_are_named_with_a_conversion(write, name, content):
     nodes = write("nodes.csv", NODES)
     convert(nodes=nodes, edges=write(name, content))
-    assert read_own(FileOptions(nodes, "edges.csv")).adjacency.toarray().tolist() == PATH
+    assert read_own(FileOptions(nodes, "converted.csv")).adjacency.toarray().tolist() == PATH
 
 
 def test_a_pickled_matrix_is_named_with_a_conversion():
@@ -126,6 +145,20 @@ def test_a_mat_file_with_one_hot_groups():
     scipy.io.savemat("g.mat", {"network": sp.csc_array(PATH), "group": sp.csc_array(np.eye(2)[[0, 1, 1, 0]])})
     source = read_own(FileOptions(graph="g.mat"))
     assert (source.adjacency.toarray().tolist(), source.labels.tolist()) == (PATH, [0, 1, 1, 0])
+
+
+def test_matlabs_indices_are_not_read_as_pythons():
+    scipy.io.savemat("g.mat", {"A": np.array(PATH, float), "label": [1.0, 2, 2, 1], "train_idx": [1.0, 2]})
+    with pytest.raises(GraphSSLError, match="'train_idx' must list nodes as integers from 0"):
+        read_own(FileOptions(graph="g.mat"))
+
+
+def test_a_join_minds_neither_row_numbers_nor_zeros_and_rounds_no_code(write):
+    left = write("a.csv", ",id,label,fee\n0,1,a,1.50\n1,2,b,2\n")
+    right = write("b.csv", ",id,fee\n0,2,2\n1,1,1.5\n")
+    codes = pd.DataFrame({"id": [1], "code": [2**60 + 1]})
+    attributes = read_own(FileOptions([left, right, codes], categorical="code")).attributes
+    assert (attributes["fee"].tolist(), attributes["code"].tolist()) == ([1.5, 2], [str(2**60 + 1), ""])
 
 
 def test_several_tables_are_joined_by_id(write):
@@ -150,6 +183,8 @@ def test_nested_json_fields_are_columns(write):
     nodes = write("n.jsonl", '{"id": 9007199254740993, "label": "a", "home": {"km": 2}}\n\n{"id": 2, "label": "b"}\n')
     source = read_own(FileOptions(nodes))
     assert (source.node_names[0], list(source.attributes)) == ("9007199254740993", ["home.km"])
+    with pytest.raises(GraphSSLError, match="line 4 column"):
+        read_own(FileOptions(write("n.jsonl", '{"id": 1,\n "label": "a"}\n\n{"id": 2, label}\n')))
     with pytest.raises(GraphSSLError, match="a whole graph as"):
         read_own(FileOptions(write("g.json", '{"nodes": [], "links": []}')))
 
@@ -158,7 +193,7 @@ def test_an_archive_must_hold_one_table_that_fits(write, monkeypatch):
     with zipfile.ZipFile("two.zip", "w") as archive:
         archive.writestr("a.csv", NODES)
         archive.writestr("b.csv", NODES)
-    with pytest.raises(GraphSSLError, match="holds 2 files"):
+    with pytest.raises(GraphSSLError, match=r"as one file: .* Unpack it"):
         read_table("two.zip", ["id"])
     monkeypatch.setattr("graphssl.data.own.inputs.free_memory", lambda: 10**6)
     with pytest.raises(GraphSSLError, match="GiB of memory"):
@@ -172,5 +207,5 @@ def test_a_far_formatted_cell_adds_no_columns(monkeypatch):
     book.active["XFD2"].number_format = "0.00"
     book.save("far.xlsx")
     typed = []
-    monkeypatch.setattr("graphssl.data.own.table_files.typed_column", lambda cells: typed.append(1) or cells.to_numpy())
+    monkeypatch.setattr("graphssl.data.own.table._typed_column", lambda cells: typed.append(1) or cells.to_numpy())
     assert (list(read_table("far.xlsx", ["id"]).columns), len(typed)) == (["id", "label"], 2)

@@ -1,3 +1,5 @@
+import json
+
 import networkx as nx
 import numpy as np
 import pytest
@@ -191,6 +193,25 @@ def test_negative_labels_of_arrays_can_be_classes(npz):
     assert read(npz(labels=[1, -1, 1])).class_names == ["-1", "1"]
 
 
+def test_a_marker_in_a_matrix_must_be_explained(npz):
+    with pytest.raises(GraphSSLError, match="node 1: -999 stands apart in the features"):
+        read(npz(attr_data=[1, -999]))
+    for marker in (-999, 99):
+        features = read(npz(attr_data=[1, marker]), missing=marker).attributes
+        np.testing.assert_array_equal(features, [[1, 0], [0, np.nan], [0, 0]])
+
+
+def test_arrays_need_no_edges_and_may_spell_out_their_split():
+    np.savez("g.npz", x=COUNTS, y=[0, 1, 1], split=["train", "train", "test"])
+    source = read("g.npz")
+    assert (source.has_edge_table, source.splits[0].test.tolist()) == (False, [2])
+
+
+def test_an_edge_index_may_have_a_pair_per_row():
+    np.savez("g.npz", edge_index=[[0, 1], [1, 2], [2, 1]], edge_weight=[3, 1, 1], y=[0, 1, 1])
+    assert read("g.npz").adjacency.toarray().tolist() == ADJACENCY
+
+
 def node(key, inner="", /, **data):
     cells = "".join(f'<data key="{name}">{value}</data>' for name, value in data.items())
     return f'<node id="{key}">{cells}{inner}</node>'
@@ -235,6 +256,11 @@ def test_attributes_called_id_and_source_overwrite_nothing(write):
     assert (source.node_names, source.adjacency.nnz) == (["Al", "Bo"], 2)
 
 
+def test_the_graphs_own_attributes_are_named(write):
+    source = read(write("g.graphml", graphml('<data key="year">1977</data>', TWO_NODES)))
+    assert "Attributes of the graph not used: year" in source.notes
+
+
 def test_gephis_gexf(write):
     nodes = "".join(
         f'<node id="{key}" label="Caption {key}"><viz:color r="{key}"/><attvalues><attvalue for="0" value="{team}"/>'
@@ -261,6 +287,20 @@ def test_d3_links_nodes_by_position(write):
     text = '{"nodes": [{"name": "Al", "label": 1}, {"name": "Bo", "label": 2}], "links": [{"source": 1, "target": 0}]}'
     source = read(write("g.json", text), id="name")
     assert (source.node_names, source.adjacency.nnz) == (["Al", "Bo"], 2)
+
+
+def test_links_by_name_ask_for_the_column_of_names(write):
+    nodes = [{"name": "Al", "label": 1}, {"name": "Bo", "label": 2}]
+    path = write("g.json", json.dumps({"nodes": nodes, "links": [{"source": "Al", "target": "Bo"}]}))
+    with pytest.raises(GraphSSLError, match=r"no column 'id'\. Its columns are: name, label"):
+        read(path)
+    assert read(path, id="Name").adjacency.nnz == 2
+
+
+def test_a_table_is_a_drawing_only_with_colour_codes(read_tables):
+    nodes = "id,label,x,y,size,color\n1,a,1,2,3,{}\n2,b,4,5,6,{}\n"
+    assert list(read_tables(nodes.format("red", "tan")).attributes) == ["x", "y", "size", "color"]
+    assert read_tables(nodes.format("#ff0000", "#d2b48c")).attributes is None
 
 
 def test_a_drawing_is_left_out_but_coordinates_alone_are_not(network):

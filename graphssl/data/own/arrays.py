@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,11 +14,11 @@ from graphssl.data.encoding import abridged
 from graphssl.data.graph import Matrix
 from graphssl.data.options import listed
 from graphssl.data.own.conversions import pickled_array
-from graphssl.data.own.edges import NO_EDGES, Edges
 from graphssl.data.own.given_splits import PART_WORDS
 from graphssl.data.own.inputs import parsing, require_memory, unzipped_size
-from graphssl.data.own.reading import Reading
-from graphssl.data.own.table import Table, counted, first, typed_column
+from graphssl.data.own.numbers import refuse_marker, without_markers
+from graphssl.data.own.reading import Edges, Parts, Reading
+from graphssl.data.own.table import Table, counted, first
 from graphssl.errors import GraphSSLError
 
 # What each array may be called, in any letter case. The first that is present counts.
@@ -32,15 +32,6 @@ SPLIT_PARTS = ["{}_mask", "{}_masks", "{}_idx", "{}_index", "{}_indices", "idx_{
 CSR_PART = re.compile(r"(.+[_.])(data|indices|indptr|shape)")
 MEMORY_PER_ARRAY_BYTE = 4
 PICKLED = object()
-
-
-class Arrays(NamedTuple):
-    """`nodes` has the column `id`, any masks and, in training, the column that `label` names."""
-
-    nodes: Table
-    label: str
-    features: Matrix | None
-    edges: Edges
 
 
 class _Store:
@@ -61,20 +52,24 @@ class _Store:
     def require(self, names: Sequence[str], remedy: str) -> tuple[str, Any]:
         name, array = self.take(names)
         if not name:
-            raise GraphSSLError(f"{self.origin} has no '{names[0]}'. It has: {self.listing}. {remedy}")
+            raise self.lack(names[0], remedy)
         return name, array
 
-    def take_unless_pickled(self, name: str) -> Any:
+    def optional(self, name: str) -> Any:
+        """What a graph can do without, even if it is pickled."""
         return None if self.left.get(name) is PICKLED else self.take([name])[1]
 
+    def lack(self, name: str, remedy: str) -> GraphSSLError:
+        return GraphSSLError(f"{self.origin} has no '{name}'. It has: {self.listing}. {remedy}")
 
-def read_array_file(path: Path, reading: Reading) -> Arrays:
+
+def read_array_file(path: Path, reading: Reading) -> Parts:
     with parsing(path, "a graph of arrays"):
         arrays = _load_npz(path) if path.suffix.lower() == ".npz" else _load_mat(path)
         return _read(_Store(str(path), _with_csr_parts_joined(arrays)), reading)
 
 
-def read_pyg(data: Any, reading: Reading) -> Arrays:
+def read_pyg(data: Any, reading: Reading) -> Parts:
     from torch_geometric.data import Data, Dataset
 
     split = {}
@@ -114,7 +109,8 @@ def _load_mat(path: Path) -> dict[str, Any]:
     from scipy.io import loadmat
 
     require_memory(path, MEMORY_PER_ARRAY_BYTE * path.stat().st_size)
-    return {name: array for name, array in loadmat(path, squeeze_me=True).items() if not name.startswith("__")}
+    arrays = loadmat(path, squeeze_me=True, mat_dtype=True)
+    return {name: array for name, array in arrays.items() if not name.startswith("__")}
 
 
 def _with_csr_parts_joined(arrays: dict[str, Any]) -> dict[str, Any]:
@@ -143,9 +139,9 @@ def _as_array(value: Any) -> Matrix:
     return sp.csr_array((tensor.values().numpy(), tuple(tensor.indices().numpy())), shape=tuple(tensor.shape))
 
 
-def _read(store: _Store, reading: Reading) -> Arrays:
+def _read(store: _Store, reading: Reading) -> Parts:
     options = reading.options
-    for option in ("text", "categorical", "missing", "split_column") if reading.training else ():
+    for option in ("text", "categorical"):
         if getattr(options, option):
             raise GraphSSLError(f"--data.{option} is for tables, but {store.origin} holds arrays. Drop it.")
     if ignored := [store.require([name], "Correct --data.ignore.")[0] for name in listed(options.ignore)]:
@@ -153,46 +149,41 @@ def _read(store: _Store, reading: Reading) -> Arrays:
     _, features = store.take(FEATURES)
     _, declared_size = store.take(["num_nodes"])
     edges, num_nodes = _edges(store, reading)
-    label_names = [options.label] if options.label else LABELS
+    label, labels = store.take([options.label] if options.label else LABELS)
     if reading.training:
-        label, labels = store.require(label_names, "Name the labels with --data.label.")
+        if not label:
+            raise store.lack(options.label or "y", "Name the labels with --data.label.")
         labels = _classes(store, label, labels, reading)
-    else:
-        label, labels = store.take(label_names)
     # The edges alone would miss isolated nodes at the end.
     sizes = [] if declared_size is None else declared_size.tolist()
     sizes += [rows.shape[0] for rows in (features, labels) if rows is not None]
-    num_nodes = num_nodes or next(iter(sizes), int(np.max(edges[:2], initial=-1)) + 1)
+    num_nodes = num_nodes or int(next(iter(sizes), np.max(edges[:2], initial=-1) + 1 if edges else 0))
 
-    if options.id:
-        _, names = store.require([options.id], "Correct --data.id.")
-    else:
-        names = store.take_unless_pickled("node_names")
-    columns = {"id": np.arange(num_nodes) if names is None else names.ravel()}
-    for words in PART_WORDS:
-        name, part = store.take([form.format(word) for form in SPLIT_PARTS for word in words])
-        if name and reading.training:
-            columns[f"{words[0]}_mask"] = _mask(store.origin, name, part, num_nodes)
-    columns |= {label: labels} if reading.training else {}
+    names = store.require([options.id], "Correct --data.id.")[1] if options.id else store.optional("node_names")
+    columns = {options.id or "id": np.arange(num_nodes) if names is None else names.ravel()}
+    if reading.training:
+        columns |= {label: labels} | _split_columns(store, num_nodes, options.split_column or "split")
     for name, column in columns.items():
         if len(column) != num_nodes:
             raise GraphSSLError(
                 f"{store.origin}: '{name}' has {len(column):,} values for {num_nodes:,} nodes. Give one per node."
             )
-    typed = {name: column if column.ndim > 1 else typed_column(pd.Series(column)) for name, column in columns.items()}
-    nodes = Table(store.origin, typed, range(num_nodes), "node")
+    nodes = Table(store.origin, {}, range(num_nodes), "node", "arrays")
+    nodes.add(list(columns), (column if column.ndim > 1 else pd.Series(column) for column in columns.values()))
     if unused := [name + " (pickled)" * (array is PICKLED) for name, array in store.left.items()]:
         reading.notes.append(f"Arrays not used: {abridged(unused, 30)}")
-    _check_edges(store.origin, edges, num_nodes)
-    return Arrays(nodes, label, _features(nodes, features), edges)
+    if edges:
+        _check_edges(store.origin, edges, num_nodes)
+    matrix = None if features is None else _features(nodes, features, reading)
+    return Parts(nodes, [edges] if edges else [], label=label, matrix=matrix)
 
 
-def _edges(store: _Store, reading: Reading) -> tuple[Edges, int]:
+def _edges(store: _Store, reading: Reading) -> tuple[Edges | None, int]:
     """The edges, and the number of nodes if they tell it, or else 0."""
-    names, named = EDGE_LISTS + ADJACENCIES, reading.options.weight
-    name, array = store.require(names, "Add it, or a square matrix 'adj'.") if reading.training else store.take(names)
+    named = reading.options.weight
+    name, array = store.take(EDGE_LISTS + ADJACENCIES)
     if array is None:
-        return NO_EDGES, 0
+        return None, 0
     if name.lower() in ADJACENCIES:
         if array.ndim != 2 or array.shape[0] != array.shape[1] or array.dtype.kind not in "biuf":
             raise GraphSSLError(f"{store.origin}: '{name}' has shape {list(array.shape)}. Give a square matrix.")
@@ -200,11 +191,12 @@ def _edges(store: _Store, reading: Reading) -> tuple[Edges, int]:
             raise GraphSSLError(f"{store.origin}: the weights are those of the matrix '{name}'. Drop --data.weight.")
         matrix = sp.coo_array(array)
         return Edges(matrix.row, matrix.col, matrix.data), array.shape[0]
-    ends = array.T if name.lower() == "edges" and array.shape[-1] == 2 else array
+    is_pair_per_row = array.shape[-1] == 2 and (name.lower() == "edges" or len(array) != 2)
+    ends = array.T if is_pair_per_row else array
     weight, weights = store.require([named], "Correct --data.weight.") if named else store.take(WEIGHTS)
     weights = np.ravel(weights) if weight else np.ones(ends.shape[-1], np.float32)
     if ends.shape != (2, len(weights)) or ends.dtype.kind not in "iu" or weights.dtype.kind not in "biuf":
-        raise GraphSSLError(f"{store.origin} needs '{name}' as E pairs of integers, and E weights or none.")
+        raise GraphSSLError(f"{store.origin} needs '{name}' as E pairs of integers from 0, and E weights or none.")
     reading.notes.append(f"Edge weights: {weight or 'none, so each edge weighs 1'}")
     return Edges(ends[0], ends[1], weights), 0
 
@@ -234,7 +226,7 @@ def _classes(store: _Store, name: str, labels: Matrix, reading: Reading) -> np.n
     if labels.dtype.kind not in "iuf":
         return labels
     known, negative = labels >= 0, labels < 0
-    if (class_names := store.take_unless_pickled("class_names")) is not None:
+    if (class_names := store.optional("class_names")) is not None:
         if labels[known].max(initial=0) >= len(class_names):
             raise GraphSSLError(f"{store.origin}: 'class_names' is too short for '{name}'. Number the classes from 0.")
         return np.where(known, class_names.astype(str)[np.where(known, labels, 0).astype(int)], "")
@@ -248,11 +240,23 @@ def _classes(store: _Store, name: str, labels: Matrix, reading: Reading) -> np.n
     return np.where(known, labels, np.nan)
 
 
+def _split_columns(store: _Store, num_nodes: int, split_column: str) -> dict[str, np.ndarray]:
+    """The splits as a table would hold them."""
+    name, words = store.take([split_column])
+    columns = {name: words} if name else {}
+    for spellings in PART_WORDS:
+        name, part = store.take([form.format(word) for form in SPLIT_PARTS for word in spellings])
+        if name:
+            columns[f"{spellings[0]}_mask"] = _mask(store.origin, name, part, num_nodes)
+    return columns
+
+
 def _mask(origin: str, name: str, part: np.ndarray, num_nodes: int) -> np.ndarray:
     """One part of the splits, with a row per node."""
     if "mask" not in name.lower() and part.dtype != bool:
-        if part.ndim != 1 or not np.isin(part, np.arange(num_nodes)).all():
-            raise GraphSSLError(f"{origin}: '{name}' must list nodes from 0 to {num_nodes - 1}. Correct it.")
+        # MATLAB's indices are floats, and count from 1.
+        if part.ndim != 1 or (part.size and part.dtype.kind == "f") or not np.isin(part, np.arange(num_nodes)).all():
+            raise GraphSSLError(f"{origin}: '{name}' must list nodes as integers from 0 to {num_nodes - 1}.")
         return np.isin(np.arange(num_nodes), part)
     if not np.isin(part, [0, 1]).all():
         raise GraphSSLError(f"{origin}: '{name}' must hold true or false. Give indices under a name like train_idx.")
@@ -260,9 +264,7 @@ def _mask(origin: str, name: str, part: np.ndarray, num_nodes: int) -> np.ndarra
     return part.T if has_a_row_per_split else part
 
 
-def _features(nodes: Table, matrix: Matrix | None) -> Matrix | None:
-    if matrix is None:
-        return None
+def _features(nodes: Table, matrix: Matrix, reading: Reading) -> Matrix:
     if matrix.ndim == 1:
         matrix = matrix.reshape(-1, 1)
     if matrix.ndim != 2 or matrix.shape[0] != len(nodes) or matrix.dtype.kind not in "biuf":
@@ -273,12 +275,15 @@ def _features(nodes: Table, matrix: Matrix | None) -> Matrix | None:
     if not isinstance(matrix, np.ndarray):
         counts = sp.csr_array(matrix, dtype=np.float32, copy=True)
         counts.sum_duplicates()
+        counts.data = without_markers(counts.data, reading)
         if np.isfinite(counts.data).all() and (counts.data >= 0).all():
             return counts
         # These are not counts, and standardising them fills in the zeros.
         require_memory(f"the features of {nodes.origin}", 8 * matrix.shape[0] * matrix.shape[1])
         matrix = counts.toarray()
     if (infinite := np.isinf(matrix)).any():
-        row = first(infinite) // matrix.shape[1]
-        raise nodes.error(row, "a feature is infinite. Correct it, or make it NaN if unknown.")
+        raise nodes.error(first(infinite), "a feature is infinite. Correct it, or make it NaN if unknown.")
+    matrix = without_markers(matrix, reading)
+    if reading.training:
+        refuse_marker(nodes, "the features", matrix, reading)
     return matrix

@@ -3,9 +3,10 @@
 from pathlib import Path
 
 from graphssl.data.options import format_suffix
+from graphssl.data.own.table import Table
 from graphssl.errors import GraphSSLError
 
-_SAVE_EDGES = ".to_csv('edges.csv', index=False)"
+_SAVE_EDGES = ".to_csv('converted.csv', index=False)"
 # By suffix: what the format is called, how such a file starts, and Python that makes an edge table of it.
 EDGE_FORMATS: dict[str, tuple[str, tuple[str, ...], str]] = {
     ".mtx": (
@@ -21,32 +22,26 @@ EDGE_FORMATS: dict[str, tuple[str, tuple[str, ...], str]] = {
         "nx.to_pandas_edgelist(nx.relabel_nodes(g, dict(g.nodes(data='id'))))" + _SAVE_EDGES,
     ),
 }
-SPREADSHEETS = (".xls", ".xlsb", ".ods", ".numbers")
-PICKLES = (".pkl", ".pickle", ".gpickle", ".pt")
 
 
 def refuse_other_formats(path: Path, text: str = "") -> None:
-    suffix = format_suffix(path)
-    for known, (name, start, code) in EDGE_FORMATS.items():
-        if suffix == known or text[:20].lower().startswith(start):
+    for suffix, (name, start, code) in EDGE_FORMATS.items():
+        if format_suffix(path) == suffix or text[:20].lower().startswith(start):
             raise GraphSSLError(
-                f"{path} is a {name} file. This Python makes edges.csv of it, for --data.edges, with nodes numbered "
-                f"from 1: `{code.format(file=repr(str(path)))}`"
+                f"{path} is a {name} file. This Python makes converted.csv of it, for --data.edges, with nodes "
+                f"numbered from 1: `{code.format(file=repr(str(path)))}`"
             )
-    if suffix in SPREADSHEETS:
-        raise GraphSSLError(f"{path} is a {suffix} spreadsheet. Save it as .xlsx, or as CSV in UTF-8.")
-    if suffix in PICKLES:
-        raise GraphSSLError(
-            f"{path} is a pickle, which could run code. Load it in Python, and give it to graphssl.fit."
-        )
 
 
-def matrix_as_edges(origin: str, is_named: bool) -> GraphSSLError:
+def matrix_as_edges(table: Table, is_named: bool) -> GraphSSLError:
     layout, remark = ("index_col=0", "") if is_named else ("header=None", ", with nodes numbered from 0")
+    load = f"import pandas; m = pandas.read_csv({table.origin!r}, sep=None, engine='python', {layout}); "
+    if not table.separator:
+        load, remark = "", ", once it is a DataFrame m whose rows and columns are named by node"
     return GraphSSLError(
-        f"{origin} is a matrix, but an edge table has a row per edge. This Python makes edges.csv of it{remark}: "
-        f"`import pandas; m = pandas.read_csv({origin!r}, sep=None, engine='python', {layout}).stack(); "
-        "m[m.fillna(0) != 0].rename_axis(['source', 'target']).rename('weight').to_csv('edges.csv')`"
+        f"{table.origin} is a matrix, but an edge table has a row per edge. This Python makes converted.csv of it"
+        f"{remark}: `{load}s = m.stack(); "
+        "s[s.fillna(0) != 0].rename_axis(['source', 'target']).rename('weight').to_csv('converted.csv')`"
     )
 
 

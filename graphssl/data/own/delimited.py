@@ -50,6 +50,8 @@ def read_delimited(path: Path, text: str, wanted: Sequence[str], header: bool) -
             model_line, width = line, len(row)  # Only the header, or only the rows, end in a separator.
         if len(row) != width or any(row[len(names) :]):
             remedy = 'Write a blank cell as ""' if separator == " " else "Add what is missing"
+            if not places and header and len(row) == width + 1:
+                remedy = "Add the header's missing name, such as that of R's row names"
             raise GraphSSLError(
                 f"{path}, line {line}: {counted(len(row), 'cell')}, but line {model_line} has "
                 f"{len(names) if len(row) == width else width}. "
@@ -60,7 +62,8 @@ def read_delimited(path: Path, text: str, wanted: Sequence[str], header: bool) -
     table = Table(str(path), {}, places, "line", "grid", separator, header)
     if skipped := sum(bool(line.strip(BLANK)) for line in lines[:start]):
         table.notes.append(f"Skipped {counted(skipped, 'line')} above the table in {path.name}")
-    return table.add(column_names(names, width, header), np.array(cells, dtype=object).reshape(len(places), width).T)
+    columns = (np.array(cells[position::width], dtype=object) for position in range(width))
+    return table.add(column_names(names, width, header), columns)
 
 
 def _first_line(path: Path, lines: list[str], wanted: Sequence[str], header: bool) -> int:
@@ -103,7 +106,7 @@ def _rows(path: Path, lines: list[str], start: int, separator: str) -> Iterator[
             raise GraphSSLError(
                 f"{path}, line {begin + 1}: a quote opens a cell and swallows the next lines. Close it or remove it."
             )
-        if any(cells := [cell.strip() for cell in row]):
+        if any(cells := list(map(str.strip, row))):
             yield begin + 1, cells
 
 

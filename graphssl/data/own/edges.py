@@ -1,6 +1,6 @@
 """From edge tables to an adjacency matrix, with notes on what was merged or dropped."""
 
-from typing import NamedTuple
+import re
 
 import numpy as np
 import pandas as pd
@@ -10,23 +10,12 @@ from graphssl.data.encoding import abridged
 from graphssl.data.graph import undirected
 from graphssl.data.own.conversions import matrix_as_edges
 from graphssl.data.own.numbers import as_numbers, number
-from graphssl.data.own.reading import Reading
-from graphssl.data.own.spelling import id_key, positions
-from graphssl.data.own.table import Table, counted, first, quoted
+from graphssl.data.own.reading import Edges, Reading
+from graphssl.data.own.spelling import gist, id_key, positions
+from graphssl.data.own.table import Table, counted, each, first, quoted
 from graphssl.errors import GraphSSLError
 
 USUAL_ENDS = [("source", "target"), ("from", "to"), ("src", "dst"), (":start_id", ":end_id")]
-
-
-class Edges(NamedTuple):
-    """Edges as they were listed, between node indices."""
-
-    sources: np.ndarray
-    targets: np.ndarray
-    weights: np.ndarray
-
-
-NO_EDGES = Edges(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
 
 
 def table_edges(table: Table, nodes: Table, ids: list[str], reading: Reading) -> tuple[Edges, list[str]]:
@@ -46,7 +35,7 @@ def table_edges(table: Table, nodes: Table, ids: list[str], reading: Reading) ->
     if not (unknown := indices < 0).any():
         return Edges(indices[::2], indices[1::2], weights), []
 
-    codes, strangers = pd.factorize(ends[unknown] if options.exact else np.frompyfunc(id_key, 1, 1)(ends[unknown]))
+    codes, strangers = pd.factorize(each(str if options.exact else id_key, ends[unknown]))
     keep = ~(unknown[::2] | unknown[1::2])
     # Neither remedy may part the table's nodes from the graph.
     reached = len(np.unique(indices[~unknown]))
@@ -74,9 +63,11 @@ def _other_spelling(nodes: Table, ids: list[str], ends: np.ndarray, strangers: n
     for column in nodes.columns:
         if len(named - set(map(id_key, nodes.text(column)))) < len(strangers) / 2:
             return f"The edges use the values of column '{column}': give --data.id '{column}'."
-    by_gist = {name.casefold().lstrip("0"): name for name in ids}
-    if twin := by_gist.get(strangers[0].casefold().lstrip("0")):
+    by_gist = {gist(name): name for name in ids}
+    if twin := by_gist.get(gist(strangers[0])):
         return f"There is a node {quoted(twin)}, but ids are exact. Write them alike."
+    if len(items := re.findall(r"[^\s,;|\[\]']+", strangers[0])) > 1 and set(items) <= set(ids):
+        return "It is a list of nodes. Write one pair per row."
     extremes = {"0", str(len(ids))}
     if set(strangers) < extremes and extremes - set(strangers) <= set(ids) - named:
         return "One table seems to count from 0, and the other from 1. Number them alike."
@@ -87,13 +78,13 @@ def _end_columns(table: Table, ids: list[str], reading: Reading) -> tuple[str, s
     options = reading.options
     usual = next((ends for ends in USUAL_ENDS if all(map(table.find, ends))), None)
     if not usual and not (options.source and options.target):
-        _refuse_matrix(table)
-        _refuse_neighbour_lists(table, ids)
-        others = [name for name in table.columns if name != table.find(options.weight or "weight")]
+        _refuse_other_layouts(table, ids)
+        # The first column has no name if it holds the row numbers that pandas and R write.
+        others = [name for name in table.columns if name not in (table.find(options.weight or "weight"), "unnamed_1")]
+        if table.form == "grid" and table.has_header and options.edges_header is None:
+            _refuse_edge_as_header(table, others[:2], ids)
         if len(others) == 2 or (len(others) > 2 and not table.has_header):
             usual = others[0], others[1]
-            if table.form == "grid" and table.has_header and options.edges_header is None:
-                _refuse_edge_as_header(table, usual, ids)
     usual = usual or USUAL_ENDS[0]
     source = table.require(options.source or usual[0], "--data.source")
     target = table.require(options.target or usual[1], "--data.target")
@@ -103,30 +94,29 @@ def _end_columns(table: Table, ids: list[str], reading: Reading) -> tuple[str, s
     return source, target
 
 
-def _refuse_matrix(table: Table) -> None:
-    """A matrix is numbers, perhaps with names along its edges. It is square, or holds only 0 and 1."""
-    names = list(table.columns)
-    if len(names) > 3 and len(table) and all(number(table.text(name)[-1]) is not None for name in names[1:]):
-        is_binary = set(map(id_key, {*table.text(names[1]), *table.text(names[2])})) <= {"0", "1"}
-        if (is_binary and len(names) > 4) or 0 <= len(names) - len(table) <= 1:
-            corner = names[0] if table.has_header else table.text(names[0])[0]
-            raise matrix_as_edges(table.origin, is_named=not corner or number(corner) is None)
-
-
-def _refuse_neighbour_lists(table: Table, ids: list[str]) -> None:
-    columns = [table.text(name) for name in table.columns] if len(table.columns) > 3 else []
-    if columns and len(set(columns[0])) == len(table) > 0 and set().union(*columns) <= {"", *ids}:
+def _refuse_other_layouts(table: Table, ids: list[str]) -> None:
+    """A matrix, or a row of neighbours per node, would be read as the edges between its first two columns."""
+    width = len(table.columns)
+    if width < 3 or not len(table):
+        return
+    names, *columns = map(table.text, table.columns)
+    is_square = 0 <= width - len(table) <= 1 and width > min(4, len(ids) - 1)
+    is_binary = width > 4 and set(map(id_key, {*columns[0], *columns[1]})) <= {"0", "1"}
+    if (is_square or is_binary) and all(number(cells[-1]) is not None for cells in columns):
+        corner = next(iter(table.columns)) if table.has_header else names[0]
+        raise matrix_as_edges(table, is_named=not corner or number(corner) is None)
+    if width > 3 and len(set(names)) == len(table) and set(names).union(*columns) <= {"", *ids}:
         raise GraphSSLError(
-            f"{table.origin} names nodes in all its {len(columns):,} columns, but an edge table has a row per edge. "
+            f"{table.origin} names nodes in all its {width:,} columns, but an edge table has a row per edge. "
             "Write one pair per row, or name the two ends with --data.source and --data.target."
         )
 
 
-def _refuse_edge_as_header(table: Table, header: tuple[str, str], ids: list[str]) -> None:
-    cells = {*ids, *table.text(header[0]), *table.text(header[1])}
+def _refuse_edge_as_header(table: Table, header: list[str], ids: list[str]) -> None:
+    cells = set(ids).union(*map(table.text, header))
     if any(id_key(name) in cells or name.isdigit() for name in header):
         raise GraphSSLError(
-            f"{table.origin}: the first row, {quoted(header[0])} to {quoted(header[1])}, looks like an edge. Use "
+            f"{table.origin}: the first row, {' to '.join(map(quoted, header))}, looks like an edge. Use "
             "--data.edges_header false, or --data.edges_header true if it is a header."
         )
 
@@ -157,7 +147,9 @@ def _weights(table: Table, ends: list[str], reading: Reading) -> np.ndarray:
 
 
 def merged(lists: list[Edges], num_nodes: int, reading: Reading) -> sp.csr_array:
-    sources, targets, weights = map(np.concatenate, zip(*lists or [NO_EDGES], strict=True))
+    if not lists:
+        return sp.csr_array((num_nodes, num_nodes), dtype=np.float32)
+    sources, targets, weights = map(np.concatenate, zip(*lists, strict=True))
     is_summed = reading.options.repeated_edges == "sum"
     adjacency = undirected(sources, targets, num_nodes, weights, np.add if is_summed else np.maximum)
     is_loop = sources == targets

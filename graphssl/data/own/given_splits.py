@@ -1,13 +1,12 @@
 """The splits that come with a user's data: a column that says train, val or test, or masks."""
 
 import numpy as np
-import pandas as pd
 
 from graphssl.data.graph import UNLABELLED, Split
 from graphssl.data.own.numbers import as_numbers
 from graphssl.data.own.reading import Reading
 from graphssl.data.own.spelling import MISSING
-from graphssl.data.own.table import Table, counted, first, quoted
+from graphssl.data.own.table import Cell, Table, counted, each, first, quoted
 from graphssl.errors import GraphSSLError
 
 PART_WORDS = [("train", "training"), ("val", "valid", "validation", "dev"), ("test", "testing")]
@@ -42,16 +41,15 @@ def given_splits(table: Table, labels: np.ndarray, reading: Reading) -> tuple[tu
 
 
 def _split_column(table: Table, column: str) -> np.ndarray:
-    cells = table.text(column)
-    words = pd.Series(cells, dtype=object).str.lower()
-    members = np.array([words.isin(spellings) for spellings in PART_WORDS])
-    if (wrong := ~(members.any(axis=0) | words.isin(NO_PART_WORDS).to_numpy())).any():
-        raise table.error(
-            first(wrong),
-            f"{quoted(cells[first(wrong)])} in column '{column}' is not train, val, test or blank. "
-            f"Correct it, or use --data.ignore '{column}' to get a random split.",
-        )
-    return members[None]
+    def parts(cell: str) -> list[bool]:
+        found = [cell.lower() in words for words in PART_WORDS]
+        if not any(found) and cell.lower() not in NO_PART_WORDS:
+            raise Cell(table, column, cell).error(
+                f"is not train, val, test or blank. Correct it, or use --data.ignore '{column}' to get a random split."
+            )
+        return found
+
+    return each(parts, table.text(column), bool).T[None]
 
 
 def _split_masks(table: Table, masks: list[str | None], reading: Reading) -> np.ndarray:

@@ -20,7 +20,7 @@ TYPES: dict[str, Callable[[str], Any]] = {
 
 
 def read_xml(content: str | bytes) -> tuple[list[tuple[Any, Record]], list[tuple[Any, Any, Record]], list[str]]:
-    """Each node's key and attributes, each edge's ends and attributes, and notes."""
+    """Each node's key and attributes, each edge's ends and attributes, and the names of the graph's own."""
     root = ElementTree.fromstring(content)
     for element in root.iter():
         element.tag = element.tag.rpartition("}")[2]  # Namespaces differ by program and version.
@@ -31,8 +31,8 @@ def read_xml(content: str | bytes) -> tuple[list[tuple[Any, Record]], list[tuple
     node_record, edge_record = (_recorder(root, kind) for kind in ("node", "edge"))
     nodes = [(node.get("id"), node_record(node)) for node in root.iter("node")]
     edges = [(edge.get("source"), edge.get("target"), edge_record(edge)) for edge in root.iter("edge")]
-    groups = [str(node.get("id")) for node in root.iter("node") if node.find("*/node") is not None]
-    return nodes, edges, [f"Nested nodes are read like others, and so is their group: {groups[0]}"] if groups else []
+    names = {key.get("id"): key.get("attr.name") for key in root.findall("key")}
+    return nodes, edges, [names.get(data.get("key")) or data.get("key", "") for data in root.findall("graph/data")]
 
 
 def _recorder(root: Element, kind: str) -> Callable[[Element], Record]:

@@ -1,17 +1,15 @@
 """Opening a user's file: that it exists, that it fits in memory, and its bytes or text."""
 
-import bz2
 import codecs
-import gzip
-import lzma
 import os
 import unicodedata
 import warnings
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+
+from pandas.io.common import get_handle
 
 from graphssl.data.memory import free_memory
 from graphssl.errors import GraphSSLError
@@ -67,31 +65,18 @@ def unzipped_size(path: Path) -> int:
         return sum(member.file_size for member in archive.infolist())
 
 
-def _open_only_member(path: Path, mode: str) -> IO[bytes]:
-    with zipfile.ZipFile(path) as archive:
-        names = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
-        if len(names) != 1:
-            raise GraphSSLError(f"{path} holds {len(names)} files. Unzip it, and give the one that you mean.")
-        return archive.open(names[0])
-
-
-OPENERS: dict[str, Callable[..., Any]] = {
-    ".gz": gzip.open,
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
-    ".zip": _open_only_member,
-}
-
-
 def read_bytes(path: Path) -> bytes:
     """Decompressed piece by piece, since a small archive may hold more than memory does."""
     require_memory(path, MEMORY_PER_TEXT_BYTE * path.stat().st_size)
-    pieces = []
-    with OPENERS.get(path.suffix.lower(), open)(path, "rb") as file:
-        while piece := file.read(BYTES_PER_READ):
-            pieces.append(piece)
-            require_memory(path, MEMORY_PER_TEXT_BYTE * file.tell())
-    return b"".join(pieces)
+    data = bytearray()
+    with (
+        parsing(path, "one file", "Unpack it, and give the file that you mean."),
+        get_handle(path.absolute(), "rb", compression="infer", is_text=False) as opened,
+    ):
+        while piece := opened.handle.read(BYTES_PER_READ):
+            data += piece
+            require_memory(path, MEMORY_PER_TEXT_BYTE * len(data))
+    return bytes(data)
 
 
 def read_text(path: Path, encoding: str | None) -> str:
@@ -99,18 +84,20 @@ def read_text(path: Path, encoding: str | None) -> str:
     data = read_bytes(path)
     encoding = next((name for bom, name in BOMS.items() if data.startswith(bom)), encoding or "utf-8")
     try:
+        if "\0" in data.decode(encoding, "replace"):
+            raise GraphSSLError(
+                f"{path} is not text in {encoding}. Save it as CSV in UTF-8, .xlsx or Parquet, or use --data.encoding."
+            )
         text = data.decode(encoding)
     except LookupError:
         raise GraphSSLError(f"'{encoding}' is no text encoding. Give one such as --data.encoding cp1252.") from None
     except UnicodeDecodeError as error:
-        lines = (data[: error.end].decode(encoding, "replace")).splitlines()
+        lines = data[: error.end].decode(encoding, "replace").splitlines()
         shown = lines[-1][-40:] + data[error.end :][:20].decode(encoding, "replace").partition("\n")[0].rstrip()
         raise GraphSSLError(
             f"{path}, line {len(lines)}: {shown!r} is not text in {encoding}. Save the file as CSV in UTF-8, or name "
             "its encoding. For Excel's CSV in Western Europe and the Americas, that is --data.encoding cp1252."
         ) from None
-    if "\0" in text:
-        raise GraphSSLError(f"{path} is not text in {encoding}. Save it as CSV in UTF-8, or use --data.encoding.")
     if len(text) == len(data) and not text.isascii():
         _refuse_utf_8(path, data, encoding)
     return composed(text.removeprefix("\ufeff"))
@@ -118,8 +105,11 @@ def read_text(path: Path, encoding: str | None) -> str:
 
 def _refuse_utf_8(path: Path, data: bytes, encoding: str) -> None:
     """A one-byte code page accepts any bytes, so it would turn Zoë into ZoÃ«."""
+    is_wholly_utf_8 = data.decode(errors="ignore").encode() == data
     for number, line in enumerate(data.splitlines(), start=1):
-        if not line.isascii() and line.decode(errors="ignore").encode() == line:
+        # A short word may be valid UTF-8 by chance, but hardly for letters of the same code page.
+        text = line.decode(errors="replace")
+        if not text.isascii() and (is_wholly_utf_8 or len(text.encode(encoding, "ignore")) == len(text)):
             raise GraphSSLError(
                 f"{path}, line {number} is in UTF-8, not {encoding}. Save all tables wholly in UTF-8, and use "
                 "--data.encoding utf-8."

@@ -1,16 +1,14 @@
 """The column of classes, and the labels that are more likely something else."""
 
 import re
-import unicodedata
 
 import numpy as np
-import pandas as pd
 
 from graphssl.data.encoding import abridged, natural_order
 from graphssl.data.options import FileOptions, listed
-from graphssl.data.own.numbers import number
+from graphssl.data.own.numbers import CURRENCY, number
 from graphssl.data.own.reading import Reading
-from graphssl.data.own.spelling import MARKERS, respelt, value_key
+from graphssl.data.own.spelling import MARKER, gist, positions, respelt, value_key
 from graphssl.data.own.table import Table, first, quoted
 from graphssl.errors import GraphSSLError
 
@@ -35,7 +33,7 @@ def node_labels(table: Table, column: str, reading: Reading) -> tuple[np.ndarray
     """Each node's class index, and the names of the classes."""
     cells = respelt(table.text(column), column, reading)
     classes = natural_order(set(cells) - {"", *_unlabelled(table, column, set(cells), reading)})
-    labels = pd.Index(classes, dtype=object).get_indexer(pd.Index(cells, dtype=object)).astype(np.int64)
+    labels = positions(classes, cells, exact=True).astype(np.int64)
     if len(classes) < 2:
         found = f"only the class {quoted(classes[0])}" if classes else "no labels"
         raise GraphSSLError(
@@ -78,10 +76,12 @@ def _unlabelled(table: Table, column: str, labels: set[str], reading: Reading) -
 def _doubt(classes: list[str], options: FileOptions) -> tuple[str, str] | None:
     """A label that seems to be no class, and what to say of it."""
     keys = {value_key(name) for name in classes}
-    markers = [name for name in classes if value_key(name) in MARKERS]
-    others = [name for name in classes if name not in markers]
+    negative = [name for name in classes if re.fullmatch(r"-\d+", value_key(name))]
+    # A lone negative number, such as PyTorch's -100, is a code. Several are a scale.
+    codes = {"-1", *map(value_key, negative if len(negative) == 1 else [])}
+    markers = [name for name in classes if MARKER.fullmatch(name) or value_key(name) in codes]
     # Beside a single class, "none" or -1 is simply the other one.
-    if markers and (len(others) != 1 or len(markers) > 1):
+    if markers and (len(markers), len(classes)) != (1, 2):
         unlabelled = listed(options.unlabelled)
         return markers[0], (
             f"may mean that the class is not known. Use --data.unlabelled '{','.join(unlabelled + markers)}' to have "
@@ -96,15 +96,14 @@ def _doubt(classes: list[str], options: FileOptions) -> tuple[str, str] | None:
         return listing, f"is a list, but a node has one class. Keep one, or use {ACCEPT} to make each list a class."
     by_gist: dict[str, str] = {}
     for name in () if options.exact else classes:
-        gist = " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
-        if (twin := by_gist.setdefault(gist, name)) != name:
+        if (twin := by_gist.setdefault(gist(name), name)) != name:
             return name, f"is nearly {quoted(twin)}. Write them alike, or use --data.exact true."
     return None
 
 
 def _is_list(label: str, labels: set[str]) -> bool:
     """A class may be called "Arts, Culture" or "R&D", so such marks make a list only of other labels."""
-    if re.search(r"\w\s*[;|]\s*\w|[^\W\d],\w|^[\[({].*,.*[\])}]$", label):
+    if re.search(r"\w\s*[;|]\s*\w|[^\W\d],\w|^c?[\[({].*(,|['\"] ['\"]).*[\])}]$", label):
         return True
     items, words = re.split(r"\s*,\s*", label), re.split(r"[\s/+&]+", label)
     return (len(items) > 1 and not labels.isdisjoint(items)) or (len(words) > 1 and labels.issuperset(words))
@@ -114,8 +113,8 @@ def _amount_among(classes: list[str]) -> str | None:
     values = np.array([number(name) for name in classes], np.float64)
     if len(classes) <= 2 or not np.isfinite(values).all():
         return None
-    if (fractions := values % 1 != 0).any():
-        return classes[first(fractions)]
+    if amounts := [name for name, value in zip(classes, values, strict=True) if value % 1 or CURRENCY.search(name)]:
+        return amounts[0]
     # Many classes are numbered from 0 or 1 with few gaps, unlike ages or prices.
     is_numbering = 0 <= values.min() <= 1 and values.max() <= 2 * len(classes)
     return classes[-1] if len(classes) > FEW_CLASSES and not is_numbering else None

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 
 from graphssl.data.graph import UNLABELLED
 from graphssl.data.own.reading import Reading
-from graphssl.data.own.spelling import id_key, positions, value_key
+from graphssl.data.own.spelling import gist, id_key, positions
 from graphssl.data.own.table import Table, counted, first, quoted
 from graphssl.errors import GraphSSLError
 
@@ -52,16 +52,20 @@ def joined(left: Table, right: Table, reading: Reading) -> Table:
     table = Table(f"{left.origin} with {right.origin}", {}, names, "node", "records", separator, left.has_header)
     table.columns = {name: _placed(left, name, np.arange(len(left)), len(names)) for name in left.columns}
     table.columns[left_id] = np.array(names, dtype=object)
-    table.categorical = left.categorical | right.categorical
-    shared = {name: left.find(name) if right.has_header else None for name in right.columns if name != right_id}
-    if is_new.all() and not any(shared.values()):
+    table.categorical, table.typed = left.categorical | right.categorical, left.typed | right.typed
+    others = [name for name in right.columns if name != right_id]
+    if is_new.all() and not (right.has_header and any(map(left.find, others))):
         raise GraphSSLError(f"{left.origin} and {right.origin} share no id. Name the column of ids with --data.id.")
-    for name, twin in shared.items():
-        # Without headers, the columns are numbered on from one table to the next.
-        new_name = f"{name} in {right.origin}" if twin else name if right.has_header else str(len(table.columns) + 1)
-        table.columns[new_name] = _placed(right, name, rows, len(names))
-        if twin:
-            _combine(table, twin, new_name)
+    for name in others:
+        cells = _placed(right, name, rows, len(names))
+        # Columns with no name of their own are numbered on from one table to the next.
+        if not right.has_header or name.startswith("unnamed_"):
+            table.columns[f"{'unnamed_' * right.has_header}{len(table.columns) + 1}"] = cells
+        elif twin := left.find(name):
+            table.columns[other := f"{name} in {right.origin}"] = cells
+            _combine(table, twin, other)
+        else:
+            table.columns[name] = cells
     gaps = f"it adds {counted(int(is_new.sum()), 'node')}, and lacks {len(names) - len(right):,}"
     reading.notes.append(f"Joined {right.origin} by id: {gaps}")
     return table
@@ -69,7 +73,7 @@ def joined(left: Table, right: Table, reading: Reading) -> Table:
 
 def _placed(table: Table, name: str, rows: np.ndarray, size: int) -> np.ndarray:
     """The column spread over `size` rows, blank except in `rows`."""
-    cells = table.columns[name] if table.columns[name].dtype.kind in "iuf" else table.text(name)
+    cells = table.columns[name] if table.columns[name].dtype.kind == "f" else table.text(name)
     column = np.full(size, "", object) if cells.dtype == object else np.full((size, *cells.shape[1:]), np.nan)
     column[rows] = cells
     return column
@@ -79,7 +83,7 @@ def _combine(table: Table, name: str, other: str) -> None:
     """Fill the blanks of one column from another, which is removed."""
     cells, others = table.text(name), table.text(other)
     for row in np.flatnonzero((cells != others) & (cells != "") & (others != "")).tolist():
-        if value_key(cells[row]) != value_key(others[row]):
+        if gist(cells[row]) != gist(others[row]):
             problem = f"'{name}' is {quoted(cells[row])}, but {other} is {quoted(others[row])}"
             raise table.error(row, f"{problem}. Correct one, or rename a column.")
     table.columns[name] = np.where(cells == "", others, cells)

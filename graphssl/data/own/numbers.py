@@ -1,18 +1,23 @@
 """Reading columns as numbers, however the user's spreadsheet spells them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 
 import numpy as np
+import pandas as pd
 
-from graphssl.data.own.reading import CELLS_TO_SAMPLE, Cell, Column, Reading
-from graphssl.data.own.spelling import MARKERS, MISSING
-from graphssl.data.own.table import Table, quoted
+from graphssl.data.options import listed
+from graphssl.data.own.reading import Reading
+from graphssl.data.own.spelling import MISSING, mostly, sample
+from graphssl.data.own.table import Cell, Table, first
 from graphssl.errors import GraphSSLError
 
 TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 LARGEST = float(np.finfo(np.float32).max)
+CURRENCY = re.compile(r"\s*([$£¥\u20a0-\u20bf])\s*")
+# What surveys write for no answer. Each is a number like any other if a value below its limit stands near it.
+MARKER_LIMITS = {-1: 1, -9: 0, -99: -50, -999: -500, -9999: -5000}
 
 _NUMBER = r"[+-]?(?:(?:[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[+-]?\d+)?"
 _SPELLINGS = {
@@ -20,17 +25,16 @@ _SPELLINGS = {
     "comma": (re.compile(_NUMBER.format(mark=",", group=".")), str.maketrans(",", ".", ". '")),
 }
 _TYPOGRAPHY = str.maketrans("\u2212\u00a0\u202f\u2019", "-  '")
-_CURRENCY = re.compile(r"\s*([$€£¥])\s*")
-_EITHER_WAY = re.compile(r"\n([^\w.,\n]*[1-9]\d{0,2}([.,])\d{3})(?![\d.,])")
+_HUNDREDS = re.compile(r"-?\d{3}")
 # Telephone numbers, an accountant's (100), and India's 1,23,456.
 _NO_VECTOR = re.compile(r"^\+|(^|\s)0\d|^\(\d+(,\d{3})*(\.\d+)?\)$|^\d\d?(,\d\d)+,\d{3}$")
-_HUNDREDS = re.compile(r"^-?\d{3}$", re.MULTILINE)
+_CONSTRUCTOR = re.compile(r"\b(c|array|tensor|np\.\w+)\(")
 
 
 def number(cell: str, mark: str | None = None) -> float | None:
     """The cell's value by this decimal mark, or by either. NaN is a missing number, and None is text."""
     cell = cell.lower().translate(_TYPOGRAPHY)
-    digits = _CURRENCY.sub("", cell, count=1).removesuffix("%").rstrip()
+    digits = CURRENCY.sub("", cell, count=1).removesuffix("%").rstrip()
     for pattern, to_python in [_SPELLINGS[mark]] if mark else _SPELLINGS.values():
         if pattern.fullmatch(digits):
             return float(digits.translate(to_python)) / (100 if cell.endswith("%") else 1)
@@ -39,121 +43,162 @@ def number(cell: str, mark: str | None = None) -> float | None:
     return np.nan if cell in MISSING else TRUTH.get(cell)
 
 
-def holds_numbers(column: Column) -> bool:
-    """Whether any text in the column is the exception, which the user must then explain."""
-    if plain_numbers(column.cells[:CELLS_TO_SAMPLE]) is not None:
+def holds_numbers(cells: np.ndarray) -> bool:
+    if _plain(pd.unique(cells)[:1000]) is not None:
         return True
-    filled = {cell: rows for cell, rows in column.sample.items() if cell.lower() not in MISSING}
-    numbers = {cell: rows for cell, rows in filled.items() if number(cell) is not None}
-    if len(numbers) < len(filled) and all(cell.lower() in TRUTH for cell in numbers):
-        return False  # Nothing here is a number, not even yes and no beside maybe.
-    if len(set(_CURRENCY.findall("".join(numbers)))) > 1:
-        return False  # Amounts in several currencies are not comparable.
-    words = {cell: rows for cell, rows in filled.items() if cell not in numbers and cell.lower() not in MARKERS}
-    return len(numbers) >= 3 * len(words) or sum(numbers.values()) >= sum(words.values())
+    counts = sample(cells)
+    numbers = {cell for cell in counts if number(cell) is not None}
+    if all(cell.lower() in TRUTH for cell in numbers):  # Yes and no are categories beside maybe or unknown.
+        return all(cell.lower() in TRUTH or cell.lower() in MISSING for cell in set(cells))
+    return len(_currencies(numbers)) <= 1 and mostly(counts, lambda cell: cell in numbers)
 
 
-def as_numbers(table: Table, columns: Sequence[str | Column], reading: Reading, remedy: str) -> dict[str, np.ndarray]:
-    """The columns as floats, with NaN where a value is missing. `remedy` ends the message about text."""
-    typed = [name for name in columns if isinstance(name, str) and table.columns[name].dtype != object]
-    numbers = {name: table.columns[name].astype(np.float64) for name in typed}
-    texts = [Column(table, name) if isinstance(name, str) else name for name in columns if name not in numbers]
-    mark = _decimal_mark(texts, table.separator, reading)
-    for column in texts:
-        values = plain_numbers(column.cells) if mark == "point" else None
-        if values is None:
-            parsed = [number(cell, mark) for cell in column.cells]
-            if None in parsed:
-                raise reading.misfit(Cell(column, parsed.index(None)), "a number", remedy)
-            if len(currencies := sorted(set(_CURRENCY.findall("".join(column.cells))))) > 1:
-                raise GraphSSLError(f"{table.origin}: '{column.name}' mixes {' and '.join(currencies)}. Use one.")
-            values = np.array(parsed, np.float64)
-        numbers[column.name] = values[column.codes]
-    for name, values in numbers.items():
+def as_numbers(table: Table, names: list[str], reading: Reading, remedy: str = "") -> dict[str, np.ndarray]:
+    """The columns as floats, with NaN where a value is missing. `remedy` is for text in what is no feature."""
+    texts = {name: pd.factorize(table.columns[name]) for name in names if table.columns[name].dtype == object}
+    written = {name: cells for name, (_, cells) in texts.items() if name not in table.typed}
+    if reading.is_format_1:
+        marks = {name: _format_1_mark(table, name, reading.options.decimal) for name in written}
+    else:
+        marks = dict.fromkeys(written, _decimal_mark(table, written, reading))
+    columns = {name: table.columns[name].astype(np.float64) for name in names if name not in texts}
+    for name, (codes, cells) in texts.items():
+        columns[name] = _parsed(table, name, cells, marks.get(name, "point"), reading, remedy)[codes]
+    for name, values in columns.items():
         if (too_large := np.abs(values) > LARGEST).any():
-            row = int(np.argwhere(too_large)[0, 0])
-            problem = "is infinite or too large. Correct it, or leave the cell blank."
-            raise table.error(row, f"{quoted(table.text(name)[row])} in column '{name}' {problem}")
-    return numbers
+            cell = Cell(table, name, table.text(name)[first(too_large)])
+            raise cell.error("is infinite or too large. Correct it, or leave the cell blank.")
+    return columns
 
 
-def plain_numbers(cells: np.ndarray) -> np.ndarray | None:
+def _plain(cells: np.ndarray) -> np.ndarray | None:
     """The fast path, for numbers as programs write them."""
     with suppress(ValueError):
         numbers = np.where(cells == "", "nan", cells).astype(np.float64)
-        if "_" not in "".join(cells):  # Python would read the code 2024_01 as a number.
+        if "_" not in "".join(cells.tolist()):  # Python would read the code 2024_01 as a number.
             return numbers
     return None
 
 
-def _decimal_mark(columns: list[Column], separator: str, reading: Reading) -> str:
+def _currencies(cells: Iterable[str]) -> list[str]:
+    """Amounts in several currencies are not comparable."""
+    return sorted(set(CURRENCY.findall("".join(cells))))
+
+
+def _parsed(table: Table, name: str, cells: np.ndarray, mark: str, reading: Reading, remedy: str) -> np.ndarray:
+    if mark == "point" and (plain := _plain(cells)) is not None:
+        return plain
+    if len(currencies := _currencies(cells)) > 1:
+        raise GraphSSLError(f"{table.origin}: '{name}' mixes {' and '.join(currencies)}. Use one.")
+    values = [number(cell, mark) for cell in cells]
+    if None in values:
+        cell = Cell(table, name, cells[values.index(None)])
+        if number(cell.text) is not None:
+            raise cell.error(f"does not fit the decimal {mark} of the others. Write them alike.")
+        raise cell.error(f"is not a number. {remedy}") if remedy else reading.misfit(cell, "a number")
+    return np.array(values, np.float64)
+
+
+def _evidence(table: Table, columns: dict[str, np.ndarray]) -> tuple[dict[str, Cell], dict[str, Cell]]:
+    """By decimal mark, a cell that only it can read. And by their sign, cells such as 1,234 that both can."""
     proofs: dict[str, Cell] = {}
     doubts: dict[str, Cell] = {}
-    signs: set[str] = set()
-    points_may_group = separator == ";"
-    for column in columns:
-        lines = "\n" + "\n".join(column.cells.tolist())
-        signs |= {sign for sign in ".," if sign in lines}
-        if either := _EITHER_WAY.search(lines):
-            position = next((place for place, cell in enumerate(column.cells) if cell.startswith(either[1])), 0)
-            doubts.setdefault(either[2], Cell(column, position))
-            # A program that writes 6.265 would write 626.000, and not 626.
-            points_may_group |= bool(_HUNDREDS.search(lines))
-        for mark in _SPELLINGS:
-            if mark not in proofs and _may_prove(lines, mark) and (proof := _proof(column, mark)):
-                proofs[mark] = proof
+    for name, cells in columns.items():
+        for text in (cell for cell in cells if ("." in cell or "," in cell) and cell != "."):
+            marks = [mark for mark in _SPELLINGS if number(text, mark) is not None]
+            if len(marks) == 1:
+                proofs.setdefault(marks[0], Cell(table, name, text))
+                break
+            if marks:
+                doubts.setdefault("," if "," in text else ".", Cell(table, name, text))
+    return proofs, doubts
+
+
+def _decimal_mark(table: Table, columns: dict[str, np.ndarray], reading: Reading) -> str:
+    proofs, doubts = _evidence(table, columns)
     sign = "," if "," in doubts else "."
-    usual = reading.settled.get(sign, "point" if sign == "." and not points_may_group else None)
-    decimal = reading.convention("decimal", proofs, bool(doubts), usual)
-    if doubt := doubts.get(sign):
-        if not decimal:
-            raise doubt.error(
-                f"could be {number(doubt.text, 'point'):g} or {number(doubt.text, 'comma'):g}. "
-                "Give the decimal mark with --data.decimal point or --data.decimal comma."
-            )
-        if (decimal, sign) != ("point", "."):
-            reading.notes.append(f"Decimal mark: {decimal}, so {doubt} is {number(doubt.text, decimal):g}")
-    if not (decimal and signs):
+    doubt, usual = doubts.get(sign), reading.settled.get(sign)
+    if doubt and sign == "." and not usual and not _may_group(doubt, reading):
+        usual = "point"
+    mark = reading.convention("decimal", proofs, bool(doubt), usual)
+    if doubt and not mark:
+        raise _which_mark(doubt)
+    if doubt and (mark, sign) != ("point", "."):
+        reading.notes.append(f"Decimal mark: {mark}, so {doubt} is {number(doubt.text, mark):g}")
+    text = "".join("".join(cells.tolist()) for cells in columns.values())
+    reading.settled = {seen: mark for seen in ",." if mark and seen in text} | reading.settled
+    return mark or "point"
+
+
+def _may_group(doubt: Cell, reading: Reading) -> bool:
+    """Whether the point in 6.265 may separate thousands. A program that writes it would write 626.000, not 626."""
+    has_hundreds = any(map(_HUNDREDS.fullmatch, doubt.table.columns[doubt.column]))
+    return has_hundreds or doubt.table.separator == ";" or "comma" in reading.settled.values()
+
+
+def _which_mark(doubt: Cell) -> GraphSSLError:
+    return doubt.error(
+        f"could be {number(doubt.text, 'point'):g} or {number(doubt.text, 'comma'):g}. "
+        "Give the decimal mark with --data.decimal point or --data.decimal comma."
+    )
+
+
+def _format_1_mark(table: Table, name: str, given: str | None) -> str:
+    """In format 1, each column had its own decimal mark, and the others were only a last resort."""
+    trusts_points = given == "point" or (given is None and table.separator != ";")
+    proofs, doubts = _evidence(table, {name: table.columns[name]})
+    if proofs or not doubts or (trusts_points and _plain(table.columns[name]) is not None):
+        return next(iter(proofs), "point")
+    elsewhere, _ = _evidence(table, {other: cells for other, cells in table.columns.items() if cells.dtype == object})
+    if given or len(elsewhere) == 1:
+        return given or next(iter(elsewhere))
+    if trusts_points and "," not in doubts:
         return "point"
-    reading.settled = dict.fromkeys(sorted(signs), decimal) | reading.settled
-    return decimal
+    raise _which_mark(next(iter(doubts.values())))
 
 
-def _may_prove(text: str, mark: str) -> bool:
-    """A quick look for the mark itself, or for the other sign between groups of digits."""
-    sign, groups = (".", r",\d{3},") if mark == "point" else (",", r"\.\d{3}\.")
-    return sign in text or bool(re.search(groups, text))
+def without_markers(values: np.ndarray, reading: Reading) -> np.ndarray:
+    """NaN for each number that --data.missing lists, however the file spelt it."""
+    markers = [number(marker) for marker in listed(reading.options.missing) if marker.lower() not in TRUTH]
+    return np.where(np.isin(values, np.array(markers, float)), np.nan, values) if markers else values
 
 
-def _proof(column: Column, mark: str) -> Cell | None:
-    """A cell that is a number by this decimal mark alone."""
-    other = "comma" if mark == "point" else "point"
-    for position, cell in enumerate(column.cells):
-        if _may_prove(cell, mark) and number(cell, other) is None and number(cell, mark) is not None:
-            return Cell(column, position)
-    return None
+def refuse_marker(table: Table, what: str, values: np.ndarray, reading: Reading) -> None:
+    """Stop at a -1 or -999 that stands apart from the other values."""
+    lowest = np.fmin.reduce(values, axis=None, initial=0)
+    if lowest not in MARKER_LIMITS or "none" in listed(reading.options.missing):
+        return
+    others = np.unique(values[values > lowest])
+    is_sign = reading.training and lowest == -1 and len(others) < 2
+    if (others >= MARKER_LIMITS[lowest]).all() and not is_sign:
+        raise table.error(
+            first(values == lowest),
+            f"{lowest:g} stands apart in {what}. Use {reading.missing_flag(f'{lowest:g}')} if it means that the "
+            f"value is not known, or {reading.missing_flag('none')} if it is a number.",
+        )
 
 
-def holds_vectors(column: Column) -> bool:
-    filled = [cell for cell in column.sample if cell.lower() not in MISSING]
-    others = [cell for cell in filled if number(cell) is None and not _NO_VECTOR.search(cell)]
-    return 2 * sum(_vector(cell) is not None for cell in others) > len(filled)
+def holds_vectors(cells: np.ndarray) -> bool:
+    return mostly(
+        sample(cells), lambda cell: number(cell) is None and not _NO_VECTOR.search(cell) and _vector(cell) is not None
+    )
 
 
-def as_vectors(column: Column, remedy: str) -> np.ndarray:
+def as_vectors(table: Table, name: str, reading: Reading) -> np.ndarray:
     """A row of numbers for each cell such as `1,0,1` or `[0.5 2.5]`."""
-    rows = [np.empty(0) if cell.lower() in MISSING else _vector(cell) for cell in column.cells]
+    codes, cells = pd.factorize(table.columns[name])
+    rows = [np.empty(0) if cell.lower() in MISSING else _vector(cell) for cell in cells]
     width = next((len(row) for row in rows if row is not None and len(row)), 0)
     vectors = np.full((len(rows), width), np.nan)
     for position, row in enumerate(rows):
         if row is None or len(row) not in (0, width):
-            raise Cell(column, position).error(f"is not a list of {width} numbers like the first. {remedy}")
+            raise reading.misfit(Cell(table, name, cells[position]), f"a list of {width} numbers")
         vectors[position, : len(row)] = row
-    return vectors[column.codes]
+    return vectors[codes]
 
 
 def _vector(cell: str) -> np.ndarray | None:
-    inner = cell.strip("[](){} ").replace(", ", " ")
+    inner = _CONSTRUCTOR.sub("", cell).replace(")", "").strip("[]({} ").replace(", ", " ")
     # Where something else separates the elements, a comma is a decimal mark.
     elements = re.split(r"[\s;|]+", inner.replace(",", ".")) if re.search(r"[\s;|]", inner) else inner.split(",")
-    return plain_numbers(np.array(elements if inner else [], dtype=object))
+    return _plain(np.array(elements if inner else [], dtype=object))

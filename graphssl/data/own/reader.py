@@ -1,7 +1,7 @@
 """Assembling a `Source` from whichever form the user's graph has."""
 
 import os
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -13,16 +13,16 @@ import pandas as pd
 from graphssl.data.encoding import READING, Encoder, abridged, feature_columns
 from graphssl.data.graph import UNLABELLED, Matrix, Source
 from graphssl.data.options import COMPRESSED_SUFFIXES, FileOptions
-from graphssl.data.own.arrays import Arrays, read_array_file, read_pyg
+from graphssl.data.own.arrays import read_array_file, read_pyg
 from graphssl.data.own.attributes import new_attributes, training_attributes
-from graphssl.data.own.edges import Edges, merged, table_edges
+from graphssl.data.own.edges import merged, table_edges
 from graphssl.data.own.given_splits import given_splits, mask_columns
 from graphssl.data.own.inputs import existing_file
 from graphssl.data.own.labels import label_column, node_labels
-from graphssl.data.own.networks import Network, from_networkx, read_network
+from graphssl.data.own.networks import from_networkx, read_network
 from graphssl.data.own.nodes import id_column, joined, node_names, refuse_totals_row
 from graphssl.data.own.numbers import number
-from graphssl.data.own.reading import Reading
+from graphssl.data.own.reading import Parts, Reading
 from graphssl.data.own.table import Table, name_key, quoted
 from graphssl.data.own.table_files import read_table
 from graphssl.errors import GraphSSLError
@@ -30,40 +30,22 @@ from graphssl.errors import GraphSSLError
 HEADER_WORDS = {"id", "node", "node id", "name", "label", "class", "source", "target", "from", "to", "weight"}
 
 
-@dataclass
-class _Parts:
-    """What every form of input comes down to.
-
-    Attributes:
-        keys: What the edge tables call the nodes, if not by their names.
-        label: What the column of classes is called, unless the user names another.
-        matrix: The features, if they came as a matrix and not as columns.
-    """
-
-    nodes: Table
-    id_column: str
-    names: list[str]
-    edges: list[Table | Edges] = field(default_factory=list)
-    keys: list[str] | None = None
-    label: str = "label"
-    matrix: Matrix | None = None
-
-
 def read_own(options: FileOptions) -> Source:
     """Read a graph to train on."""
     reading = Reading(options)
     parts = _read_parts([options.label or "label"], reading)
     table = parts.nodes
+    ids, names = _identify(table, reading)
     label = label_column(table, options.label or parts.label)
-    reading.notes[:0] = [f"Node ids: column '{parts.id_column}'", f"Labels: column '{label}'"]
+    reading.notes[:0] = [f"Node ids: column '{ids}'", f"Labels: column '{label}'"]
     labels, class_names = node_labels(table, label, reading)
     splits, split_columns = given_splits(table, labels, reading)
     attributes = parts.matrix
     if attributes is None:
-        attributes = training_attributes(table, {parts.id_column, label, *split_columns}, reading)
-    source = _source(parts, attributes, reading)
+        attributes = training_attributes(table, {ids, label, *split_columns}, reading)
+    source = _source(parts, names, attributes, reading)
     source.labels[: len(labels)], source.class_names, source.splits = labels, class_names, splits
-    refuse_totals_row(table, parts.names, labels, source.adjacency)
+    refuse_totals_row(table, names, labels, source.adjacency)
     if isinstance(source.attributes, pd.DataFrame):
         source.attributes.attrs[READING]["settled"] = reading.settled
     return source
@@ -72,83 +54,71 @@ def read_own(options: FileOptions) -> Source:
 def read_new(options: FileOptions, encoder: Encoder) -> Source:
     """Read nodes for a finished run to classify. They need no labels and no edges."""
     reading = Reading(options, training=False, settled=dict(encoder.get(READING, {}).get("settled", {})))
+    if encoder["kind"] == "table" and READING not in encoder:
+        reading = replace(reading, options=replace(options, exact=True), is_format_1=True)
     numeric, strings = feature_columns(encoder)
     parts = _read_parts(numeric + strings, reading)
     table, attributes = parts.nodes, parts.matrix
+    ids, names = _identify(table, reading)
     if attributes is None:
-        names = [parts.id_column, options.label or parts.label, options.split_column or "split", *mask_columns(table)]
-        keys = {column for name in names if name and (column := table.find(name))}
-        attributes = new_attributes(table, keys, encoder, reading)
-    return _source(parts, attributes, reading)
+        keys = [ids, options.label or parts.label, options.split_column or "split", *mask_columns(table)]
+        found = {column for key in keys if key and (column := table.find(key))}
+        attributes = new_attributes(table, found, encoder, reading)
+    return _source(parts, names, attributes, reading)
 
 
-def _source(parts: _Parts, attributes: pd.DataFrame | Matrix | None, reading: Reading) -> Source:
+def _identify(table: Table, reading: Reading) -> tuple[str, list[str]]:
+    """The column of ids, and the nodes' names. The columns that the user ignores are removed."""
+    column = id_column(table, reading)
+    names = node_names(table, column, reading.options.exact)
+    if table.form != "arrays" and (ignored := reading.columns(table, "ignore")):
+        reading.notes.append(f"Ignored: {abridged(ignored)}")
+        table.columns = {name: cells for name, cells in table.columns.items() if name not in ignored}
+    return column, names
+
+
+def _source(parts: Parts, names: list[str], attributes: pd.DataFrame | Matrix | None, reading: Reading) -> Source:
     """The graph with no labels yet. Nodes that only the edges name follow those of the table."""
+    keys = names if parts.keys is None else node_names(parts.keys, "id", reading.options.exact)
     lists, added = [], list[str]()
     for edges in parts.edges:
         if isinstance(edges, Table):
-            edges, strangers = table_edges(edges, parts.nodes, (parts.keys or parts.names) + added, reading)
+            edges, strangers = table_edges(edges, parts.nodes, keys + added, reading)
             added += strangers
         lists.append(edges)
-    names = parts.names + added
+    names = names + added
     if added and isinstance(attributes, pd.DataFrame):
         attributes = attributes.reindex(range(len(names)))
     elif added and attributes is not None:
         attributes = np.pad(attributes, [(0, len(added)), (0, 0)], constant_values=np.nan)
     adjacency, labels = merged(lists, len(names), reading), np.full(len(names), UNLABELLED)
-    name, notes = _name(reading.options), list(dict.fromkeys(reading.notes))
+    name, notes = _name(reading.options), list(dict.fromkeys(reading.notes + parts.nodes.notes))
     return Source(name, names, adjacency, attributes, labels, [], notes=notes, has_edge_table=bool(lists))
 
 
-def _read_parts(wanted: list[str], reading: Reading) -> _Parts:
+def _read_parts(wanted: list[str], reading: Reading) -> Parts:
     options, graph = reading.options, reading.options.graph
     if graph is None:
-        return _from_tables(wanted, reading)
+        return _read_tables(wanted, reading)
     if options.nodes is not None or options.edges is not None:
         raise GraphSSLError("Give either --data.graph, or --data.nodes with --data.edges, but not both.")
     if isinstance(graph, nx.Graph):
-        return _from_network(from_networkx("the networkx graph", graph), reading)
+        return from_networkx("the networkx graph", graph)
     if not isinstance(graph, str | os.PathLike):
-        return _from_arrays(read_pyg(graph, reading), reading)
+        return read_pyg(graph, reading)
     path = existing_file(graph)
-    if path.suffix.lower() in (".npz", ".mat"):
-        return _from_arrays(read_array_file(path, reading), reading)
-    return _from_network(read_network(path, options), reading)
+    return read_array_file(path, reading) if path.suffix.lower() in (".npz", ".mat") else read_network(path, options)
 
 
-def _from_tables(wanted: list[str], reading: Reading) -> _Parts:
+def _read_tables(wanted: list[str], reading: Reading) -> Parts:
     options = reading.options
     tables = [_table(source, [options.id or "id", *wanted], "node", reading) for source in _several(options.nodes)]
     if not tables:
         raise GraphSSLError("--data.nodes is missing. Give --data.nodes with --data.edges, or --data.graph.")
-    parts = _from_node_table(reduce(lambda left, right: joined(left, right, reading), tables), reading)
-    if not tables[0].has_header and len(tables[0].columns) == 2:
-        parts.label = "2"
+    nodes = reduce(lambda left, right: joined(left, right, reading), tables)
     ends = [options.source or "source", options.target or "target"]
-    parts.edges = [_table(source, ends, "edge", reading) for source in _several(options.edges)]
-    return parts
-
-
-def _from_network(network: Network, reading: Reading) -> _Parts:
-    keys = node_names(network.keys, "id", reading.options.exact)
-    reading.notes += network.nodes.notes
-    parts = _from_node_table(network.nodes, reading)
-    parts.keys, parts.edges = keys, [network.edges]
-    return parts
-
-
-def _from_arrays(arrays: Arrays, reading: Reading) -> _Parts:
-    names = node_names(arrays.nodes, "id", reading.options.exact)
-    return _Parts(arrays.nodes, "id", names, [arrays.edges], label=arrays.label, matrix=arrays.features)
-
-
-def _from_node_table(table: Table, reading: Reading) -> _Parts:
-    column = id_column(table, reading)
-    names = node_names(table, column, reading.options.exact)
-    if ignored := reading.columns(table, "ignore"):
-        reading.notes.append(f"Ignored: {abridged(ignored)}")
-        table = replace(table, columns={name: cells for name, cells in table.columns.items() if name not in ignored})
-    return _Parts(table, column, names)
+    label = "2" if not nodes.has_header and len(tables[0].columns) == 2 else "label"
+    return Parts(nodes, [_table(source, ends, "edge", reading) for source in _several(options.edges)], label=label)
 
 
 def _table(source: Any, wanted: list[str], kind: str, reading: Reading) -> Table:

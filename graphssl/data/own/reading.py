@@ -1,45 +1,38 @@
-"""The state of one reading of a user's data, and the rule for cells that can be read two ways."""
+"""The state of one reading of a user's data, and what every form of input comes down to."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
+from graphssl.data.graph import Matrix
 from graphssl.data.options import FileOptions, listed
-from graphssl.data.own.table import Table, first, quoted
+from graphssl.data.own.table import Cell, Table
 from graphssl.errors import GraphSSLError
 
-CELLS_TO_SAMPLE = 1000
+
+class Edges(NamedTuple):
+    """Edges as they were listed, between node indices."""
+
+    sources: np.ndarray
+    targets: np.ndarray
+    weights: np.ndarray
 
 
-class Column:
-    """A column of text as its distinct cells, so that each is parsed once. `values[codes]` gives one per row."""
+class Parts(NamedTuple):
+    """A graph whose cells are not yet understood.
 
-    def __init__(self, table: Table, name: str) -> None:
-        self.table, self.name = table, name
-        self.codes, self.cells = pd.factorize(table.text(name))
+    Attributes:
+        keys: In the column `id`, what the edge tables call the nodes, if not by their names.
+        label: What the column of classes is called, unless the user names another.
+        matrix: The features, if they came as a matrix and not as columns.
+    """
 
-    @cached_property
-    def sample(self) -> dict[str, int]:
-        """Enough cells to tell the column's kind, each with its number of rows."""
-        return dict(zip(self.cells[:CELLS_TO_SAMPLE], np.bincount(self.codes).tolist(), strict=False))
-
-
-class Cell(NamedTuple):
-    column: Column
-    position: int
-
-    @property
-    def text(self) -> str:
-        return self.column.cells[self.position]
-
-    def __str__(self) -> str:
-        return f"{quoted(self.text)} in column '{self.column.name}'"
-
-    def error(self, problem: str) -> GraphSSLError:
-        return self.column.table.error(first(self.column.codes == self.position), f"{self} {problem}")
+    nodes: Table
+    edges: list[Table | Edges]
+    keys: Table | None = None
+    label: str = "label"
+    matrix: Matrix | None = None
 
 
 @dataclass
@@ -48,6 +41,7 @@ class Reading:
 
     Attributes:
         training: If not, the nodes are for a finished run to classify, and their labels and split are not read.
+        is_format_1: Whether that run is of format 1, and so reads cells as the first release did.
         settled: The conventions of the tables read so far and of the run's own, by the sign that they explain:
             ".", "," or "/".
         notes: What was understood, merged or left out, as lines to show.
@@ -55,27 +49,34 @@ class Reading:
 
     options: FileOptions
     training: bool = True
+    is_format_1: bool = False
     settled: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
-    def columns(self, table: Table, option: str) -> list[str]:
-        """The columns that an option lists."""
-        names = getattr(self.options, option)
-        if names and (whole := table.find(names)):
-            return [whole]
-        return [table.require(name, f"--data.{option}") for name in listed(names)]
+    def columns(self, table: Table, *options: str) -> list[str]:
+        """The columns that these options list."""
+        columns = []
+        for option in options:
+            names = getattr(self.options, option)
+            parts = [names] if names and table.find(names) else listed(names)
+            columns += [table.require(name, f"--data.{option}") for name in parts]
+        return columns
 
-    def kept(self, table: Table) -> set[str]:
+    def kept(self, table: Table) -> list[str]:
         """The columns that the user wants as features, whatever they look like."""
-        return {name for option in ("keep", "categorical", "text") for name in self.columns(table, option)}
+        return self.columns(table, "keep", "categorical", "text")
 
     def missing_flag(self, marker: str) -> str:
         """The flag that adds `marker` to the missing values."""
-        return f"--data.missing {quoted(','.join([*listed(self.options.missing), marker]))}"
+        return f"--data.missing {','.join([*listed(self.options.missing), marker])!r}"
 
-    def misfit(self, cell: Cell, kind: str, remedy: str) -> GraphSSLError:
-        """The error for text among numbers or dates. `remedy` may refer to {missing}."""
-        return cell.error(f"is not {kind} like the others. {remedy.format(missing=self.missing_flag(cell.text))}")
+    def misfit(self, cell: Cell, kind: str) -> GraphSSLError:
+        """The error for text in a feature of another kind."""
+        other_ways = " Or list the column in --data.categorical, --data.text or --data.ignore." * self.training
+        return cell.error(
+            f"is not {kind} like the others. Correct it, or use {self.missing_flag(cell.text)} if it means that "
+            f"the value is not known.{other_ways}"
+        )
 
     def convention(self, option: str, proofs: dict[str, Cell], is_needed: bool, otherwise: str | None) -> str | None:
         """A table has one convention: that which its cells prove, or else the option's, or else `otherwise`.

@@ -1,10 +1,11 @@
 """A table that remembers where each row came from, so that a message can point at it."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from decimal import Decimal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,10 +25,11 @@ class Table:
         places: What each row is called in its file, such as its line number.
         unit: What a place is: "line", "row", "record", "node" or "edge".
         form: A "grid" is rows of cells, of which the first may or may not be a header. "records" name their
-            fields, and so does a "graph", which may also describe a drawing.
+            fields, and so does a "graph", which may also describe a drawing. "arrays" hold only ids, labels and splits.
         separator: That of a text file.
         has_header: If not, the columns are named "1", "2" and so on.
         categorical: The columns that their source declares to be categories.
+        typed: The columns that hold text beside true numbers, whose point is therefore no matter of spelling.
         repeated: The names that several columns have. All but the first are renamed.
         notes: What of the file is not in the table.
     """
@@ -36,10 +38,11 @@ class Table:
     columns: dict[str, np.ndarray]
     places: Sequence[Any]
     unit: str = "row"
-    form: Literal["grid", "records", "graph"] = "records"
+    form: Literal["grid", "records", "graph", "arrays"] = "records"
     separator: str = ""
     has_header: bool = True
     categorical: set[str] = field(default_factory=set)
+    typed: set[str] = field(default_factory=set)
     repeated: set[str] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
 
@@ -59,21 +62,26 @@ class Table:
         if column := self.find(name):
             return column
         if self.form == "grid" and self.has_header and any(map(self._is_named_like_a_cell, self.columns)):
-            flag = "edges_header" if option in ("--data.source", "--data.target") else "header"
-            hint = f" If the first row is data, use --data.{flag} false."
+            hint = " If the first row is data, use --data.header false."
         columns = abridged(self.columns, 8 if self.repeated else 30)
         raise GraphSSLError(
             f"{self.origin} has no column '{name}'. Its columns are: {columns}. Name the right one with {option}.{hint}"
         )
 
-    def add(self, names: Sequence[str], columns: Iterable[np.ndarray]) -> "Table":
+    def add(self, names: Sequence[str], columns: Iterable[np.ndarray | pd.Series]) -> "Table":
         """Pair a header with its columns, leaving out the empty margins of a spreadsheet."""
         for position, (name, column) in enumerate(zip(names, columns, strict=True), start=1):
+            if not name and not any(map(cell_text, column)):
+                continue
             if name in self.columns:
                 self.repeated.add(name)
-                self.columns[f"{name} (column {position})"] = column
-            elif name or any(map(cell_text, column)):
-                self.columns[name or f"unnamed_{position}"] = column
+                name = f"{name} (column {position})"
+            name = name or f"unnamed_{position}"
+            self.columns[name] = column if isinstance(column, np.ndarray) else _typed_column(column)
+            if isinstance(column.dtype, pd.CategoricalDtype):
+                self.categorical.add(name)
+            elif isinstance(column, pd.Series) and column.dtype == object and any(map(_is_fraction, column)):
+                self.typed.add(name)
         return self
 
     def refuse_repeats(self, among: Iterable[str | None]) -> None:
@@ -85,9 +93,9 @@ class Table:
         if column.dtype == object:
             return column
         if column.size > len(column):
-            return _texts("" if np.isnan(vector).all() else vector.tolist() for vector in column)
+            return texts("" if np.isnan(vector).all() else vector.tolist() for vector in column)
         codes, values = pd.factorize(column.ravel(), use_na_sentinel=False)
-        return _texts(values.tolist())[codes]
+        return texts(values.tolist())[codes]
 
     def place(self, row: int) -> str:
         return f"{self.unit} {self.places[row]}"
@@ -99,13 +107,32 @@ class Table:
         return bool(re.fullmatch(r"[\d.,-]+", name)) or name in self.text(name)
 
 
+class Cell(NamedTuple):
+    table: Table
+    column: str
+    text: str
+
+    def __str__(self) -> str:
+        return f"{quoted(self.text)} in column '{self.column}'"
+
+    def error(self, problem: str) -> GraphSSLError:
+        return self.table.error(first(self.table.text(self.column) == self.text), f"{self} {problem}")
+
+
 def name_key(name: str) -> str:
     """What is left of a column's name when letter case and the style of its spaces are set aside."""
     return re.sub(r"[\s_]+", " ", name.strip()).casefold()
 
 
 def first(flags: np.ndarray) -> int:
-    return int(np.argmax(flags))
+    """The first row with a flag."""
+    return int(np.unravel_index(np.argmax(flags), flags.shape)[0])
+
+
+def each(function: Callable[[str], Any], cells: np.ndarray, dtype: type = object) -> np.ndarray:
+    """The function's result for every cell. It is called once per distinct one."""
+    codes, distinct = pd.factorize(cells)
+    return np.array([function(cell) for cell in distinct], dtype)[codes]
 
 
 def quoted(cell: str) -> str:
@@ -137,10 +164,7 @@ def from_frame(origin: str, frame: pd.DataFrame, unit: str = "row", places: Sequ
     if levels := [name for name in frame.index.names if name is not None and name not in frame.columns]:
         frame = frame.reset_index(levels)
     table = Table(origin, {}, places or range(1, len(frame) + 1), unit)
-    table.categorical = {
-        cell_text(name) for name, dtype in frame.dtypes.items() if isinstance(dtype, pd.CategoricalDtype)
-    }
-    return table.add([cell_text(name) for name in frame.columns], [typed_column(series) for _, series in frame.items()])
+    return table.add([cell_text(name) for name in frame.columns], (column for _, column in frame.items()))
 
 
 def from_records(origin: str, records: Iterable[dict[Any, Any]], unit: str, places: Sequence[Any] = ()) -> Table:
@@ -157,7 +181,7 @@ def _flattened(record: dict[Any, Any], prefix: str = "") -> Iterator[tuple[str, 
             yield f"{prefix}{name}", value.tolist() if hasattr(value, "tolist") else value
 
 
-def typed_column(series: pd.Series) -> np.ndarray:
+def _typed_column(series: pd.Series) -> np.ndarray:
     if isinstance(series.dtype, np.dtype) and series.dtype.kind in "biuf":
         return series.to_numpy()
     cells = series.tolist()
@@ -169,8 +193,12 @@ def typed_column(series: pd.Series) -> np.ndarray:
             blank = np.full(np.shape(vector), np.nan)
             vectors = np.array([blank if pd.isna(cell) is True else cell for cell in cells], np.float64)
             return vectors.reshape(len(cells), -1)
-    return _texts(cells)
+    return texts(cells)
 
 
-def _texts(cells: Iterable[Any]) -> np.ndarray:
+def _is_fraction(cell: Any) -> bool:
+    return isinstance(cell, float | Decimal) and "." in cell_text(cell)
+
+
+def texts(cells: Iterable[Any]) -> np.ndarray:
     return np.array([cell_text(cell) for cell in cells], dtype=object)

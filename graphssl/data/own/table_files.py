@@ -13,14 +13,15 @@ from graphssl.data.options import GRAPH_SUFFIXES, format_suffix
 from graphssl.data.own.conversions import refuse_other_formats
 from graphssl.data.own.delimited import HEADER_SEARCH_ROWS, column_names, header_rank, read_delimited
 from graphssl.data.own.inputs import existing_file, parsing, read_text, require_memory, unzipped_size
-from graphssl.data.own.networks import from_networkx
-from graphssl.data.own.table import Table, cell_text, counted, from_frame, from_records, typed_column
+from graphssl.data.own.networks import edge_table
+from graphssl.data.own.table import Table, cell_text, counted, from_frame, from_records
 from graphssl.errors import GraphSSLError
 
 MEMORY_PER_SHEET_BYTE = 4
 MEMORY_PER_PARQUET_CELL = 32
 # Two nodes and a dictionary of attributes: 0 1 {'weight': 2}
 NETWORKX_EDGE = re.compile(r"[^\s,]+([ \t,])[^\s,]+\1\{('.*)?\}\r?(\n|$)")
+NUMPY_SCALAR = re.compile(r"np\.\w+\((.*?)\)")  # networkx writes np.float64(2.0), but cannot read it.
 
 
 def read_table(
@@ -30,7 +31,6 @@ def read_table(
     if isinstance(source, pd.DataFrame):
         return from_frame(called, source)
     path = existing_file(source)
-    refuse_other_formats(path)
     suffix = format_suffix(path)
     if suffix in (".xlsx", ".xlsm"):
         with parsing(path, "an Excel workbook"):
@@ -47,19 +47,18 @@ def read_table(
         text = read_text(path, encoding)
         refuse_other_formats(path, text)
         if edge := NETWORKX_EDGE.match(text):
-            graph = nx.parse_edgelist(text.splitlines(), None, edge[1], nx.MultiDiGraph)
-            return from_networkx(str(path), graph).edges
+            lines = NUMPY_SCALAR.sub(r"\1", text).splitlines()
+            return edge_table(str(path), nx.parse_edgelist(lines, None, edge[1], nx.MultiDiGraph).edges(data=True))
         return read_delimited(path, text, wanted, header)
 
 
 def _read_json(path: Path, text: str) -> Table:
     if not text.lstrip().startswith("["):
-        text = "[" + ",\n".join(filter(str.strip, text.split("\n"))) + "]"
+        text = "[" + re.sub(r"(?m)\}(?=\s*^\{)", "},", text) + "]"
     records = json.loads(text)
-    if not all(isinstance(record, dict) for record in records):
-        raise ValueError("a record is not an object")
-    if len(records) == 1 and all(isinstance(value, list | dict | bool) for value in records[0].values()):
-        raise ValueError("it holds one object")
+    is_one_object = len(records) == 1 and all(isinstance(value, list | dict | bool) for value in records[0].values())
+    if is_one_object or not all(isinstance(record, dict) for record in records):
+        raise ValueError("it is not an object per row")
     return from_records(str(path), records, "record")
 
 
@@ -90,7 +89,7 @@ def _read_workbook(path: Path, wanted: Sequence[str], header: bool) -> Table:
     used = sorted(set(first_row).union(*rows.values()))
     names = column_names([first_row.get(position, "") for position in range(used[-1] + 1)], used[-1] + 1, header)
     columns = (pd.Series([row.get(position) for row in rows.values()], dtype=object) for position in used)
-    return table.add([names[position] for position in used], map(typed_column, columns))
+    return table.add([names[position] for position in used], columns)
 
 
 def _sheet_rows(sheet: Any, start: int, stop: int | None = None) -> Iterator[tuple[int, dict[int, Any]]]:
