@@ -68,6 +68,7 @@ def test_a_marker_among_classes_must_be_explained(read_tables, marker):
         (["a", "b", "a|c"], "a list"),
         (["a", "b", "b, c"], "a list"),
         (["a", "b", "a b"], "a list"),
+        (["a, b", "c", "d, b"], "a list"),
         (["['a']", "['b']", "['a', 'b']"], "a list"),
     ],
 )
@@ -167,6 +168,10 @@ def test_a_month_or_quarter_is_its_first_day(read_tables):
     assert read_tables(nodes).attributes["month"].tolist() == seconds("2021-03", "2021-04", "2021-05", "2021-06")
 
 
+def test_fractions_are_no_months(read_tables):
+    assert read_tables(table(shutter=["1/4000", "1/8000"])).attributes["shutter"].tolist() == ["1/4000", "1/8000"]
+
+
 def test_times_are_numbers_and_lookalikes_are_not(read_tables):
     nodes = table(
         at=["10:30:00+01:00", "1 PM"], took=["0 days 00:01:00", "25:00:00"], a=["May", "June"], b=["1.2.10", "3-4"]
@@ -212,6 +217,13 @@ def test_a_list_in_a_cell_is_a_feature_per_element(read_tables, stored_encoder, 
 @pytest.mark.parametrize("cell", ["(250)", "+44 20 7946", "1,23,456"])
 def test_what_only_resembles_a_list_is_not_split(read_tables, cell):
     assert read_tables(table(v=[cell] * 2)).attributes.to_dict("list") == {"v": [cell] * 2}
+
+
+def test_new_lists_are_as_long_as_the_runs(read_tables, stored_encoder):
+    encoder = stored_encoder(read_tables(table(v=["[1, 2]", "[3, 4]"])))
+    np.testing.assert_array_equal(read_tables(table(V=["5,6", ""]), None, encoder).attributes, [[5, 6], [np.nan] * 2])
+    with pytest.raises(GraphSSLError, match="is not a list of 2 numbers"):
+        read_tables(table(v=["[1, 2, 3]"]), None, encoder)
 
 
 def test_lists_of_several_lengths_get_a_message(read_tables):

@@ -88,6 +88,7 @@ def test_nodes_need_no_edge_table(read_tables):
         (NODES, "a,b\n1,002\n2,3\n", {}, "There is a node '2', but ids are exact"),
         (NODES + "100000,cat\n", "a,b\n1,1e+05\n", {}, r"There is a node '100000', .* alike\.$"),
         (NODES, "a,b\n1,2;3\n2,3;4\n", {}, r"a list of nodes\. Write one pair per row\.$"),
+        (NODES, "1 likes 2\n2 likes 3\n", {"edges_header": False}, "name the two ends with --data.source"),
         (NODES, '"a" "b"\n"1" 1 2\n', {}, "R's row names"),
         ("id,label\n0,a\n1,b\n2,a\n", "0,1,0\n1,0,1\n0,1,0\n", {"edges_header": False}, "is a matrix"),
         (b"ARROW1\0\0\xff\xff", None, {}, r"Save it as CSV in UTF-8, \.xlsx or Parquet"),
@@ -103,12 +104,13 @@ def test_what_could_be_misread_is_refused(read_tables, nodes, edges, options, me
         read_tables(nodes, edges, **options)
 
 
-@pytest.mark.parametrize("is_named", [True, False])
+@pytest.mark.parametrize("has_row_names", [True, False])
+@pytest.mark.parametrize("has_header", [True, False])
 @pytest.mark.parametrize("edges_header", [None, False])
-def test_a_matrix_is_named_with_a_conversion(write, is_named, edges_header):
-    ids = range(is_named, 4 + is_named)
+def test_a_matrix_is_named_with_a_conversion(write, has_row_names, has_header, edges_header):
+    ids = range(1, 5) if has_row_names or has_header else range(4)
     nodes = pd.DataFrame({"id": ids, "label": ["a", "b"] * 2})
-    matrix = write("edges.csv", pd.DataFrame(PATH, ids, ids).to_csv(index=is_named, header=is_named))
+    matrix = write("edges.csv", pd.DataFrame(PATH, ids, ids).to_csv(index=has_row_names, header=has_header))
     convert(nodes=nodes, edges=matrix, edges_header=edges_header)
     assert read_own(FileOptions(nodes, "converted.csv")).adjacency.toarray().tolist() == PATH
     assert "source" not in matrix.read_text()

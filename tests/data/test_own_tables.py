@@ -41,6 +41,7 @@ SAVED_AS = {
     "clean": lambda text: text,
     "bom": lambda text: text.encode("utf-8-sig"),
     "utf-16 with tabs": lambda text: text.replace(",", "\t").encode("utf-16"),
+    "utf-32": lambda text: text.encode("utf-32"),
     "windows": lambda text: text.replace("\n", "\r\n"),
     "decomposed accents": lambda text: unicodedata.normalize("NFD", text),
     "decimal commas": lambda text: text.replace(",", ";").replace(".", ","),
@@ -196,6 +197,7 @@ def test_new_rows_are_read_with_the_saved_types(read):
 def test_numbered_columns_serve_a_run_trained_on_a_matrix(read):
     encoder = fit_encoder(np.eye(3), np.arange(3))
     assert read("id,x10,x9,x8\na,3,2,1\n", None, encoder).attributes.tolist() == [[1, 2, 3]]
+    assert read('id,x\na,"[1, 2, 3]"\n', None, encoder).attributes.tolist() == [[1, 2, 3]]
     with pytest.raises(GraphSSLError, match="matrix of 3 features"):
         read("id,age,height,weight\na,3,2,1\n", None, encoder)
 

@@ -52,15 +52,12 @@ class _Store:
     def require(self, names: Sequence[str], remedy: str) -> tuple[str, Any]:
         name, array = self.take(names)
         if not name:
-            raise self.lack(names[0], remedy)
+            raise GraphSSLError(f"{self.origin} has no '{names[0]}'. It has: {self.listing}. {remedy}")
         return name, array
 
     def optional(self, name: str) -> Any:
         """What a graph can do without, even if it is pickled."""
         return None if self.left.get(name) is PICKLED else self.take([name])[1]
-
-    def lack(self, name: str, remedy: str) -> GraphSSLError:
-        return GraphSSLError(f"{self.origin} has no '{name}'. It has: {self.listing}. {remedy}")
 
 
 def read_array_file(path: Path, reading: Reading) -> Parts:
@@ -149,11 +146,12 @@ def _read(store: _Store, reading: Reading) -> Parts:
     _, features = store.take(FEATURES)
     _, declared_size = store.take(["num_nodes"])
     edges, num_nodes = _edges(store, reading)
-    label, labels = store.take([options.label] if options.label else LABELS)
+    label_names = [options.label] if options.label else LABELS
     if reading.training:
-        if not label:
-            raise store.lack(options.label or "y", "Name the labels with --data.label.")
+        label, labels = store.require(label_names, "Name the labels with --data.label.")
         labels = _classes(store, label, labels, reading)
+    else:
+        label, labels = store.take(label_names)
     # The edges alone would miss isolated nodes at the end.
     sizes = [] if declared_size is None else declared_size.tolist()
     sizes += [rows.shape[0] for rows in (features, labels) if rows is not None]

@@ -61,7 +61,8 @@ def training_attributes(table: Table, keys: set[str], reading: Reading) -> pd.Da
         reading.notes.append(f"Dates and times, read as seconds: {abridged(dates)}")
     frame = _frame(table, {name: columns[name] for name in names}, reading)
     signed = [name for name, column in frame.items() if column.dtype == np.float64 and (column.to_numpy() < 0).any()]
-    frame.attrs = {TEXT_COLUMNS: text, READING: {"dates": dates, "signed": signed}}
+    lists = {name_key(name): columns[name].shape[1] for name in numeric if columns[name].ndim > 1}
+    frame.attrs = {TEXT_COLUMNS: text, READING: {"dates": dates, "signed": signed, "lists": lists}}
     return frame if columns else None
 
 
@@ -69,14 +70,17 @@ def new_attributes(
     table: Table, keys: set[str], encoder: Encoder, reading: Reading
 ) -> pd.DataFrame | np.ndarray | None:
     """The columns that `encoder` was fitted on, under the names and with the types that they had then."""
-    numeric, strings = feature_columns(encoder)
     others = [name for name in table.columns if name not in keys]
     _blank_missing(table, others, reading)
-    if "width" in encoder or not all(map(table.find, numeric)):
-        _spread_vectors(table, others, numeric, reading)
     if "width" in encoder:
-        names = _numbered_columns(table, keys, encoder["width"])
-        return np.column_stack(list(_numbers(table, names, [], reading).values()))
+        return _new_matrix(table, others, encoder["width"], reading)
+    numeric, strings = feature_columns(encoder)
+    stored = {"dates": [], "signed": numeric, "lists": {}} | encoder.get(READING, {})
+    for name in others:
+        if (width := stored["lists"].get(name_key(name))) and table.columns[name].shape[1:] != (width,):
+            table.columns[name] = numbers.as_vectors(table, name, reading, width)
+    if not all(map(table.find, numeric)):
+        table.columns = _one_per_element(table, table.columns)
     found = {name: column for name in numeric + strings if (column := table.find(name))}
     if missing := [name for name in numeric + strings if name not in found]:
         raise GraphSSLError(
@@ -85,7 +89,6 @@ def new_attributes(
         )
     if not found:
         return None
-    stored = encoder.get(READING) or {"dates": [], "signed": numeric}
     dates = [found[name] for name in numeric if name in stored["dates"]]
     amounts = [name for name in numeric if name not in stored["dates"]]
     unsigned = [found[name] for name in amounts if name not in stored["signed"]]
@@ -146,16 +149,6 @@ def _numbers(table: Table, names: list[str], suspects: list[str], reading: Readi
     return columns
 
 
-def _spread_vectors(table: Table, names: list[str], wanted: list[str], reading: Reading) -> None:
-    """Spread the columns of lists whose elements are wanted. A run on a matrix names none, and takes any."""
-    stems = {name_key(name.rpartition("_")[0]) for name in wanted}
-    for name in names:
-        cells = table.columns[name]
-        if (not wanted or name_key(name) in stems) and cells.dtype == object and numbers.holds_vectors(cells):
-            table.columns[name] = numbers.as_vectors(table, name, reading)
-    table.columns = _one_per_element(table, table.columns)
-
-
 def _one_per_element(table: Table, columns: dict[str, Any]) -> dict[str, Any]:
     spread: dict[str, Any] = {}
     for name, column in columns.items():
@@ -166,15 +159,20 @@ def _one_per_element(table: Table, columns: dict[str, Any]) -> dict[str, Any]:
     return spread
 
 
-def _numbered_columns(table: Table, keys: set[str], width: int) -> list[str]:
+def _new_matrix(table: Table, names: list[str], width: int, reading: Reading) -> np.ndarray:
     """A run trained on a matrix knows no column names, so only their numbers can put them in order."""
-    names = natural_order(name for name in table.columns if name not in keys and name[-1].isdigit())
+    for name in names:
+        if table.columns[name].dtype == object and numbers.holds_vectors(table.columns[name]):
+            table.columns[name] = numbers.as_vectors(table, name, reading)
+    features = _one_per_element(table, {name: table.columns[name] for name in names})
+    table.columns |= features
+    names = natural_order(name for name in features if name[-1].isdigit())
     if len(names) != width or len({re.sub(r"\d+$", "", name) for name in names}) > 1:
         raise GraphSSLError(
             f"{table.origin}: the run was trained on a matrix of {width:,} features. Give them as numbered "
             f"columns, such as x0 to x{width - 1}; this table has {len(names):,}."
         )
-    return names
+    return np.column_stack(list(_numbers(table, names, [], reading).values()))
 
 
 def _frame(table: Table, columns: dict[str, Any], reading: Reading) -> pd.DataFrame:

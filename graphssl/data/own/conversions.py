@@ -33,9 +33,13 @@ def refuse_other_formats(path: Path, text: str = "") -> None:
             )
 
 
-def matrix_as_edges(table: Table, is_named: bool) -> GraphSSLError:
-    layout, remark = ("index_col=0", "") if is_named else ("header=None", ", with nodes numbered from 0")
-    load = f"import pandas; m = pandas.read_csv({table.origin!r}, sep=None, engine='python', {layout}); "
+def matrix_as_edges(table: Table, extra_rows: int, is_named: bool) -> GraphSSLError:
+    """A row more than columns is a header, and a column more than rows is names. A matrix that `is_named` has both."""
+    layout, remark = ("index_col=0)", "") if is_named else ("header=None)", ", with nodes numbered from 0")
+    if abs(extra_rows) == 1:
+        along_one_edge = {1: "header=0); m.index = m.columns", -1: "header=None, index_col=0); m.columns = m.index"}
+        layout, remark = along_one_edge[extra_rows], ""
+    load = f"import pandas; m = pandas.read_csv({table.origin!r}, sep=None, engine='python', {layout}; "
     if not table.separator:
         load, remark = "", ", once it is a DataFrame m whose rows and columns are named by node"
     return GraphSSLError(

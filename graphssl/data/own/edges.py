@@ -43,6 +43,8 @@ def table_edges(table: Table, nodes: Table, ids: list[str], reading: Reading) ->
     if not is_safe.get(options.unknown_nodes):
         remedy = _other_spelling(nodes, ids, ends, strangers)
         offers = "".join(f", or use --data.unknown_nodes {way}" for way, safe in is_safe.items() if safe)
+        if len(table.columns) > 2 and not keep.any():
+            offers = f", or name the two ends with --data.source and --data.target{offers}"
         refusal = f", too many to {options.unknown_nodes}" * (options.unknown_nodes in is_safe)
         raise table.error(
             first(unknown) // 2,
@@ -79,8 +81,9 @@ def _end_columns(table: Table, ids: list[str], reading: Reading) -> tuple[str, s
     usual = next((ends for ends in USUAL_ENDS if all(map(table.find, ends))), None)
     if not usual and not (options.source and options.target):
         _refuse_other_layouts(table, ids)
-        # The first column has no name if it holds the row numbers that pandas and R write.
-        others = [name for name in table.columns if name not in (table.find(options.weight or "weight"), "unnamed_1")]
+        others = [name for name in table.columns if name != table.find(options.weight or "weight")]
+        if len(others) == 3 and others[0] == "unnamed_1":  # The row numbers that pandas and R write.
+            del others[0]
         if table.form == "grid" and table.has_header and options.edges_header is None:
             _refuse_edge_as_header(table, others[:2], ids)
         if len(others) == 2 or (len(others) > 2 and not table.has_header):
@@ -97,14 +100,15 @@ def _end_columns(table: Table, ids: list[str], reading: Reading) -> tuple[str, s
 def _refuse_other_layouts(table: Table, ids: list[str]) -> None:
     """A matrix, or a row of neighbours per node, would be read as the edges between its first two columns."""
     width = len(table.columns)
-    if width < 3 or not len(table):
+    if width < 3 or not len(table) or table.find("weight"):
         return
     names, *columns = map(table.text, table.columns)
-    is_square = 0 <= width - len(table) <= 1 and width > min(4, len(ids) - 1)
+    extra_rows = len(table) + table.has_header - width
+    is_square = abs(extra_rows) <= 1 and width > min(4, len(ids) - 1)
     is_binary = width > 4 and set(map(id_key, {*columns[0], *columns[1]})) <= {"0", "1"}
     if (is_square or is_binary) and all(number(cells[-1]) is not None for cells in columns):
         corner = next(iter(table.columns)) if table.has_header else names[0]
-        raise matrix_as_edges(table, is_named=not corner or number(corner) is None)
+        raise matrix_as_edges(table, extra_rows, is_named=not corner or number(corner) is None)
     if width > 3 and len(set(names)) == len(table) and set(names).union(*columns) <= {"", *ids}:
         raise GraphSSLError(
             f"{table.origin} names nodes in all its {width:,} columns, but an edge table has a row per edge. "

@@ -17,7 +17,7 @@ from graphssl.errors import GraphSSLError
 # Every cell of a parsed text or XML file is a Python object.
 MEMORY_PER_TEXT_BYTE = 25
 BYTES_PER_READ = 2**24
-BOMS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_LE: "utf-16", codecs.BOM_BE: "utf-16"}
+BOMS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_LE: "utf-16", codecs.BOM_BE: "utf-16"}
 USE_LESS = "Use fewer rows or columns, or a sparse .npz file."
 
 
@@ -84,7 +84,7 @@ def read_text(path: Path, encoding: str | None) -> str:
     data = read_bytes(path)
     encoding = next((name for bom, name in BOMS.items() if data.startswith(bom)), encoding or "utf-8")
     try:
-        if "\0" in data.decode(encoding, "replace"):
+        if b"\0" in data and b"\0" not in "a".encode(encoding):  # Only wide encodings have zero bytes.
             raise GraphSSLError(
                 f"{path} is not text in {encoding}. Save it as CSV in UTF-8, .xlsx or Parquet, or use --data.encoding."
             )

@@ -1,6 +1,7 @@
 """The column of classes, and the labels that are more likely something else."""
 
 import re
+from collections import Counter
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from graphssl.errors import GraphSSLError
 # Up to this many classes are plausible even with a single label each.
 FEW_CLASSES = 20
 ACCEPT = "--data.labels_are_classes true"
+LIST = re.compile(r"""\w\s*[;|]\s*\w | [^\W\d],\w | ^c?[\[({] .* (,|['"]\ ['"]) .* [\])}]$""", re.VERBOSE)
 
 
 def label_column(table: Table, name: str) -> str:
@@ -75,7 +77,6 @@ def _unlabelled(table: Table, column: str, labels: set[str], reading: Reading) -
 
 def _doubt(classes: list[str], options: FileOptions) -> tuple[str, str] | None:
     """A label that seems to be no class, and what to say of it."""
-    keys = {value_key(name) for name in classes}
     negative = [name for name in classes if re.fullmatch(r"-\d+", value_key(name))]
     # A lone negative number, such as PyTorch's -100, is a code. Several are a scale.
     codes = {"-1", *map(value_key, negative if len(negative) == 1 else [])}
@@ -92,7 +93,7 @@ def _doubt(classes: list[str], options: FileOptions) -> tuple[str, str] | None:
             "is an amount, and only classes are predicted. Group the amounts into classes, name another column with "
             f"--data.label, or use {ACCEPT}."
         )
-    if listing := next((name for name in classes if _is_list(value_key(name), keys)), None):
+    if listing := _list_among(classes):
         return listing, f"is a list, but a node has one class. Keep one, or use {ACCEPT} to make each list a class."
     by_gist: dict[str, str] = {}
     for name in () if options.exact else classes:
@@ -101,12 +102,16 @@ def _doubt(classes: list[str], options: FileOptions) -> tuple[str, str] | None:
     return None
 
 
-def _is_list(label: str, labels: set[str]) -> bool:
-    """A class may be called "Arts, Culture" or "R&D", so such marks make a list only of other labels."""
-    if re.search(r"\w\s*[;|]\s*\w|[^\W\d],\w|^c?[\[({].*(,|['\"] ['\"]).*[\])}]$", label):
-        return True
-    items, words = re.split(r"\s*,\s*", label), re.split(r"[\s/+&]+", label)
-    return (len(items) > 1 and not labels.isdisjoint(items)) or (len(words) > 1 and labels.issuperset(words))
+def _list_among(classes: list[str]) -> str | None:
+    """A class may be called "Arts, Culture" or "R&D", so such marks make a list only of what other labels hold."""
+    items = {name: set(re.split(r"\s*,\s*", value_key(name))) for name in classes}
+    uses = Counter(item for parts in items.values() for item in parts)
+    for name in classes:
+        words = re.split(r"[\s/+&]+", name.casefold())
+        shares_an_item = len(items[name]) > 1 and any(uses[item] > 1 for item in items[name])
+        if LIST.search(name) or shares_an_item or (len(words) > 1 and all(word in uses for word in words)):
+            return name
+    return None
 
 
 def _amount_among(classes: list[str]) -> str | None:

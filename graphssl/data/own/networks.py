@@ -84,7 +84,8 @@ def _read_node_link(origin: str, graph: Any, options: FileOptions) -> Parts:
         key = "id" if has_ids else from_records(origin, nodes, "node").require(options.id or "id", "--data.id")
         keys = [node.get(key) for node in nodes]
     table = from_records(origin, edges, "record") if edges else edge_table(origin, [])
-    return _parts(origin, list(zip(keys, nodes, strict=True)), table, list(graph.get("graph") or ()))
+    own = graph["graph"] if isinstance(graph.get("graph"), dict) else {}
+    return _parts(origin, list(zip(keys, nodes, strict=True)), table, list(own))
 
 
 def _parts(origin: str, nodes: list[tuple[Any, Record]], edges: Table, unused: list[str]) -> Parts:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from graphssl.data.options import listed
 from graphssl.data.own.reading import Reading
-from graphssl.data.own.spelling import MISSING, mostly, sample
+from graphssl.data.own.spelling import CELLS_TO_SAMPLE, MISSING, mostly, sample
 from graphssl.data.own.table import Cell, Table, first
 from graphssl.errors import GraphSSLError
 
@@ -44,7 +44,8 @@ def number(cell: str, mark: str | None = None) -> float | None:
 
 
 def holds_numbers(cells: np.ndarray) -> bool:
-    if _plain(pd.unique(cells)[:1000]) is not None:
+    filled = cells[cells != ""]
+    if _plain(pd.unique(filled[:: len(filled) // CELLS_TO_SAMPLE + 1])) is not None:
         return True
     counts = sample(cells)
     numbers = {cell for cell in counts if number(cell) is not None}
@@ -115,7 +116,8 @@ def _evidence(table: Table, columns: dict[str, np.ndarray]) -> tuple[dict[str, C
 
 
 def _decimal_mark(table: Table, columns: dict[str, np.ndarray], reading: Reading) -> str:
-    proofs, doubts = _evidence(table, columns)
+    signs = {name: _signs(cells) for name, cells in columns.items()}
+    proofs, doubts = _evidence(table, {name: cells for name, cells in columns.items() if signs[name]})
     sign = "," if "," in doubts else "."
     doubt, usual = doubts.get(sign), reading.settled.get(sign)
     if doubt and sign == "." and not usual and not _may_group(doubt, reading):
@@ -125,9 +127,14 @@ def _decimal_mark(table: Table, columns: dict[str, np.ndarray], reading: Reading
         raise _which_mark(doubt)
     if doubt and (mark, sign) != ("point", "."):
         reading.notes.append(f"Decimal mark: {mark}, so {doubt} is {number(doubt.text, mark):g}")
-    text = "".join("".join(cells.tolist()) for cells in columns.values())
-    reading.settled = {seen: mark for seen in ",." if mark and seen in text} | reading.settled
+    if mark:
+        reading.settled = dict.fromkeys(sorted("".join(signs.values())), mark) | reading.settled
     return mark or "point"
+
+
+def _signs(cells: np.ndarray) -> str:
+    text = "".join(cells.tolist())
+    return "".join(sign for sign in ",." if sign in text)
 
 
 def _may_group(doubt: Cell, reading: Reading) -> bool:
@@ -184,11 +191,11 @@ def holds_vectors(cells: np.ndarray) -> bool:
     )
 
 
-def as_vectors(table: Table, name: str, reading: Reading) -> np.ndarray:
-    """A row of numbers for each cell such as `1,0,1` or `[0.5 2.5]`."""
-    codes, cells = pd.factorize(table.columns[name])
+def as_vectors(table: Table, name: str, reading: Reading, width: int = 0) -> np.ndarray:
+    """A row of numbers for each cell such as `1,0,1` or `[0.5 2.5]`. By default, all are as long as the first."""
+    codes, cells = pd.factorize(table.text(name))
     rows = [np.empty(0) if cell.lower() in MISSING else _vector(cell) for cell in cells]
-    width = next((len(row) for row in rows if row is not None and len(row)), 0)
+    width = width or next((len(row) for row in rows if row is not None and len(row)), 0)
     vectors = np.full((len(rows), width), np.nan)
     for position, row in enumerate(rows):
         if row is None or len(row) not in (0, width):

@@ -54,11 +54,12 @@ def read_table(
 
 def _read_json(path: Path, text: str) -> Table:
     if not text.lstrip().startswith("["):
-        text = "[" + re.sub(r"(?m)\}(?=\s*^\{)", "},", text) + "]"
+        text = "[" + re.sub(r"\}(?=[^\S\n]*\n\s*\{)", "},", text) + "]"
     records = json.loads(text)
-    is_one_object = len(records) == 1 and all(isinstance(value, list | dict | bool) for value in records[0].values())
-    if is_one_object or not all(isinstance(record, dict) for record in records):
-        raise ValueError("it is not an object per row")
+    if not all(isinstance(record, dict) for record in records):
+        raise ValueError("a record is not an object")
+    if len(records) == 1 and all(isinstance(value, list | dict | bool) for value in records[0].values()):
+        raise ValueError("it holds one object")
     return from_records(str(path), records, "record")
 
 
