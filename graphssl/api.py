@@ -4,17 +4,16 @@ Every function takes the flags' sections as dicts, such as `trainer={"max_epochs
 name. It raises `GraphSSLError` where the command prints an error.
 """
 
-import inspect
 import logging
 import os
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from lightning.pytorch.callbacks import Callback, Checkpoint, ModelSummary, ProgressBar
+from lightning.pytorch.loggers import Logger
 
-from graphssl.arguments import is_plain
 from graphssl.data.loading import as_options
 from graphssl.errors import GraphSSLError
 from graphssl.experiments.benchmark import items_of, run_benchmark
@@ -23,6 +22,7 @@ from graphssl.experiments.prediction import apply_run
 from graphssl.experiments.run import train
 from graphssl.experiments.settings import merge, resolve, with_configs
 from graphssl.experiments.tuning import Tuning, run_tuning
+from graphssl.models.code_hash import object_hash
 from graphssl.reporting.page import run_summary
 from graphssl.reporting.report import Report, build_report
 from graphssl.runs.record import Record
@@ -61,8 +61,9 @@ def fit(model: Any = None, data: Any = None, *, callbacks: Any = (), logger: Any
             and dicts for `trainer` and `wandb`.
     """
     given = merge(*with_configs(_named(model=model, data=data) | settings))
-    callbacks, loggers = _items(given.pop("trainer.callbacks", callbacks)), _items(given.pop("trainer.logger", logger))
-    plan = replace(Plan.of(resolve(given)), callbacks=", ".join(map(_describe_callback, callbacks)))
+    callbacks = _instances(Callback, given.pop("trainer.callbacks", callbacks))
+    loggers = _instances(Logger, given.pop("trainer.logger", logger))
+    plan = replace(Plan.of(resolve(given)), callbacks=_describe(callbacks))
     return Result(**vars(train(plan, callbacks, loggers)), folder=plan.folder.path)
 
 
@@ -123,20 +124,15 @@ def _named(**arguments: Any) -> dict[str, Any]:
     return {name: value for name, value in arguments.items() if value is not None}
 
 
-def _items(value: Any) -> Sequence[Any]:
-    items = value if isinstance(value, list | tuple) else [value] * bool(value)
-    if any(map(is_plain, items)):
-        raise GraphSSLError("Callbacks and loggers are Lightning's objects, so only `graphssl.fit` can take them.")
+def _instances(kind: type, given: Any) -> list[Any]:
+    """One of Lightning's objects, or several, as a list."""
+    items = list(given) if isinstance(given, list | tuple) else [given] if given else []
+    if not all(isinstance(item, kind) for item in items):
+        raise GraphSSLError(f"Give `graphssl.fit` an instance of Lightning's {kind.__name__}, or a list of them.")
     return items
 
 
-def _describe_callback(callback: Any) -> str:
-    """Its class and the arguments that it was given, since a callback may change the result."""
-    given = (
-        f"{name}={value}"
-        for name, parameter in inspect.signature(type(callback)).parameters.items()
-        if is_plain(value := getattr(callback, name, None))
-        and value not in (None, parameter.default)
-        and "path" not in name
-    )
-    return f"{type(callback).__name__}({', '.join(given)})"
+def _describe(callbacks: list[Callback]) -> str:
+    """The callbacks that may change the result, as they are now. One that was used before carries its state."""
+    active = (each for each in callbacks if not isinstance(each, Checkpoint | ProgressBar | ModelSummary))
+    return ", ".join(f"{type(each).__name__}-{object_hash(each)[:6]}" for each in active)

@@ -15,15 +15,15 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from graphssl.errors import GraphSSLError
 
-Count = Annotated[int, Field(gt=0)]
-Whole = Annotated[int, Field(ge=0)]
+Count = Annotated[int, Field(gt=0, lt=2**53)]
+Whole = Annotated[int, Field(ge=0, lt=2**53)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Rate = Annotated[float, Field(ge=0, lt=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 REQUIRED = inspect.Parameter.empty
-_WORDS = {"true": True, "false": False, "null": None, "none": None}
+_WORDS = {"true": True, "false": False, "null": None}
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,7 @@ class Argument:
     annotation: Any = Any
     default: Any = REQUIRED
     help: str = ""
+    is_inherited: bool = False  # It is a parent's, and is reached through `**kwargs`.
 
     @cached_property
     def _members(self) -> list[Any]:
@@ -52,6 +53,8 @@ class Argument:
 
     def checked(self, flag: str, value: Any) -> Any:
         """The value with the annotated type. Text is read as the number, list or word that it spells."""
+        if type(value) is type(self.default) and value == self.default:
+            return value
         if set(self._members) <= {str, NoneType}:  # A column called "007" or "null" keeps its name.
             value = ",".join(map(str, value)) if isinstance(value, list | tuple) else value
             typed = None if value is None else str(value)
@@ -81,6 +84,14 @@ class Arguments(dict[str, Argument]):
     def defaults(self) -> dict[str, Any]:
         return {name: argument.default for name, argument in self.items() if argument.default is not REQUIRED}
 
+    @property
+    def inherited_defaults(self) -> dict[str, Any]:
+        return {name: default for name, default in self.defaults.items() if self[name].is_inherited}
+
+    @property
+    def required(self) -> list[str]:
+        return [name for name, argument in self.items() if argument.default is REQUIRED and not argument.is_inherited]
+
 
 def arguments_of(cls: type, skip: tuple[str, ...] = ()) -> Arguments:
     """The arguments of a constructor, and of those that it passes its `**kwargs` on to."""
@@ -108,7 +119,10 @@ def _read_arguments(cls: type, skip: tuple[str, ...]) -> Arguments:
                 and (parameter.default is REQUIRED or is_plain(parameter.default))
             ):
                 annotation = _annotation(parameter, inspect.unwrap(constructor).__globals__)
-                found.setdefault(parameter.name, Argument(annotation, parameter.default, helps.get(parameter.name, "")))
+                found.setdefault(
+                    parameter.name,
+                    Argument(annotation, parameter.default, helps.get(parameter.name, ""), found.is_open),
+                )
         found.is_open = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
         if not found.is_open:
             break
@@ -145,7 +159,7 @@ def _annotation(parameter: inspect.Parameter, namespace: dict[str, Any]) -> Any:
     members = get_args(annotation) if _is_union(annotation) else (annotation,)
     if (plain := [member for member in members if _is_plain_type(member)]) not in ([], [NoneType]):
         return reduce(operator.or_, [*plain, NoneType] if default is None else plain)
-    by_default = {int: int | float, float: int | float, bool: bool, list: list, tuple: tuple}
+    by_default = {int: int | float, float: int | float, bool: bool, str: str, list: list, tuple: tuple}
     return by_default.get(type(default), Any)
 
 

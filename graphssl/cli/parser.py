@@ -36,11 +36,11 @@ class Parser(argparse.ArgumentParser):
             if name not in skip:
                 default = "" if defaults.get(name) is None else f" (default: {defaults[name]})"
                 switch: dict[str, Any] = {"nargs": "?", "const": True} if argument.is_switch else {}
-                choices = argument.choices if prefix != "trainer." else []
+                text, choices = argument.help, argument.choices
+                if prefix == "trainer.":  # The rest of Lightning's text describes defaults that a run does not have.
+                    text, choices, default = text.partition(". ")[0], [], ""
                 metavar = "BOOL" if switch else "|".join(map(str, choices)) or "VALUE"
-                self.add_setting(
-                    prefix + name, f"{argument.help}{default}".replace("%", "%%"), metavar, group, **switch
-                )
+                self.add_setting(prefix + name, f"{text}{default}".replace("%", "%%"), metavar, group, **switch)
 
     def add_any_of(self, section: str, argv: list[str]) -> None:
         """Accept the flags of a section whose names depend on the model."""

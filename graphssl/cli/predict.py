@@ -7,6 +7,7 @@ from graphssl.cli.destinations import check_destination
 from graphssl.cli.parser import Parser
 from graphssl.data.options import FileOptions
 from graphssl.errors import GraphSSLError
+from graphssl.runs.folder import TABLES
 from graphssl.wording import say
 
 TRAINING_ONLY = ("label", "split_column", "text", "categorical", "ignore", "keep", "unlabelled", "labels_are_classes")
@@ -27,7 +28,7 @@ def main(argv: list[str]) -> int:
     outputs = [path.expanduser().resolve() for path in (arguments.out, arguments.embeddings) if path]
     if not outputs or len(set(outputs)) < len(outputs):
         raise GraphSSLError("Name a file for the classes with --out, another for --embeddings, or both.")
-    inputs = [arguments.run / name for name in ("predictions.csv", "metrics.csv")]
+    inputs = [arguments.run / name for name in TABLES]
     for tables in (options.get(name, []) for name in ("nodes", "edges")):
         inputs += map(Path, tables if isinstance(tables, list) else [tables])
     for path in filter(None, (arguments.out, arguments.embeddings)):

@@ -15,10 +15,10 @@ TITLES = {"": "the run", "data.": "the data", "wandb.": "Weights & Biases", "tra
 
 
 def add_model_flag(parser: Parser, argv: list[str]) -> None:
-    """Add --model, and a flag for each setting of the model that `argv` names."""
+    """Add --model, and a flag for each setting of a built-in model that `argv` names, or with --help of any."""
     parser.add_setting("model", f"{MODEL_FORMS}. With --help, this lists its settings, which are --model.NAME.", "NAME")
     words = [part for word in argv for part in word.split("=", 1)]
-    if (named := dict(pairwise(words)).get("--model")) and not named.startswith("-"):
+    if (named := dict(pairwise(words)).get("--model")) and (named in MODELS or {"-h", "--help"} & set(argv)):
         model = find_model(named)
         parser.add_settings(f"settings of {model.name}, unless a preset has others", "model.", model.cls.arguments())
 

@@ -127,8 +127,8 @@ def as_options(data: Any) -> dict[str, Any]:
     if data is None or isinstance(data, dict):
         return data or {}
     if isinstance(data, tuple):
-        if len(data) != 2:
-            raise GraphSSLError("Give the tables as a pair: (nodes, edges).")
+        if len(data) != 2 or any(isinstance(part, str) and part in DATA_SETS for part in data):
+            raise GraphSSLError("A tuple holds the two tables (nodes, edges). Give several data sets as a list.")
         return {"nodes": data[0], "edges": data[1]}
     if isinstance(data, pd.DataFrame):
         return {"nodes": data}

@@ -70,8 +70,8 @@ def run_benchmark(
     options, space = take_options(BenchmarkOptions, given), take_section("space", given)
     if space and not options.tune:
         raise GraphSSLError("A search space needs a number of trials. Add --tune 30.")
-    grid = Grid(Path(options.out), space if options.tune else None)
-    for data in data_sets:
+    grid = Grid(Path(options.out).expanduser(), space if options.tune else None)
+    for data in data_sets or [None]:
         grid.add(models, seeds, given | merge({"data": data}) if data is not None else given)
     if not grid.plans:
         raise GraphSSLError(f"{grid.notes[-1]} No run is left: add auto to --models.")
@@ -81,7 +81,8 @@ def run_benchmark(
     if options.dry_run:
         for plan in grid.plans:
             state = "finished" if _finished(plan) else "to train"
-            say(f"to tune   {plan.title}" if options.tune else f"{state}  {plan.title}  {plan.folder.path}")
+            title = f"{plan.title} ({plan.variant})" if plan.variant else plan.title
+            say(f"to tune   {title}" if options.tune else f"{state}  {title}  {plan.folder.path}")
         return Outcome([], 0), options
     with Pool(slots) as pool:
         plans = _tuned(grid, options, pool) if options.tune else grid.plans
@@ -152,10 +153,11 @@ def items_of(value: Any) -> list[Any]:
 def _models(value: Any) -> list[Any]:
     if isinstance(value, tuple):
         return list(value)
-    return list(MODELS) if value == "all" else items_of(value or list(DEFAULT_MODELS))
+    return list(MODELS) if value == "all" else items_of(value or "") or list(DEFAULT_MODELS)
 
 
 def _seeds(value: Any) -> Sequence[int]:
+    value = value.tolist() if hasattr(value, "tolist") else value
     text = f"{','.join(map(str, value))}," if isinstance(value, list | tuple) else str(value).replace(" ", "")
     seeds: Sequence[int] = value if isinstance(value, range) else []
     if text.isdecimal():

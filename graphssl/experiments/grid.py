@@ -6,7 +6,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from graphssl.arguments import Argument, from_text
+from graphssl.arguments import Argument, Arguments, from_text
 from graphssl.data.loading import DataOptions, read_source
 from graphssl.data.summary import describe
 from graphssl.errors import GraphSSLError, unknown
@@ -46,7 +46,9 @@ class Grid:
 
     def add(self, models: Sequence[Any], seeds: Sequence[int], shared: Flat) -> None:
         """Plan every model and seed on one data set. Seed N takes split N, which all models share."""
-        rows = [self._row(layer, shared) for layer in _model_layers(models, shared, self.user_space or {})]
+        rows = [
+            self._row(layer, space, shared) for layer, space in _model_layers(models, shared, self.user_space or {})
+        ]
         self.devices, options = Placement.from_flags(rows[0][0].trainer), rows[0][0].data
         source, splits = read_source(options), dict[tuple[int | None, int | None], SplitData]()
         for seed in seeds:
@@ -68,14 +70,14 @@ class Grid:
         # Data can be renamed without changing, so its runs are found by their identity.
         return plan.with_run(out=str(next(self.out.glob(f"*/{model}/{run}"), self.out / data / model / run)))
 
-    def _row(self, layer: Flat, shared: Flat) -> tuple[Settings, Space]:
+    def _row(self, layer: Flat, given_space: Space, shared: Flat) -> tuple[Settings, Space]:
         defaults = {"threads": 1, "wandb.group": self.out.resolve().name}
         given = {key: value for key, value in shared.items() if not key.startswith("model.")}
         given |= {key: value for key, value in defaults.items() if given.get(key) is None}
         if self.user_space is None:
             return resolve(given, layer, {"quiet": True}), {}
         # A preset is the fruit of an earlier search, which the other models did not have.
-        space = search_space(layer["model"], layer, _suited(self.user_space, layer["model"]))
+        space = search_space(layer["model"], layer, given_space)
         return resolve(first_values(layer["model"], space), given, layer, {"quiet": True}, with_preset=False), space
 
     def _suits(self, settings: Settings, data: SplitData) -> bool:
@@ -86,8 +88,8 @@ class Grid:
         return not lacks
 
 
-def _model_layers(models: Sequence[Any], shared: Flat, space: Space) -> Iterator[Flat]:
-    """The `model.*` settings of each row of the table. A shared setting goes to the models that have it."""
+def _model_layers(models: Sequence[Any], shared: Flat, space: Space) -> Iterator[tuple[Flat, Space]]:
+    """Each row's `model.*` settings, and its part of the space. A shared setting goes to the models that have it."""
     for key in ("model", "seed"):
         if key in shared:
             raise GraphSSLError(f"A benchmark takes --{key}s, not --{key}.")
@@ -101,15 +103,15 @@ def _model_layers(models: Sequence[Any], shared: Flat, space: Space) -> Iterator
     for_all = {key.removeprefix("model."): value for key, value in shared.items() if key.startswith("model.")}
     if not any(each.is_open for each in arguments):
         for section, names in {"model": for_all, "space": space}.items():
-            for name in set(names) - declared:
+            if strangers := sorted(set(names) - declared):
                 raise unknown(
-                    "option of these models", f"--{section}.{name}", sorted(f"--{section}.{n}" for n in declared)
+                    "option of these models",
+                    f"--{section}.{strangers[0]}",
+                    sorted(f"--{section}.{n}" for n in declared),
                 )
     for layer, own in zip(layers, arguments, strict=True):
-        taken = {
-            f"model.{name}": for_all[name] for name in for_all if name in own or (own.is_open and name not in declared)
-        }
-        yield from _ablations(taken | layer, own)
+        taken = flatten({"model": _share(for_all, own, declared)})
+        yield from ((row, _share(space, own, declared)) for row in _ablations(taken | layer, own))
 
 
 def _ablations(layer: Flat, arguments: Mapping[str, Argument]) -> Iterator[Flat]:
@@ -117,7 +119,7 @@ def _ablations(layer: Flat, arguments: Mapping[str, Argument]) -> Iterator[Flat]
 
     def values(key: str) -> list[Any]:
         value, argument = from_text(layer[key]), arguments.get(key.removeprefix("model."), Argument())
-        if key == "model" or not isinstance(value, list | range) or not value:
+        if key == "model" or not isinstance(value, list | tuple | range) or not value:
             return [layer[key]]
         is_one_value = argument.accepts(value) and not all(map(argument.accepts, value))  # The setting takes a list.
         return [value] if is_one_value else list(value)
@@ -125,5 +127,6 @@ def _ablations(layer: Flat, arguments: Mapping[str, Argument]) -> Iterator[Flat]
     return (dict(zip(layer, chosen, strict=True)) for chosen in product(*map(values, layer)))
 
 
-def _suited(space: Space, model: Any) -> Space:
-    return {name: values for name, values in space.items() if name in model.cls.arguments()}
+def _share(settings: Mapping[str, Any], own: Arguments, declared: set[str]) -> dict[str, Any]:
+    """The settings that a model has. One with `**kwargs` also gets those that no model declares."""
+    return {name: value for name, value in settings.items() if name in own or (own.is_open and name not in declared)}

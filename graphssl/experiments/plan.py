@@ -75,7 +75,7 @@ class Plan:
     """A run's settings, bound to its data and its devices.
 
     Attributes:
-        callbacks: A description of the user's callbacks, which may change the result.
+        callbacks: The names and hashes of the user's callbacks that may change the result.
     """
 
     settings: Settings
@@ -184,7 +184,9 @@ class Plan:
 
     @property
     def folder(self) -> RunFolder:
-        return RunFolder(Path(self.settings.run.out or Path("runs", "-".join(self.name_parts))), self.identity)
+        return RunFolder(
+            Path(self.settings.run.out or Path("runs", "-".join(self.name_parts))).expanduser(), self.identity
+        )
 
     @property
     def description(self) -> RunDescription:

@@ -47,8 +47,10 @@ def apply_run(path: Path, given: dict[str, Any], named_model: Any = None) -> Pre
     if not given:
         return _stored(run.nodes)
     config = read_config(path / CONFIG_FILE)
+    if not all(isinstance(config.get(section), dict) for section in ("data", "model")):
+        raise GraphSSLError(f"{path / CONFIG_FILE} is damaged, so how to read the columns is not known. {RETRAIN}")
     options = _file_options(given, config["data"], manifest["encoder"])
-    found = _find_runs_model(run.record, named_model, config["model"]["name"])
+    found = _find_runs_model(run.record, named_model, config["model"].get("name"))
     with torch.random.fork_rng(devices=[]):
         whole = found.cls.load(folder.weights)
     if not manifest["checksums"]:
@@ -81,8 +83,8 @@ def apply_run(path: Path, given: dict[str, Any], named_model: Any = None) -> Pre
 
 def _file_options(given: dict[str, Any], trained_with: dict[str, Any], encoder: Encoder) -> FileOptions:
     known = arguments_of(FileOptions)
-    for name in given.keys() - known.keys():
-        raise unknown("option of predict", f"--data.{name}", [f"--data.{each}" for each in known])
+    if strangers := sorted(given.keys() - known.keys()):
+        raise unknown("option of predict", f"--data.{strangers[0]}", [f"--data.{each}" for each in known])
     names = INHERITED_BY_PREDICT if "reading" in encoder else (*INHERITED_BY_PREDICT, "decimal")  # As in format 1.
     inherited = {name: trained_with[name] for name in names if name in trained_with}
     typed = {

@@ -30,8 +30,8 @@ def report(
         compare: Two models to compare on each data set, such as ("gcn", "gat") or "gcn,gat".
         wandb: The `project`, and optionally the `entity` and `group`, to log the table and its figure to.
     """
-    for key in (wandb or {}).keys() - set(WANDB_KEYS):
-        raise unknown("option", f"--wandb.{key}", [f"--wandb.{known}" for known in WANDB_KEYS])
+    if strangers := sorted((wandb or {}).keys() - set(WANDB_KEYS)):
+        raise unknown("option", f"--wandb.{strangers[0]}", [f"--wandb.{known}" for known in WANDB_KEYS])
     options, paths = WandbOptions(**wandb or {}), as_paths(paths)
     records, folder = load_records(paths), Path(out or folder_of(paths[0]))
     made = build_report(records, metric=metric, compare=compare)

@@ -105,7 +105,7 @@ class Search:
             self.failures[identity] = answer.message
             return
         entry = {"score": answer, "seed": seed, "settings": trial.candidate, "identity": identity}
-        self._logged[identity] = entry | {"search": self.base.identity}
+        self._logged[identity] = entry | {"search": search_key(self.base, self.space)}
         write_text(self.log, "".join(json.dumps(each) + "\n" for each in self._logged.values()))
 
     def ranking(self) -> list[tuple[Candidate, list[float]]]:
@@ -122,15 +122,22 @@ class Search:
         return [entry[2:] for entry in sorted(ranked, key=lambda entry: entry[:2], reverse=True)]
 
     def best(self) -> Candidate:
-        if self.budget and not self.ranking():
+        if not self.budget:
+            return {}
+        if not (ranking := self.ranking()):
             raise GraphSSLError(
                 f"Every trial of {self.base.settings.model.name} failed. {next(iter(self.failures.values()))}"
             )
-        return self.ranking()[0][0] if self.budget else {}
+        return ranking[0][0]
 
     def _add(self, candidate: Candidate, seed: int) -> Trial:
         self.trials.append(Trial(candidate, self.base.with_options(candidate).with_run(seed=seed)))
         return self.trials[-1]
+
+
+def search_key(base: Plan, space: Space) -> str:
+    """The same for two searches only if one can continue the other."""
+    return digest([base.identity, json.dumps(space, sort_keys=True)])
 
 
 def read_log(log: Path) -> list[dict[str, Any]]:

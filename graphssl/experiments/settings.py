@@ -13,7 +13,7 @@ import yaml
 from lightning import Trainer
 from pydantic import Field
 
-from graphssl.arguments import REQUIRED, Argument, Arguments, arguments_of
+from graphssl.arguments import Argument, Arguments, arguments_of
 from graphssl.data.datasets import DATA_SETS
 from graphssl.data.loading import DataOptions, as_options
 from graphssl.errors import GraphSSLError, unknown
@@ -141,7 +141,7 @@ def resolve(*layers: Mapping[str, Any], with_preset: bool = True) -> Settings:
     preset = model.preset(typed["data."]["name"]) if with_preset else {}
     usual = known["model."].defaults | _typed(flatten({"model": preset}), known, model.name)["model."]
     options = usual | typed["model."]
-    if missing := [name for name, each in known["model."].items() if each.default is REQUIRED and name not in options]:
+    if missing := [name for name in known["model."].required if name not in options]:
         raise GraphSSLError(f"{model.name} needs a value for {' and '.join(f'--model.{name}' for name in missing)}.")
     return Settings(
         model=model,
@@ -170,7 +170,7 @@ def read_config(path: str | os.PathLike[str]) -> Flat:
     try:
         config = yaml.safe_load(Path(path).read_bytes()) or {}
     except OSError as error:
-        raise GraphSSLError(f"Cannot read the config {path}: {error.strerror}. Check --config.") from error
+        raise GraphSSLError(f"Cannot read the config {path}: {error.strerror}. Check the path.") from error
     except yaml.YAMLError as error:
         raise GraphSSLError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
     if not isinstance(config, dict):
@@ -179,24 +179,25 @@ def read_config(path: str | os.PathLike[str]) -> Flat:
 
 
 def with_configs(given: Mapping[str, Any]) -> list[Mapping[str, Any]]:
-    """The layers of settings: the files under "config", then the rest.
-
-    A run folder may be a stranger's, so its config cannot choose code to import.
-    """
+    """The layers of settings: the files under "config", then the rest."""
     rest = {key: value for key, value in given.items() if key != "config"}
     paths = given.get("config") or []
     layers = []
     for path in paths if isinstance(paths, list) else [paths]:
         layers.append(config := read_config(path))
-        if Path(path).with_name(MANIFEST_FILE).exists() and rest.get("models") is None:
-            named = {**flatten(config), "models": config.get("models")}
-            model = named["models"] or (None if flatten(rest).get("model") else named.get("model"))
-            if model is not None and str(model) not in MODELS:
-                raise GraphSSLError(
-                    f"{path} names the model '{model}', and a run folder never imports code by itself. "
-                    "If you trust that code, name it with --model too."
-                )
+        if Path(path).with_name(MANIFEST_FILE).exists():
+            _refuse_unnamed_code(path, flatten(config), flatten(rest))
     return [*layers, rest]
+
+
+def _refuse_unnamed_code(path: str | os.PathLike[str], config: Flat, given: Flat) -> None:
+    """A run folder may be a stranger's, so its config cannot choose code to import."""
+    for key in ("model", "models"):
+        if key in config and given.get(key) is None and str(config[key]) not in MODELS:
+            raise GraphSSLError(
+                f"{path} names the model '{config[key]}', and a run folder never imports code by itself. "
+                f"If you trust that code, name it with --{key} too."
+            )
 
 
 def _typed(given: Flat, known: dict[str, Arguments], model: str) -> dict[str, dict[str, Any]]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from graphssl.arguments import REQUIRED, Argument, from_text
+from graphssl.arguments import Argument, from_text
 from graphssl.errors import GraphSSLError, unknown
 from graphssl.models.model import Space
 from graphssl.models.resolver import FoundModel
@@ -25,10 +25,9 @@ def search_space(model: FoundModel, fixed: Mapping[str, Any], given: Space | Non
 
 def first_values(model: FoundModel, space: Space) -> dict[str, Any]:
     """A value from the space for each setting that has no default, so that the model can be built before the search."""
-    required = [name for name, argument in model.cls.arguments().items() if argument.default is REQUIRED]
     return {
         f"model.{name}": space[name][0 if isinstance(space[name], list) else "low"]
-        for name in required
+        for name in model.cls.arguments().required
         if name in space
     }
 
@@ -47,7 +46,7 @@ def suggest(trial: Any, space: Space) -> dict[str, Any]:
 
 
 def _checked(flag: str, values: Any, argument: Argument) -> list[Any] | dict[str, Any]:
-    if isinstance(values, list | range) and values:
+    if isinstance(values, list | tuple | range) and values:
         return [argument.checked(flag, value) for value in values]
     if isinstance(values, dict) and {"low", "high"} <= set(values) <= {"low", "high", "log"}:
         low, high = (argument.checked(flag, values[end]) for end in ("low", "high"))

@@ -13,7 +13,7 @@ from graphssl.data.summary import describe
 from graphssl.errors import GraphSSLError
 from graphssl.experiments.plan import Plan
 from graphssl.experiments.pool import Pool, WorkerOptions
-from graphssl.experiments.search import FINALISTS, Search, read_log, run_searches
+from graphssl.experiments.search import FINALISTS, Search, read_log, run_searches, search_key
 from graphssl.experiments.settings import Flat, resolve, take_options, take_section
 from graphssl.experiments.spaces import first_values, search_space
 from graphssl.files import locked, write_text
@@ -69,11 +69,12 @@ def run_tuning(given: Flat) -> Tuning:
     slots = options.slots(Placement.from_flags(settings.trainer), settings.run.threads or 1)
     plan = Plan.of(replace(settings, trainer={**settings.trainer, "devices": 1}))
     check_task(plan.task())
-    folder, quiet = Path(settings.run.out or Path("runs", "-".join(["tune", *plan.name_parts]))), settings.run.quiet
+    key, quiet = search_key(plan, space), settings.run.quiet
+    folder = Path(settings.run.out or Path("runs", "-".join(["tune", *plan.name_parts[:2], key[:8]]))).expanduser()
     if not quiet:
         say(*describe(plan.data.graph), f"Searching {', '.join(space)} in {folder}")
     with locked(folder):
-        _refuse_to_overwrite(folder, plan)
+        _refuse_to_overwrite(folder, key)
         search = Search(plan, space, options.trials, folder / LOG_FILE, tries_defaults=not user_space)
         with Pool(slots) as pool, track(plan.with_run(out=str(folder)).description, quiet, "tune") as tracker:
             run_searches(
@@ -86,10 +87,10 @@ def run_tuning(given: Flat) -> Tuning:
     return tuning
 
 
-def _refuse_to_overwrite(folder: Path, plan: Plan) -> None:
+def _refuse_to_overwrite(folder: Path, key: str) -> None:
     searches = {entry["search"] for entry in read_log(folder / LOG_FILE)}
-    if searches - {plan.identity}:
-        raise GraphSSLError(f"{folder} holds a search of another model, data or settings. Choose another --out.")
+    if searches - {key}:
+        raise GraphSSLError(f"{folder} holds a search of another model, data set or space. Choose another --out.")
     if not searches and (folder / BEST_FILE).exists():
         raise GraphSSLError(f"{folder} holds a {BEST_FILE} that no search wrote. Choose another --out.")
 

@@ -4,10 +4,11 @@ import math
 from collections.abc import Iterator
 from copy import copy
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 import torch
+from pydantic import Field
 from torch import Tensor
 
 from graphssl.arguments import Positive
@@ -55,7 +56,13 @@ class Auto(Model):
     needs_edges = False
     new_nodes_need = "features"
 
-    def __init__(self, shape: Shape, effort: Positive = 1.0, time_limit: Positive | None = None, **shared: Any) -> None:
+    def __init__(
+        self,
+        shape: Shape,
+        effort: Annotated[float, Field(gt=0, le=1000)] = 1.0,
+        time_limit: Positive | None = None,
+        **shared: Any,
+    ) -> None:
         super().__init__(shape, **shared)
         if not (shape["features"] or shape["edges"]):
             raise GraphSSLError(

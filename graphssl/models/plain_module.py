@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from graphssl.arguments import Arguments, Count, NonNegative, Positive, arguments_of
 from graphssl.data.batches import Batch, RowNorm
 from graphssl.data.datamodule import Shape
-from graphssl.errors import GraphSSLError
+from graphssl.errors import GraphSSLError, unknown
 from graphssl.models.base import NodeClassifier
 from graphssl.models.model import Model, Space, Traits, between
 from graphssl.models.sparse_input import SparseInput
@@ -58,6 +58,8 @@ class PlainModule(NodeClassifier):
         self.epochs, self.patience = epochs, patience
         # A module that declares one of the training settings, such as `epochs`, is told its value too.
         declared = {name: self.hparams[name] for name in _own_arguments(self.module_class) if name in self.hparams}
+        if given := others.keys() & set(CHANNELS):
+            raise GraphSSLError(f"The data decides --model.{given.pop()}. Drop it.")
         channels = {"in_channels": shape["features"], "out_channels": shape["classes"]}
         self.module = self.module_class(**channels, **{**declared, **others})
         self.takes_weights = "edge_weight" in inspect.signature(self.module.forward).parameters
@@ -66,9 +68,12 @@ class PlainModule(NodeClassifier):
     def arguments(cls) -> Arguments:
         own, training = _own_arguments(cls.module_class), arguments_of(PlainModule, skip=("shape",))
         chosen = getattr(cls.module_class, "training_defaults", {})
+        if strangers := sorted(chosen.keys() - training.keys()):
+            raise unknown(f"training default of {cls.__name__}", strangers[0], training)
         merged = Arguments(own)
         for name, argument in training.items():
-            merged[name] = replace(argument, default=chosen.get(name, own.defaults.get(name, argument.default)))
+            default = chosen.get(name, own.defaults.get(name, argument.default))
+            merged[name] = replace(argument, default=default, is_inherited=False)
         merged.is_open = own.is_open
         return merged
 
@@ -101,11 +106,20 @@ def wrapped(module_class: type[nn.Module]) -> type[PlainModule]:
             f"{name} must take in_channels and out_channels, which are the numbers of features and classes. "
             "Add them to its constructor."
         )
+    try:
+        inspect.signature(module_class.forward).bind("self", "x", "edge_index")
+    except TypeError as error:
+        raise GraphSSLError(
+            f"{name} is called as forward(x, edge_index), but has forward{inspect.signature(module_class.forward)}. "
+            "Take those two tensors, and give any other argument a default."
+        ) from error
     traits = {trait: getattr(module_class, trait) for trait in Traits.__annotations__ if hasattr(module_class, trait)}
     traits["search_space"] = {**PlainModule.search_space, **traits.get("search_space", {})}
 
     def __init__(self: PlainModule, shape: Shape, **settings: Any) -> None:
-        PlainModule.__init__(self, shape, **{**self.arguments().defaults, **settings})
+        known = self.arguments()
+        defaults = {name: value for name, value in known.defaults.items() if name not in known.inherited_defaults}
+        PlainModule.__init__(self, shape, **{**defaults, **settings})
 
     members = {"module_class": module_class, "__doc__": module_class.__doc__, "__init__": __init__}
     return type(name, (PlainModule,), {**traits, **members})

@@ -1,25 +1,20 @@
 """Finding a model: by a built-in name, as `file.py:Class`, by an import path, or as a class."""
 
-import importlib
-import linecache
-import sys
-import traceback
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import yaml
 from torch import nn
 
-from graphssl.data.graph import digest
 from graphssl.errors import GraphSSLError, unknown
 from graphssl.models.built_in import MODELS, built_in_class
 from graphssl.models.code_hash import code_hash
 from graphssl.models.model import Model
 from graphssl.models.plain_module import wrapped
+from graphssl.models.user_code import import_module, running_file
 
 OUTSIDE_FORMS = "Name your own as file.py:Class, or by an import path such as torch_geometric.nn.GIN."
 
@@ -57,7 +52,18 @@ def find_model(model: Any) -> FoundModel:
         return model
     if isinstance(model, str) and model in MODELS:
         return FoundModel(model, model, _as_model(built_in_class(model)))
-    reference, found = _import(model) if isinstance(model, str) else (model, model)
+    if not isinstance(model, str):
+        return _found(model, model)
+    home, _, name = model.rpartition(":" if ":" in model else ".")
+    if model.endswith(".py") or not home:
+        raise GraphSSLError(f"{unknown('model', model, MODELS).message} {OUTSIDE_FORMS}")
+    if not home.endswith(".py"):
+        return _found(model, _class_in(import_module(home), home, name))
+    with running_file(home) as module:
+        return _found(f"{module.__file__}:{name}", _class_in(module, home, name))
+
+
+def _found(reference: str | type, found: Any) -> FoundModel:
     if not (isinstance(found, type) and issubclass(found, nn.Module | Model)):
         raise GraphSSLError(
             f"A model must be a class that extends torch.nn.Module, and not a {type(found).__name__}. Give the "
@@ -79,13 +85,6 @@ def model_class(model: Any) -> type[Model]:
 def preset(model: str, data: str | None) -> dict[str, Any]:
     """The constructor arguments chosen for a built-in data set. Any other graph gets the defaults."""
     return find_model(model).preset(data)
-
-
-def describe_failure(error: BaseException, file: str | None) -> str:
-    """An exception in the user's code as one sentence, with the last line of `file` that it passed through."""
-    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
-    place = f" at line {lines[-1]} of {file}" if lines else ""
-    return f"{type(error).__name__}{place}: {' '.join(str(error).split())[:300].rstrip('.')}."
 
 
 def _as_model(cls: type) -> type[Model]:
@@ -110,45 +109,14 @@ def _found_again(reference: str | type, code: str) -> FoundModel:
     """In a worker, which loads the code for itself."""
     found = find_model(reference)
     if found.code != code:
-        raise GraphSSLError(f"The code of {found.name} was edited after it was loaded. Load it and run again.")
+        raise GraphSSLError(
+            f"The code of {found.name} was edited after it was loaded. Import it anew, and run this again."
+        )
     return found
 
 
-def _import(text: str) -> tuple[str, Any]:
-    home, _, name = text.rpartition(":" if ":" in text else ".")
-    if text.endswith(".py") or not home:
-        raise GraphSSLError(f"{unknown('model', text, MODELS).message} {OUTSIDE_FORMS}")
-    file = Path(home).expanduser().resolve() if home.endswith(".py") else None
-    if file and not file.is_file():
-        raise GraphSSLError(f"The model's file {home} does not exist. Check the path.")
-    try:
-        module = _run_file(file, file.read_bytes()) if file else _import_module(home)
-    except (Exception, SystemExit) as error:
-        cause = describe_failure(error, str(file))
-        raise GraphSSLError(
-            f"Cannot import {home}. {cause} {'Correct the file.' if file else OUTSIDE_FORMS}"
-        ) from error
+def _class_in(module: ModuleType, home: str, name: str) -> Any:
     if not hasattr(module, name):
         classes = [key for key, each in vars(module).items() if isinstance(each, type) and issubclass(each, nn.Module)]
         raise unknown(f"class of {home}", name, classes or ["none, as it defines no torch.nn.Module"])
-    return f"{file}:{name}" if file else text, getattr(module, name)
-
-
-def _import_module(name: str) -> ModuleType:
-    """As `python -m` would, this also looks in the working folder."""
-    if (here := str(Path.cwd())) not in sys.path:
-        sys.path.append(here)
-    return importlib.import_module(name)
-
-
-@cache
-def _run_file(file: Path, source: bytes) -> ModuleType:
-    """The file as a module, run once for each content that it has had. It can import the files beside it."""
-    module = ModuleType(f"graphssl_model_{digest([str(file), source.hex()])}")
-    module.__file__ = str(file)
-    sys.modules[module.__name__] = module
-    if str(file.parent) not in sys.path:
-        sys.path.append(str(file.parent))
-    linecache.checkcache(str(file))
-    exec(compile(source, file, "exec"), vars(module))  # Not an import, whose cache can miss an edit within a second.
-    return module
+    return getattr(module, name)

@@ -2,14 +2,15 @@
 
 import io
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 import torch
 import torch.nn.functional as F
+from pydantic import Field
 from torch import Tensor
 
-from graphssl.arguments import Count, NonNegative, Positive, Share
+from graphssl.arguments import Count, NonNegative, Positive
 from graphssl.data.batches import Batch, DeviceGraph
 from graphssl.data.datamodule import Shape
 from graphssl.errors import GraphSSLError
@@ -63,8 +64,8 @@ class Trees(Model):
         self,
         shape: Shape,
         lr: Positive = 0.05,
-        leaves: Count = 15,
-        column_share: Share = 0.4,
+        leaves: Annotated[int, Field(ge=2, le=2**17)] = 15,
+        column_share: Annotated[float, Field(gt=0, le=1)] = 0.4,
         smallest_leaf: Count | None = None,
         l2: NonNegative = 1.0,
         random_splits: bool = False,
@@ -73,8 +74,6 @@ class Trees(Model):
         **shared: Any,
     ) -> None:
         super().__init__(shape, **shared)
-        if leaves < 2 or column_share == 0:
-            raise GraphSSLError("A tree needs --model.leaves of at least 2, and --model.column_share above 0.")
         self.rounds, self.patience = rounds, patience
         self.reads_labels = self.family != "features"
         is_binary = shape["classes"] == 2

@@ -24,8 +24,9 @@ CONFIG_FILE = "config.yaml"
 PREDICTIONS_FILE = "predictions.csv"
 METRICS_FILE = "metrics.csv"
 NODES_FILE = "nodes.npz"
-# A network is one checkpoint, and any other model a folder.
-WEIGHTS, STATE = ("best.ckpt", "best"), ("last.ckpt", "last")
+# A network saves itself to STEM.ckpt, and any other model into the folder STEM.
+WEIGHTS_STEM, STATE_STEM = "best", "last"
+WEIGHTS, STATE = ((f"{stem}.ckpt", stem) for stem in (WEIGHTS_STEM, STATE_STEM))
 TABLES = (CONFIG_FILE, PREDICTIONS_FILE, METRICS_FILE, NODES_FILE)
 
 
@@ -37,12 +38,12 @@ class RunFolder:
     @property
     def weights(self) -> Path:
         """Where the model saves itself."""
-        return self.path / WEIGHTS[1]
+        return self.path / WEIGHTS_STEM
 
     @property
     def state(self) -> Path:
         """Where fitting keeps what it resumes from."""
-        return self.path / STATE[1]
+        return self.path / STATE_STEM
 
     @property
     def has_state(self) -> bool:
@@ -55,12 +56,9 @@ class RunFolder:
         record = read_record(self.path)
         if record.identity != self.identity:
             raise self._taken(f"a different run ({record.model} on {record.data}, seed {record.seed})")
-        needed = [MANIFEST_FILE, *TABLES, *(self._present(*WEIGHTS) or WEIGHTS[:1])]
-        if missing := [name for name in needed if not (self.path / name).exists()]:
-            raise GraphSSLError(
-                f"The run in {self.path} has finished, but has lost {missing[0]}. "
-                "To train it again, delete that folder or choose another --out."
-            )
+        stored = self.verified_manifest()["checksums"] or [f"{WEIGHTS_STEM}.ckpt"]  # Format 1 lists no files.
+        if missing := [name for name in (*TABLES, *stored) if not (self.path / name).exists()]:
+            raise self._not_intact(missing[0])
         return record
 
     @contextmanager
@@ -90,19 +88,17 @@ class RunFolder:
 
     def finish(self, record: Record) -> None:
         write_text(self.path / RESULT_FILE, json.dumps(asdict(record), indent=2) + "\n")
-        (self.path / STATE[0]).unlink(missing_ok=True)
+        self.state.with_suffix(".ckpt").unlink(missing_ok=True)
         shutil.rmtree(self.state, ignore_errors=True)
 
     def verified_manifest(self) -> dict[str, Any]:
         """The manifest, once it is known that it, the weights and the arrays are those that this run wrote."""
         manifest = read_manifest(self.path)
-        altered = [MANIFEST_FILE] * (manifest["identity"] != self.identity)
-        altered += [name for name, known in manifest["checksums"].items() if _checksum(self.path / name) != known]
-        if altered:
-            raise GraphSSLError(
-                f"{self.path / altered[0]} is missing, damaged or from another run. "
-                "Put back the original, or train the run again into a new folder."
-            )
+        if manifest["identity"] != self.identity or not {"encoder", "class_names"} <= manifest.keys():
+            raise self._not_intact(MANIFEST_FILE)
+        for name, checksum in manifest["checksums"].items():
+            if _checksum(self.path / name) != checksum:
+                raise self._not_intact(name)
         return manifest
 
     def files(self, *names: str) -> list[Path]:
@@ -124,6 +120,12 @@ class RunFolder:
         # An attempt that failed before it saved anything may be replaced.
         elif read_manifest(self.path)["identity"] != self.identity and set(present) - {CONFIG_FILE}:
             raise self._taken("an unfinished run with other settings or data")
+
+    def _not_intact(self, name: str) -> GraphSSLError:
+        return GraphSSLError(
+            f"{self.path / name} is missing, damaged or from another run. Put back the original, or delete "
+            f"{self.path} and train the run again."
+        )
 
     def _taken(self, occupant: str) -> GraphSSLError:
         return GraphSSLError(f"{self.path} holds {occupant}. Choose another --out, or delete that folder.")

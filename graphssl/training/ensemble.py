@@ -123,8 +123,7 @@ def _leaderboard(model: Auto, trained: dict[str, Trained], probabilities: Output
     lines = [f"  {'member':<{width}}  {'uses':<8}  {heading}  weight  seconds"]
     for name in sorted(scores, key=lambda name: -np.nan_to_num(scores[name])):
         uses = trained[name].model.family.replace("joint", "both")
-        figures = (
-            f"{scores[name]:>{len(heading)}.1%}  {model.mixture.get(name, 0):>6.2f}  {trained[name].seconds:>7.1f}"
-        )
+        shown = "-" if np.isnan(scores[name]) else f"{scores[name]:.1%}"
+        figures = f"{shown:>{len(heading)}}  {model.mixture.get(name, 0):>6.2f}  {trained[name].seconds:>7.1f}"
         lines.append(f"  {name:<{width}}  {uses:<8}  {figures}")
     return ["Leaderboard", *lines]

@@ -1,6 +1,7 @@
 """Fitting one model to one graph, in memory. Runs, tuning and ensembles all make this call."""
 
 import inspect
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -9,6 +10,7 @@ import numpy as np
 import torch
 from lightning.pytorch.utilities.seed import isolate_rng
 
+from graphssl.arguments import REQUIRED
 from graphssl.data.datamodule import GraphDataModule
 from graphssl.data.loading import UNBALANCED_SHARE
 from graphssl.errors import GraphSSLError
@@ -16,7 +18,7 @@ from graphssl.models.auto import Auto
 from graphssl.models.base import NodeClassifier
 from graphssl.models.calibration import Calibration
 from graphssl.models.model import Model
-from graphssl.models.resolver import describe_failure
+from graphssl.models.user_code import describe_failure
 from graphssl.training.checkpoints import seed_globally
 from graphssl.training.ensemble import fit_ensemble
 from graphssl.training.networks import fit_network
@@ -67,7 +69,10 @@ def build_model(task: Task, data: GraphDataModule) -> Model:
             f"{task.model.name} has no single Trainer to take callbacks or loggers. Name a network, such as gcn."
         )
     seed_globally(task.seed, CPU)
-    return task.model.cls(data.shape, **task.options)
+    # A constructor may fix an argument of its parent's, and would then refuse to be given it as well.
+    inherited = task.model.cls.arguments().inherited_defaults
+    options = {name: value for name, value in task.options.items() if value != inherited.get(name, REQUIRED)}
+    return task.model.cls(data.shape, **options)
 
 
 def check_task(task: Task) -> None:
@@ -84,7 +89,9 @@ def explaining_failures(task: Task) -> Iterator[None]:
     except (GraphSSLError, torch.AcceleratorError, BrokenPipeError):
         raise
     except Exception as error:
-        if isinstance(error, MemoryError | torch.OutOfMemoryError) or "can't allocate memory" in str(error):
+        if isinstance(error, MemoryError | torch.OutOfMemoryError) or re.search(
+            "can't allocate memory|size calculation overflowed", str(error)
+        ):
             raise GraphSSLError("Out of memory. Make the model smaller, or set --data.batch_size.") from error
         if not task.model.code:
             raise

@@ -166,7 +166,7 @@ def test_a_finished_run_that_lost_a_file_is_refused(capsys):
     assert main(command) == 0
     next(Path("table").rglob("best.ckpt")).unlink()
     assert main(command) == 1
-    assert "has finished, but has lost best.ckpt" in capsys.readouterr().err
+    assert "best.ckpt is missing" in capsys.readouterr().err
 
 
 def workers(process):

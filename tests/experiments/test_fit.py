@@ -135,7 +135,7 @@ def test_a_diverged_run_fails_and_leaves_its_folder_usable(capsys):
         ("--data.split public", "comes with no split"),
         ("--data.nodes n.csv", "--data.nodes is for your own files"),
         ("--config absent.yaml", "Cannot read the config"),
-        ("--trainer.logger true", "only `graphssl.fit` can take them"),
+        ("--trainer.logger true", "Give `graphssl.fit` an instance"),
         ("--trainer.plugins x", "use a Trainer of your own"),
         ("--threads 3000000000", "less than or equal to 4096"),
         ("--data.split_index 1", "comes with no split"),

@@ -138,10 +138,18 @@ def test_another_search_or_a_users_file_is_not_overwritten():
     written = tune(out="first", trials=1).config.read_text()
     with pytest.raises(graphssl.GraphSSLError, match="another model"):
         tune("features", out="first")
+    with pytest.raises(graphssl.GraphSSLError, match="or space"):
+        tune(out="first", space={"hidden": [4]})
     assert Path("first/best.yaml").read_text() == written
     Path("best.yaml").write_text("mine")
     with pytest.raises(graphssl.GraphSSLError, match="no search wrote"):
         tune(out=".")
+
+
+def test_a_benchmarks_space_reaches_what_a_model_passes_on():
+    gat = {"name": "torch_geometric.nn.GAT", "hidden_channels": 4, "num_layers": 1, "epochs": 2}
+    graphssl.benchmark(gat, "love_island", seeds=1, tune=1, space={"heads": [2]}, workers=0, out="table", quiet=True)
+    assert yaml.safe_load(next(Path("table").rglob("config.yaml")).read_text())["model"]["heads"] == 2
 
 
 def test_a_benchmark_tunes_every_model_alike_on_each_split_and_says_so():

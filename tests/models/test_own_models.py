@@ -10,13 +10,14 @@ import pytest
 import scipy.sparse as sp
 import torch
 import torch.nn.functional as F
-from torch_geometric.nn import GCNConv, SAGEConv
+from torch_geometric.nn import GCN, GCNConv, SAGEConv
 from toy import tables, toy_source
 
 import graphssl
 from graphssl.cli import main
 from graphssl.data.sparse import SparseMatrix
 from graphssl.models import NodeClassifier, model_class
+from graphssl.models.resolver import find_model
 from graphssl.models.sparse_input import SparseInput
 from graphssl.testing import check_model
 
@@ -93,10 +94,66 @@ def test_editing_the_model_makes_a_new_run(mine, toy_flags, old, new, is_new_run
     assert len(list(Path("runs").iterdir())) == 1 + is_new_run
 
 
+TEMPLATE = """
+import functools, numpy as np, torch, torch.nn.functional as F
+import helper
+{top}
+class Net(torch.nn.Module):
+    {attribute}
+    def __init__(self, in_channels, out_channels):
+        super().__init__()
+    def forward(self, x, edge_index):
+        {line}
+"""
+
+
+@pytest.mark.parametrize(
+    ("top", "attribute", "line"),
+    [
+        ("C = torch.full([2000], 0.0); C[1000] = #", "", "return C"),
+        ("C = np.float32(#), range(3)", "", "return C"),
+        ("C = torch.nn.LeakyReLU(#)", "", "return C(x)"),
+        ("", "act = staticmethod([0, F.relu, F.elu][#])", "return self.act(x)"),
+        ("", "size = functools.cached_property(lambda self: #)", "return self.size"),
+        ("def own(f): return functools.wraps(f)(lambda *a: # * f(*a))\n@own\ndef g(): pass", "", "return g()"),
+        ("def g(): return #", "", "return globals()['g']()"),
+        ("", "", "return getattr(helper, 'f')()"),
+        ("", "", "from helper import f; return f()"),
+    ],
+)
+def test_an_edit_is_noticed_however_the_model_reaches_it(top, attribute, line):
+    def code(value):
+        Path("net.py").write_text(TEMPLATE.format(top=top, attribute=attribute, line=line).replace("#", str(value)))
+        Path("helper.py").write_text(f"def f(): return {value if 'helper' in line else 0}")
+        return find_model("net.py:Net").code
+
+    assert code(1) == code(1) != code(2)
+
+
+def test_each_file_imports_the_helpers_beside_it():
+    for width in (1, 2):
+        Path(f"v{width}").mkdir()
+        Path(f"v{width}/layers.py").write_text(f"WIDTH = {width}")
+        Path(f"v{width}/net.py").write_text(
+            SOURCE.replace("hidden=8", "hidden=WIDTH").replace("SCALE = 1.0", "from layers import WIDTH")
+        )
+    assert [model_class(f"v{width}/net.py:Net").arguments().defaults["hidden"] for width in (1, 2, 1)] == [1, 2, 1]
+
+
+def test_a_subclass_of_a_stock_model_may_fix_its_parents_arguments_and_text_stays_text():
+    class Fixed(GCN):
+        def __init__(self, in_channels, out_channels, pool="none", **others):
+            super().__init__(in_channels, 8, 2, out_channels, dropout=0.1, **others)
+            if pool != "none":
+                raise ValueError(pool)
+
+    first = graphssl.fit({"name": Fixed, "epochs": 2, "act": "elu"}, "love_island", quiet=True)
+    assert graphssl.fit(Fixed, config=first.folder / "config.yaml", quiet=True).identity == first.identity
+
+
 def test_a_run_folder_imports_only_code_that_the_command_names(mine, toy_flags, capsys):
     assert main([*FIT, *toy_flags, "--out=run"]) == 0
     Path("imported").unlink()
-    mine.write_text(f"{SOURCE}\n")  # Or the module that is already loaded would serve.
     assert main(["predict", "run", "--out=stored.csv"]) == main(["report", "run"]) == 0
     assert main(["predict", "run", *toy_flags, "--out=new.csv"]) == 1
     assert main(["fit", "--config=run/config.yaml", "--out=again"]) == 1
@@ -122,8 +179,9 @@ graphssl.benchmark(models, data, seeds=[1], workers=1, out="table")
 """
     done = subprocess.run([sys.executable, "-c", cell], capture_output=True, text=True)  # No file, and no main guard.
     assert (done.returncode, done.stderr) == (0, "")
-    (job,) = Path("table").rglob("predictions.csv")  # The class and the file hold the same code, so they are one run.
-    assert job.read_bytes() == Path("alone/predictions.csv").read_bytes()
+    assert {job.read_bytes() for job in Path("table").rglob("predictions.csv")} == {
+        Path("alone/predictions.csv").read_bytes()
+    }
 
 
 @pytest.mark.parametrize(
@@ -224,6 +282,11 @@ def test_the_contract_catches_a_broken_model(model, complaint):
         ("torch_geometric.nn.GIN", None, "needs a value for --model.hidden_channels and --model.num_layers"),
         ("mine.py:Net", ("SCALE = 1.0", "SCALE = one"), "NameError at line 9"),
         ("mine.py:Net", ("self.first(x)", "self.second(x)"), "Net raised RuntimeError at line 33"),
+        (
+            "mine.py:Net",
+            ("x, edge_index):\n        hidden", "data):\n        hidden"),
+            "called as forward(x, edge_index)",
+        ),
         ("mine.py:Net", ("return self.second(", "return ("), "returned shape [28, 8]"),
     ],
 )

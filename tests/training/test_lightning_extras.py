@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint
+from lightning.pytorch.callbacks import EarlyStopping, LambdaCallback, ModelCheckpoint
 from lightning.pytorch.loggers import TensorBoardLogger
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from toy import short, toy_source
@@ -29,8 +29,19 @@ def test_early_stopping_and_tensorboard_work_beside_the_run_folder():
     logged = EventAccumulator(logger.log_dir).Reload().Scalars("val_loss")
     assert [event.value for event in logged] == pytest.approx(curves["val_loss"].tolist(), rel=1e-4)
     assert list(Path("saved").glob("*.ckpt"))
-    assert "EarlyStopping(monitor=val_accuracy" in result.variant
+    assert "callbacks=EarlyStopping" in result.variant
     assert fit(3).identity == result.identity != fit(9).identity
+
+
+def test_a_callbacks_code_and_private_settings_tell_runs_apart():
+    def stopped_at(epoch):
+        def stop(trainer, model):
+            trainer.should_stop = trainer.current_epoch + 1 == epoch
+
+        result = graphssl.fit("gcn", toy_source(), callbacks=LambdaCallback(on_train_epoch_end=stop), quiet=True)
+        return len(pd.read_csv(result.folder / "metrics.csv"))
+
+    assert [stopped_at(2), stopped_at(5)] == [2, 5]
 
 
 def test_a_model_without_one_trainer_says_that_it_takes_no_callbacks():

@@ -1,0 +1,79 @@
+"""Loading the code of a model that the user has named, and saying where it failed."""
+
+import importlib
+import linecache
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from types import ModuleType
+
+from graphssl.data.graph import digest
+from graphssl.errors import GraphSSLError
+from graphssl.interrupts import Interrupted
+from graphssl.models.code_hash import is_installed
+
+_helpers: set[str] = set()  # The user's modules that the last model's file imported.
+
+
+def import_module(name: str) -> ModuleType:
+    """As `python -m` would, this also looks in the working folder."""
+    if (here := str(Path.cwd())) not in sys.path:
+        sys.path.append(here)
+    with _explaining(name, None, "Check the path, or name the model as file.py:Class."):
+        return importlib.import_module(name)
+
+
+@contextmanager
+def running_file(path: str) -> Iterator[ModuleType]:
+    """The file as a module, run anew with the files that it imports from beside it.
+
+    Python's own cache would miss an edit, and would lend one folder's `layers.py` to the model of another.
+    """
+    file = Path(path).expanduser().resolve()
+    if not file.is_file():
+        raise GraphSSLError(f"The model's file {path} does not exist. Check the path.")
+    while _helpers:
+        sys.modules.pop(_helpers.pop(), None)
+    importlib.invalidate_caches()
+    linecache.checkcache()
+    folder, loaded, writes_no_cache = str(file.parent), set(sys.modules), sys.dont_write_bytecode
+    sys.path.insert(0, folder)
+    sys.dont_write_bytecode = True  # A cached file counts as fresh if the edit came within a second.
+    try:
+        with _explaining(path, str(file), "Correct the file."):
+            source = file.read_bytes()
+            module = ModuleType(f"graphssl_model_{digest([str(file), source.hex()])}")
+            module.__file__, sys.modules[module.__name__] = str(file), module
+            exec(compile(source, file, "exec"), vars(module))
+        yield module
+    finally:
+        sys.dont_write_bytecode = writes_no_cache
+        sys.path.remove(folder)
+        if folder not in sys.path:  # For the imports that a method makes when it runs.
+            sys.path.append(folder)
+        _helpers.update(
+            name for name in set(sys.modules) - loaded if _is_helper(name, folder) and name != module.__name__
+        )
+
+
+def describe_failure(error: BaseException, file: str | None) -> str:
+    """An exception in the user's code as one sentence, with the last line of `file` that it passed through."""
+    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
+    place = f" at line {lines[-1]} of {file}" if lines else ""
+    return f"{type(error).__name__}{place}: {' '.join(str(error).split())[:300].rstrip('.')}."
+
+
+def _is_helper(name: str, folder: str) -> bool:
+    return not is_installed(name) and str(getattr(sys.modules[name], "__file__", "")).startswith(folder)
+
+
+@contextmanager
+def _explaining(name: str, file: str | None, remedy: str) -> Iterator[None]:
+    try:
+        yield
+    except Interrupted:
+        raise
+    except (Exception, SystemExit) as error:
+        raise GraphSSLError(f"Cannot import {name}. {describe_failure(error, file)} {remedy}") from error
