@@ -25,7 +25,7 @@ from graphssl.data.graph import digest
 
 _LIBRARIES = (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"))
 # PyG writes these methods into a layer's class when the first such layer is built.
-_GENERATED = re.compile(r"(_orig_)?(propagate|edge_updater)|(edge_)?collect")
+_GENERATED = re.compile(r"(_orig_|_jinja_)?(propagate|edge_updater)|(edge_)?collect")
 _BOOKKEEPING = re.compile(r"__\w+__|_abc_impl|search_space")
 
 

@@ -179,9 +179,8 @@ graphssl.benchmark(models, data, seeds=[1], workers=1, out="table")
 """
     done = subprocess.run([sys.executable, "-c", cell], capture_output=True, text=True)  # No file, and no main guard.
     assert (done.returncode, done.stderr) == (0, "")
-    assert {job.read_bytes() for job in Path("table").rglob("predictions.csv")} == {
-        Path("alone/predictions.csv").read_bytes()
-    }
+    (job,) = Path("table").rglob("predictions.csv")  # The class and the file hold the same code, so they are one run.
+    assert job.read_bytes() == Path("alone/predictions.csv").read_bytes()
 
 
 @pytest.mark.parametrize(
