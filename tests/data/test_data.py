@@ -143,3 +143,21 @@ def test_nell(real_data, rate, train, test):
     assert (graph.features.shape, len(graph.source.class_names)) == ((65755, 5414), 105)
     assert np.count_nonzero(np.diff(graph.features.indptr)) == 9891
     assert (graph.source.adjacency.nnz // 2, graph.source.adjacency.max() > 1) == (125775, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "nodes", "edges", "metric"),
+    [
+        ("minesweeper", 10_000, 39_402, "roc_auc"),
+        ("tolokers", 11_758, 519_000, "roc_auc"),
+        ("squirrel_filtered", 2_223, 46_998, "accuracy"),
+        ("chameleon_filtered", 890, 8_854, "accuracy"),
+        ("actor", 7_600, 26_659, "accuracy"),
+    ],
+)
+def test_heterophilous_graphs_have_their_ten_splits_and_their_metric(real_data, name, nodes, edges, metric):
+    data = GraphDataModule(name, split_index=7)
+    assert (data.shape["nodes"], data.shape["edges"], data.shape["metric"]) == (nodes, edges, metric)
+    masks = np.load(real_data / "heterophilous" / f"{name}.npz")["test_masks"]
+    assert len(data.graph.source.splits) == 10
+    assert data.graph.split.test.tolist() == np.flatnonzero(masks[7]).tolist()

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from graphssl import GraphDataModule
+from graphssl import GraphDataModule, GraphSSLError
 from graphssl.cli import main
 from graphssl.data.datasets import downloads, planetoid
 
@@ -98,3 +98,18 @@ def test_a_damaged_file_is_neither_parsed_nor_replaced(served, tmp_path, capsys)
     assert main([*FIT, "cora"]) == 1
     assert "data/cora/ind.cora.test.index is damaged" in capsys.readouterr().err
     assert index.read_text() == "11\n9\n"
+
+
+def test_a_heterophilous_graph_is_fetched_and_verified(served, monkeypatch):
+    part = np.arange(12) % 3
+    masks = {
+        f"{name}_masks": np.stack([part == index, part == (index + 1) % 3])
+        for index, name in enumerate(["train", "val", "test"])
+    }
+    np.savez(served / "actor.npz", node_features=np.eye(12), node_labels=np.arange(12) % 2, edges=[[0, 1]], **masks)
+    monkeypatch.setattr(downloads, "HETEROPHILOUS_URL", downloads.PLANETOID_URL)
+    downloads.CHECKSUMS["heterophilous/actor.npz"] = "0" * 64
+    with pytest.raises(GraphSSLError, match="failed its checksum"):
+        GraphDataModule("actor", root="data")
+    downloads.CHECKSUMS["heterophilous/actor.npz"] = hashlib.sha256((served / "actor.npz").read_bytes()).hexdigest()
+    assert GraphDataModule("actor", root="data", split_index=1).graph.split.train.tolist() == [1, 4, 7, 10]

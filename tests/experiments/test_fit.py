@@ -225,3 +225,44 @@ def test_python_objects_give_the_same_run_as_files(toy_flags):
     forms = [{"nodes": Path("toy.csv"), "edges": "edges.csv"}, (nodes, edges), network, pyg]
     first, *others = (graphssl.fit(short("gcn"), form).predictions.filter(like="p_").to_numpy() for form in forms)
     assert all(np.array_equal(first, other) for other in others)
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_a_full_disk_on_stdout_gets_one_line():
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run(
+            [sys.executable, "-m", "graphssl", "--help"], stdout=full, stderr=subprocess.PIPE, text=True
+        )
+    assert done.returncode == 1
+    assert (
+        done.stderr == "error: Cannot write the output: No space left on device. Free some space, and run this again.\n"
+    )
+
+
+def test_an_error_drops_control_codes_and_speaks_to_each_caller_in_their_terms(capsys):
+    assert main([*QUICK, "--data", "\x1b[2Jx"]) == 1
+    assert "\x1b" not in capsys.readouterr().err
+    with pytest.raises(graphssl.GraphSSLError, match=r'Use data\["split"\]="random"\.'):
+        graphssl.fit("gcn", {"name": "love_island", "split": "public"})
+
+
+def test_a_repeated_flag_adds_up_or_says_that_the_last_counts(toy_flags, capsys):
+    Path("first.yaml").write_text("model: {name: gcn, epochs: 2, hidden: 3}")
+    Path("second.yaml").write_text("model: {hidden: 4}")
+    flags = [
+        "--config=first.yaml",
+        "--config=second.yaml",
+        "--data.ignore=w0",
+        "--data.ignore=w1",
+        "--seed=1",
+        "--seed=2",
+    ]
+    assert main(["fit", *toy_flags, *flags, "--out=run"]) == 0
+    assert "--seed was given twice" in capsys.readouterr().out
+    config = yaml.safe_load(Path("run/config.yaml").read_text())
+    assert (config["model"]["epochs"], config["model"]["hidden"], config["data"]["ignore"], config["seed"]) == (
+        2,
+        4,
+        "w0,w1",
+        2,
+    )

@@ -15,6 +15,7 @@ from toy import short_flags
 from wandb_files import isolate, read_runs
 
 from graphssl.cli import main
+from graphssl.training.devices import Placement
 
 PROBE = str(Path(__file__).with_name("ddp_probe.py"))
 TWO = ["--trainer.accelerator=cpu", "--trainer.devices=2"]
@@ -111,3 +112,26 @@ def test_sigterm_to_one_rank_stops_both_and_the_run_resumes_exactly(toy_flags):
     assert "Resuming" in succeed([*command, "--out=broken"])
     succeed([*command, "--out=unbroken"])
     assert Path("broken/predictions.csv").read_bytes() == Path("unbroken/predictions.csv").read_bytes()
+
+
+@pytest.mark.parametrize("shell", [{"STEP_ID": "4294967290"}, {"JOB_NAME": "bash"}, {"PTY_PORT": "4000"}])
+def test_an_interactive_slurm_shell_waits_for_no_other_task(shell, monkeypatch):
+    def environment(**variables):
+        for name, value in variables.items():
+            monkeypatch.setenv(f"SLURM_{name}", value)
+        return type(Placement("cpu", [0, 1], 1).trainer_arguments()["plugins"][0]).__name__
+
+    assert environment(NTASKS="2", NTASKS_PER_NODE="2", STEP_ID="0", JOB_NAME="fit") == "SLURMEnvironment"
+    assert environment(**shell) == "LightningEnvironment"
+
+
+def test_a_run_names_its_device_and_what_to_install_for_an_unusable_gpu(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    command = ["fit", *short_flags("features"), "--data=love_island"]
+    assert main(command) == 0
+    assert "Device: CPU, threads: 1, processes: 1.\n" in capsys.readouterr().out
+    (tmp_path / "nvidia-smi").touch(0o755)
+    assert main([*command, "--seed=1"]) == 0
+    assert "cu126 serves older drivers" in capsys.readouterr().out
