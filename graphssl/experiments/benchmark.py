@@ -101,10 +101,8 @@ def _tuned(grid: Grid, options: BenchmarkOptions, pool: Pool) -> list[Plan]:
     bases = [plan.with_run(seed=0) for plan in grid.plans]
     for plan, base in zip(grid.plans, bases, strict=True):
         if base.identity not in searches:
-            space, log = (
-                grid.spaces[plan.identity],
-                grid.placed(base).folder.path.with_name(f"search-{base.identity[:8]}.jsonl"),
-            )
+            space = grid.spaces[plan.identity]
+            log = grid.placed(base).folder.path.with_name(f"search-{base.identity[:8]}.jsonl")
             is_own_space = not space.keys() & (grid.user_space or {}).keys()
             searches[base.identity] = Search(base, space, options.tune, log, tries_defaults=is_own_space)
     run_searches(list(searches.values()), pool, options.quiet)

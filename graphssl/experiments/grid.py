@@ -1,7 +1,7 @@
 """The runs of a benchmark: models x data sets x seeds."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -10,9 +10,10 @@ from graphssl.arguments import Argument, Arguments, from_text
 from graphssl.data.loading import DataOptions, read_source
 from graphssl.data.summary import describe
 from graphssl.errors import GraphSSLError, unknown
-from graphssl.experiments.plan import Plan, SplitData
+from graphssl.experiments.plan import Plan
 from graphssl.experiments.settings import Flat, Settings, flatten, resolve
 from graphssl.experiments.spaces import first_values, search_space
+from graphssl.experiments.split_data import SplitData
 from graphssl.models.model import Space
 from graphssl.models.resolver import find_model
 from graphssl.training.devices import ONE_CPU, Placement
@@ -58,7 +59,7 @@ class Grid:
             if seed == seeds[0]:
                 self.notes += describe(data.graph)
             for settings, space in (row for row in rows if self._suits(row[0], data)):
-                plan = Plan.of(replace(settings, trainer={**settings.trainer, "devices": 1}), data).with_run(seed=seed)
+                plan = Plan.of(settings.on_one_device(), data).with_run(seed=seed)
                 if seed == seeds[0]:
                     check_task(plan.task())
                 self.plans.append(self.placed(plan))

@@ -9,13 +9,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from graphssl.arguments import REQUIRED
-from graphssl.data.graph import Graph, Source, digest
-from graphssl.data.loading import DataOptions, prepare, read_source
-from graphssl.data.options import listed
+from graphssl.data.graph import digest
+from graphssl.data.loading import read_source
 from graphssl.errors import GraphSSLError
-from graphssl.experiments.settings import FILE_KEYS, TRAINER_DEFAULTS, Settings, absolute_paths, flatten
+from graphssl.experiments.settings import TRAINER_DEFAULTS, Settings, flatten
+from graphssl.experiments.split_data import SplitData
 from graphssl.models.base import NodeClassifier
-from graphssl.models.model import Model
 from graphssl.runs.folder import RunFolder
 from graphssl.runs.migrations import OPTIONS_OF_FORMAT_1
 from graphssl.tracking.tracker import RunDescription
@@ -27,39 +26,6 @@ COSMETIC_FLAGS = (
     "detect_anomaly", "enable_checkpointing", "enable_model_summary", "enable_progress_bar", "log_every_n_steps",
     "num_sanity_val_steps", "profiler",
 )  # fmt: skip
-
-
-class SplitData:
-    """One split of a source. A benchmark has many, so each can drop its features and encode them again when asked."""
-
-    def __init__(self, source: Source, options: DataOptions) -> None:
-        # The user's Python objects have been read, and need not travel to the workers.
-        given = {name: getattr(options, name) for name in (key.removeprefix("data.") for key in FILE_KEYS)}
-        read = {name: ... for name, value in given.items() if value is not None and not absolute_paths(value)}
-        self.source, self.options = source, replace(options, **read)  # type: ignore[arg-type]
-        self.fingerprint, self.metric = self.graph.fingerprint, self.graph.metric
-        self.has_features, self.has_validation = self.graph.features is not None, len(self.graph.split.val) > 0
-
-    @cached_property
-    def graph(self) -> Graph:
-        return prepare(self.source, self.options)
-
-    @property
-    def setup(self) -> str:
-        """A hash of what, beside the data's content, makes runs unlike: the columns' roles and the user's splits."""
-        options = self.options
-        roles = [sorted(map(str.lower, listed(each))) for each in (options.text, options.categorical, options.keep)]
-        parts = [nodes for split in self.source.splits for nodes in split] if options.split == "given" else []
-        return digest(*roles, *parts) if any(roles) or parts else ""
-
-    def lacks_for(self, model: type[Model]) -> str:
-        """What the model needs and this data lacks, if anything."""
-        if model.family != "features" and model.needs_edges and not self.source.has_edge_table:
-            return "edge table"
-        return "features" if model.needs_features and not self.has_features else ""
-
-    def release(self) -> None:
-        vars(self).pop("graph", None)
 
 
 class Tuned(NamedTuple):
@@ -154,7 +120,11 @@ class Plan:
             self.data.fingerprint,
             str((run.seed, (data.split_seed, data.labels_per_class), where)),
         ]
-        return digest([*parts, *["shuffled"] * run.shuffle_graph, *[self.recipe] * bool(self.tuned)])
+        if run.shuffle_graph:
+            parts.append("shuffled")
+        if self.tuned:
+            parts.append(self.tuned.recipe)
+        return digest(parts)
 
     @property
     def variant(self) -> str:
@@ -171,10 +141,8 @@ class Plan:
 
     @property
     def title(self) -> str:
-        run = self.settings.run
-        return (
-            f"{self.settings.model.name} on {'shuffled ' * run.shuffle_graph}{self.data.source.name}, seed {run.seed}"
-        )
+        run, name = self.settings.run, self.data.source.name
+        return f"{self.settings.model.name} on {f'shuffled {name}' if run.shuffle_graph else name}, seed {run.seed}"
 
     @property
     def name_parts(self) -> tuple[str, str, str]:
@@ -184,9 +152,8 @@ class Plan:
 
     @property
     def folder(self) -> RunFolder:
-        return RunFolder(
-            Path(self.settings.run.out or Path("runs", "-".join(self.name_parts))).expanduser(), self.identity
-        )
+        path = self.settings.run.out or Path("runs", "-".join(self.name_parts))
+        return RunFolder(Path(path).expanduser(), self.identity)
 
     @property
     def description(self) -> RunDescription:

@@ -16,7 +16,8 @@ from loky.backend.context import get_context
 from pydantic import Field
 
 from graphssl.errors import GraphSSLError
-from graphssl.experiments.plan import Plan, SplitData
+from graphssl.experiments.plan import Plan
+from graphssl.experiments.split_data import SplitData
 from graphssl.experiments.worker import Failure, attempt, serve
 from graphssl.training.devices import Placement
 

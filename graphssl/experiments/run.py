@@ -51,8 +51,12 @@ def _lead(plan: Plan, extras: dict[str, Any]) -> Record:
     started, folder, graph = time.perf_counter(), plan.folder, plan.data.graph
     model, quiet = plan.settings.model.cls, plan.settings.run.quiet
     if not quiet:
-        say(*describe(graph), *([describe_inductive(graph)] if model.inductive and model.family == "joint" else []))
-        say(plan.placement.describe(), *[f"Resuming from the state in {folder.path}"] * folder.has_state)
+        say(*describe(graph))
+        if model.inductive and model.family == "joint":
+            say(describe_inductive(graph))
+        say(plan.placement.describe())
+        if folder.has_state:
+            say(f"Resuming from the state in {folder.path}")
     folder.write_config(plan.settings.config())
     with track(plan.description, quiet) as tracker:
         fitted = fit_model(plan.task(**extras, quiet=quiet, on_row=tracker.log))

@@ -5,7 +5,7 @@ Every layer is a flat mapping with the flags' dotted names, such as {"model": "g
 
 import os
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -71,6 +71,10 @@ class Settings:
     trainer: dict[str, Any]
     wandb: WandbOptions
     run: RunOptions
+
+    def on_one_device(self) -> "Settings":
+        """The settings of one job among those that share the devices."""
+        return replace(self, trainer={**self.trainer, "devices": 1})
 
     def config(self) -> dict[str, Any]:
         """The content of `config.yaml`. It leaves out the folder, so that it repeats the run anywhere."""

@@ -1,6 +1,6 @@
 """`tune`: one search, from its settings to `best.yaml`."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -67,7 +67,7 @@ def run_tuning(given: Flat) -> Tuning:
         raise GraphSSLError(f"{model.name} has no settings left to search. Give some as --space.NAME.")
     settings = resolve({"threads": 1}, first_values(model, space), given, with_preset=False)
     slots = options.slots(Placement.from_flags(settings.trainer), settings.run.threads or 1)
-    plan = Plan.of(replace(settings, trainer={**settings.trainer, "devices": 1}))
+    plan = Plan.of(settings.on_one_device())
     check_task(plan.task())
     key, quiet = search_key(plan, space), settings.run.quiet
     folder = Path(settings.run.out or Path("runs", "-".join(["tune", *plan.name_parts[:2], key[:8]]))).expanduser()

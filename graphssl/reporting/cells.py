@@ -9,7 +9,7 @@ from graphssl.errors import GraphSSLError
 from graphssl.metrics import TITLES, Metric
 from graphssl.reporting.published import BEST, Published, find_published
 from graphssl.reporting.records import each_once
-from graphssl.reporting.splits import Split, by_encoding, by_split, grouped, split_of, task_of
+from graphssl.reporting.splits import Split, by_encoding, by_split, grouped, split_of, task_of, with_setups
 from graphssl.reporting.statistics import Estimate, as_metric, estimate, mean_score
 from graphssl.runs.record import FAMILIES, Record
 
@@ -144,7 +144,7 @@ def build_cells(records: Iterable[Record], metric: str | None = None) -> list[Ce
     Args:
         metric: By default, each data set's own.
     """
-    runs = each_once(records)
+    runs = with_setups(each_once(records))
     if not runs:
         raise GraphSSLError("There are no runs to report. Train some with `graphssl benchmark`.")
     codes = Counter(model for model, _ in {(run.model, run.code) for run in runs})

@@ -15,7 +15,6 @@ from graphssl.reporting.cells import Cell, build_cells, by_column, floor_of
 from graphssl.reporting.comparison import Comparison, compare_models
 from graphssl.reporting.destinations import check_replaceable
 from graphssl.reporting.plain import as_markdown, as_text
-from graphssl.reporting.records import Paths, as_paths, folder_of, load_records
 from graphssl.reporting.tables import Table, build_tables, notes_on
 from graphssl.reporting.verdict import build_verdict
 from graphssl.runs.record import Record
@@ -114,29 +113,8 @@ class Report:
 def build_report(
     records: Iterable[Record], *, metric: str | None = None, compare: str | Sequence[str] | None = None
 ) -> Report:
-    """The report on these runs, in memory. The arguments are those of `report`."""
+    """The report on these runs, in memory. The arguments are those of `graphssl.report`."""
     return Report(build_cells(records, metric), compare)
-
-
-def report(
-    paths: Paths,
-    *,
-    metric: str | None = None,
-    out: str | Path | None = None,
-    compare: str | Sequence[str] | None = None,
-) -> Report:
-    """Read finished runs, write their report as HTML, Markdown, LaTeX and CSV, and return it.
-
-    Args:
-        paths: Run folders, folders of runs, `result.json` files or `.jsonl` files of records.
-        metric: "accuracy", "macro_f1", "roc_auc" or "average_precision". By default, each data set's own.
-        out: The folder to write to. By default, that of the first path.
-        compare: Two models to compare on each data set, such as ("gcn", "gat") or "gcn,gat".
-    """
-    paths = as_paths(paths)
-    made = build_report(load_records(paths), metric=metric, compare=compare)
-    made.write(out or folder_of(paths[0]))
-    return made
 
 
 def _frame(cells: Sequence[Cell]) -> pd.DataFrame:

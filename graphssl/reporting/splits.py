@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 from graphssl.runs.record import Record
@@ -38,6 +39,16 @@ def by_split(runs: Iterable[Record]) -> dict[Split, list[Record]]:
     for run in sorted(runs, key=lambda run: (split_of(run), run.seed, not run.test_influence, run.identity)):
         kept.setdefault((split_of(run), run.seed), run)
     return grouped(kept.values(), split_of)
+
+
+def with_setups(runs: Sequence[Record]) -> list[Record]:
+    """Format 1 named no setup. Such a run has that of any run on the very same encoded data and split."""
+    named = {(run.source_fingerprint, run.fingerprint): run for run in runs if run.setup}
+    twins = [None if run.setup else named.get((run.source_fingerprint, run.fingerprint)) for run in runs]
+    return [
+        replace(run, setup=twin.setup, split_index=twin.split_index) if twin else run
+        for run, twin in zip(runs, twins, strict=True)
+    ]
 
 
 def task_of(run: Record) -> tuple[str | int | bool | None, ...]:

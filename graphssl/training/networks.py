@@ -30,7 +30,8 @@ def fit_network(model: NodeClassifier, data: GraphDataModule, task: Task) -> Cou
     best, cross_fitted = BestWeights(), CrossFitted()
     resumable = Resumable(state if task.trainer.get("enable_checkpointing", True) else None)
     model.logs_to_trainer = bool(task.callbacks or task.loggers)
-    trainer = _build_trainer(model, task, [best, *[cross_fitted] * task.cross_fit, *task.callbacks, resumable])
+    scorers = [best, cross_fitted] if task.cross_fit else [best]
+    trainer = _build_trainer(model, task, [*scorers, *task.callbacks, resumable])
     metric, quiet = task.graph.metric, task.quiet or task.trainer.get("enable_progress_bar") is False
     try:
         with (
@@ -66,8 +67,9 @@ def fit_network(model: NodeClassifier, data: GraphDataModule, task: Task) -> Cou
 
 
 def _build_trainer(model: NodeClassifier, task: Task, callbacks: list[Any]) -> Trainer:
-    threads = torch.get_num_threads()  # Lightning chooses its own number when it starts several processes.
-    keep_threads = [LambdaCallback(on_train_start=lambda *_: torch.set_num_threads(threads))]
+    if task.placement.world_size > 1:  # Lightning chooses its own number of threads when it starts several processes.
+        threads = torch.get_num_threads()
+        callbacks.append(LambdaCallback(on_train_start=lambda *_: torch.set_num_threads(threads)))
     arguments: dict[str, Any] = {
         **model.trainer_defaults(_epochs(model, task.trainer)),
         "num_sanity_val_steps": 0,
@@ -75,7 +77,7 @@ def _build_trainer(model: NodeClassifier, task: Task, callbacks: list[Any]) -> T
         "log_every_n_steps": 1,
         **task.trainer,
         **task.placement.trainer_arguments(),
-        "callbacks": callbacks + keep_threads * (task.placement.world_size > 1),
+        "callbacks": callbacks,
         "logger": list(task.loggers) or False,
         "default_root_dir": task.state and task.state.parent,
         "enable_checkpointing": any(isinstance(each, Checkpoint) for each in callbacks),

@@ -9,9 +9,9 @@ import pytest
 from test_report_records import make_record, on_random_splits, rare_label_run, save_record, seeds
 
 from graphssl.cli import main
+from graphssl.experiments.reports import report as write_report
 from graphssl.reporting.records import write_records
 from graphssl.reporting.report import build_report
-from graphssl.reporting.report import report as write_report
 
 
 def test_report_prints_and_writes_tables(tmp_path, capsys):
@@ -53,7 +53,7 @@ def test_only_complete_rows_are_averaged():
         ({"recipe": "abc"}, "gcn (version abc)", {0.815}),
         ({"recipe": "abc", "code": "edited"}, "gcn (version abc)", {0.815, 0}),
         ({"trials": 30}, "gcn (tuned in 30 trials)", {0.815, 0}),
-        ({"setup": "abc"}, "cora (setup abc)", {0.815}),
+        ({"setup": "abc", "fingerprint": "other"}, "cora (setup abc)", {0.815}),
         ({"fingerprint": "abc"}, "cora (inputs 2)", {0.815}),
         ({"split": "given", "split_seed": 1, "labels_per_class": 5}, "given split, 5 labels per class", {0.815, 0}),
         ({"source_fingerprint": "abc"}, "cora (version abc)", {0.815}),

@@ -79,3 +79,9 @@ def test_stored_weights_that_are_damaged_or_of_another_run_are_refused(stored):
     weights.write_bytes(original.replace(tensor, bytes(len(tensor))))
     with pytest.raises(graphssl.GraphSSLError, match="damaged"):
         graphssl.predict(stored / "gcn", tables)
+
+
+def test_a_stored_run_shares_its_column_with_todays_runs_on_the_same_data(stored):
+    tables = {name: pd.read_csv(stored / f"{name}.csv") for name in ("nodes", "edges")}
+    graphssl.fit("features", {**tables, "text": "bio"}, out=stored / "new", quiet=True)
+    assert graphssl.report(stored).cells["column"].nunique() == 1

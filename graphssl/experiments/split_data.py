@@ -1,0 +1,47 @@
+"""The data of a planned run."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from graphssl.data.graph import Graph, Source, digest
+from graphssl.data.loading import DataOptions, prepare
+from graphssl.data.options import listed
+from graphssl.experiments.settings import absolute_paths
+from graphssl.models.model import Model
+
+ALREADY_READ: Any = ...  # Stands for a Python object of the user's, which need not travel to the workers.
+
+
+class SplitData:
+    """One split of a source. A benchmark has many, so each can drop its features and encode them again when asked."""
+
+    def __init__(self, source: Source, options: DataOptions) -> None:
+        given = {"nodes": options.nodes, "edges": options.edges, "graph": options.graph}
+        objects = {
+            name: ALREADY_READ for name, value in given.items() if value is not None and not absolute_paths(value)
+        }
+        self.source, self.options = source, replace(options, **objects)
+        self.fingerprint, self.metric = self.graph.fingerprint, self.graph.metric
+        self.has_features, self.has_validation = self.graph.features is not None, len(self.graph.split.val) > 0
+
+    @cached_property
+    def graph(self) -> Graph:
+        return prepare(self.source, self.options)
+
+    @property
+    def setup(self) -> str:
+        """A hash of what, beside the data's content, makes runs unlike: the columns' roles and the user's splits."""
+        options = self.options
+        roles = [sorted(map(str.lower, listed(each))) for each in (options.text, options.categorical, options.keep)]
+        parts = [nodes for split in self.source.splits for nodes in split] if options.split == "given" else []
+        return digest(*roles, *parts) if any(roles) or parts else ""
+
+    def lacks_for(self, model: type[Model]) -> str:
+        """What the model needs and this data lacks, if anything."""
+        if model.family != "features" and model.needs_edges and not self.source.has_edge_table:
+            return "edge table"
+        return "features" if model.needs_features and not self.has_features else ""
+
+    def release(self) -> None:
+        vars(self).pop("graph", None)
