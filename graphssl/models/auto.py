@@ -82,7 +82,7 @@ class Auto(Model):
         chosen = {name: value for name, value in self.shared.items() if value}
         for candidate in candidates(self.shape, homophily, losses):
             options = model_class(candidate.built_in).arguments().defaults | candidate.options | chosen
-            lengths = {name: math.ceil(self.effort * options[name]) for name in SCHEDULE_OPTIONS if name in options}
+            lengths = {name: math.ceil(self.effort * options[name]) for name in SCHEDULE_OPTIONS if options.get(name)}
             yield candidate._replace(options=options | lengths)
 
     def classify(self, graph: DeviceGraph) -> tuple[Tensor, Tensor]:

@@ -15,6 +15,7 @@ from toy import short, tables, toy_source
 
 import graphssl
 from graphssl.interrupts import Interrupted
+from graphssl.models import Auto, model_class
 from graphssl.models.calibration import Calibration
 from graphssl.models.tree_inputs import label_columns
 from graphssl.training import ensemble
@@ -73,6 +74,24 @@ def test_without_an_edge_table_auto_is_features_only_and_a_graph_model_is_refuse
     assert (result.family, result.test_accuracy > 0.7) == ("features", True)
     with pytest.raises(graphssl.GraphSSLError, match="learns from the graph"):
         graphssl.fit("gcn", nodes)
+
+
+@pytest.mark.parametrize("nodes", [100, 50_000])
+@pytest.mark.parametrize("train_nodes", [30, 3000])
+@pytest.mark.parametrize("features", [0, 500])
+@pytest.mark.parametrize("seed", range(3))
+def test_every_member_that_auto_may_choose_can_be_built(nodes, train_nodes, features, seed):
+    shape = graphssl.GraphDataModule(toy_source()).shape | {
+        "nodes": nodes,
+        "train_nodes": train_nodes,
+        "features": features,
+    }
+    random, losses = np.random.default_rng(seed), {}
+    for candidate in Auto(shape, effort=0.5).candidates(None, losses):
+        assert candidate.name not in losses
+        model_class(candidate.built_in)(shape, **candidate.options)
+        losses[candidate.name] = random.random()
+    assert len(losses) >= 5
 
 
 def test_a_time_limit_keeps_the_members_so_far(capsys):
