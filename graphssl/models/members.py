@@ -75,9 +75,10 @@ def _smoothing(shape: Shape, losses: Losses) -> Iterator[Candidate]:
     yield _named("gcn")
     yield grand_plus("", 1000, 500)
     yield grand_plus("linear", 1500, 100, **LINEAR_GRAND_PLUS)
-    if losses["grand_plus-linear"] < losses["grand_plus"]:
-        # It takes five labels a step, so its seeds differ, and their mean is better than any.
-        yield from (grand_plus(f"linear-{copy}", 1500, 100, **LINEAR_GRAND_PLUS) for copy in (2, 3))
+    if losses["grand_plus-linear"] < 1.15 * losses["grand_plus"]:
+        # It is promising, but one seed can be far from another. So it gets more, in a steadier form.
+        steadier = LINEAR_GRAND_PLUS | {"labelled": 10, "select_by": "loss"}
+        yield from (grand_plus(f"linear-{copy}", 1500, 100, **steadier) for copy in (2, 3, 4))
     elif losses["label_propagation"] < losses["mlp"]:
         yield grand_plus("far", 2500, 1000, order=20, consistency=1.5, dropout=0.7)
     else:
