@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable, Iterator
+from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, TypeVar
@@ -52,6 +53,13 @@ class DeviceGraph:
         self.train_nodes = self.renumber(graph.split.train)
         self.train_labels = torch.tensor(graph.source.labels[graph.split.train], device=device)
         self.class_sizes = torch.bincount(self.train_labels, minlength=len(graph.source.class_names))
+
+    def without_weights(self) -> "DeviceGraph":
+        if self.edge_weight is None:
+            return self
+        plain = copy(self)
+        plain.cache, plain.scipy_adjacency = Cache(), self.scipy_adjacency.sign()
+        return plain
 
     def renumber(self, nodes: np.ndarray) -> Tensor:
         return torch.tensor(np.searchsorted(self._kept, nodes), device=self.device)

@@ -59,6 +59,7 @@ class Trees(Model):
     runs_on_cpu = True
     booster: lightgbm.Booster
     features: FeatureColumns
+    reads_weights: bool
 
     def __init__(
         self,
@@ -101,6 +102,7 @@ class Trees(Model):
     def fit(self, training: Batch, validation: Batch) -> tuple[list[Row], int]:
         graph, labels = training.graph, training.labels.numpy()
         self.features = FeatureColumns.fitted(graph, training.seed) if self.family != "graph" else NO_FEATURES
+        self.reads_weights = graph.edge_weight is not None
         columns = self.columns(graph)
         weights = (
             (len(labels) / (len(graph.class_sizes) * graph.class_sizes[labels])).numpy() if self.class_weights else None
@@ -119,13 +121,15 @@ class Trees(Model):
 
     def save(self, stem: Path) -> None:
         write_text(stem / TREES_FILE, self.booster.model_to_string())
-        write_json(stem / SETTINGS_FILE, {"shape": self.shape})
+        write_json(stem / SETTINGS_FILE, {"shape": self.shape, "reads_weights": self.reads_weights})
         with atomic_write(stem / COLUMNS_FILE) as file:
             np.savez(file, allow_pickle=False, **vars(self.features))
 
     @classmethod
     def load(cls, stem: Path) -> Self:
-        model = cls(**read_json(stem / SETTINGS_FILE))
+        stored = read_json(stem / SETTINGS_FILE)
+        model = cls(stored["shape"])
+        model.reads_weights = stored["reads_weights"]
         model.booster = lightgbm.Booster(model_str=(stem / TREES_FILE).read_text())
         model.features = FeatureColumns(**np.load(io.BytesIO((stem / COLUMNS_FILE).read_bytes()), allow_pickle=False))
         return model
@@ -158,7 +162,12 @@ class GraphTrees(Trees):
     new_nodes_need = "graph"
 
     def columns(self, graph: DeviceGraph) -> np.ndarray:
-        return np.hstack([structure_columns(graph), label_columns(graph, self.shape["classes"])])
+        # A weight may be a tie's strength, or only an amount that hides who is tied to whom. The trees get both views.
+        plain, classes = graph.without_weights(), self.shape["classes"]
+        columns = [structure_columns(plain), label_columns(plain, classes)]
+        if self.reads_weights:
+            columns += [structure_columns(graph)[:, :1], label_columns(graph, classes)]
+        return np.hstack(columns)
 
 
 class JointTrees(GraphTrees):
@@ -169,7 +178,7 @@ class JointTrees(GraphTrees):
 
     def columns(self, graph: DeviceGraph) -> np.ndarray:
         own = self.features.of(graph)
-        return np.hstack([own, *hop_means(graph, own), super().columns(graph)])
+        return np.hstack([own, *hop_means(graph.without_weights(), own), super().columns(graph)])
 
 
 def _logits(booster: lightgbm.Booster, columns: np.ndarray, start_iteration: int = 0) -> Tensor:

@@ -121,6 +121,15 @@ def test_a_nodes_own_label_changes_none_of_its_columns():
         assert not np.array_equal(before, after, equal_nan=True)
 
 
+def test_weights_that_are_only_noise_do_not_hide_the_ties_from_the_trees():
+    random, labels = np.random.default_rng(0), np.arange(600) % 2
+    alike = np.column_stack([np.arange(600).repeat(6), 2 * random.integers(300, size=3600) + labels.repeat(6)])
+    pairs = np.vstack([alike, random.integers(600, size=(1200, 2))])
+    edges = pd.DataFrame(pairs, columns=["source", "target"]).assign(weight=random.lognormal(0, 5, len(pairs)))
+    nodes = pd.DataFrame({"id": range(600), "label": labels})
+    assert graphssl.fit("graph_trees", (nodes, edges), quiet=True).test_accuracy > 0.95
+
+
 def test_trees_are_stored_in_lightgbms_own_format():
     result = graphssl.fit(short("joint_trees"), toy_source(), quiet=True)
     assert lightgbm.Booster(model_file=result.folder / "best" / "trees.txt").current_iteration() == result.best_epoch
