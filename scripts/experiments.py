@@ -94,7 +94,7 @@ def auto(lab: Lab) -> list[Record]:
 
 
 def random_splits(lab: Lab) -> list[Record]:
-    return lab.table([*PAPER_MODELS, "mlp"], [{"name": name, "split": "random"} for name in CITATION_GRAPHS], 10)
+    return lab.table(PAPER_MODELS, [{"name": name, "split": "random"} for name in CITATION_GRAPHS], 10, control=False)
 
 
 def nell(lab: Lab) -> list[Record]:
@@ -131,4 +131,5 @@ def cora_csv(lab: Lab) -> list[Record]:
     edges = pd.DataFrame(dict(zip(("source", "target"), sp.triu(cora.adjacency).nonzero(), strict=True)))
     write_text(folder / "cora_csv.csv", keys.join(words).to_csv(index=False))
     write_text(folder / "edges.csv", edges.to_csv(index=False))
-    return lab.table(["gcn", "auto"], [(folder / "cora_csv.csv", folder / "edges.csv")], 10)
+    tables = (folder / "cora_csv.csv", folder / "edges.csv")
+    return lab.table(["gcn"], [tables], 10) + lab.table(["auto"], [tables], 3)

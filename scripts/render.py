@@ -54,7 +54,7 @@ def texts(results: Path) -> dict[Path, str]:
             files[results / "tables" / f"{name}.{suffix}"] = text
     makers: list[tuple[Any, tuple[str, ...]]] = [
         (tables.headline, ("citation", "auto")),
-        (tables.auto, ("auto", "citation", "heterophilous")),
+        (tables.auto, ("auto", "cora_csv", "citation", "heterophilous")),
         (tables.verdicts, ("verdicts",)),
         (tables.first_verdict, ("citation",)),
         (tables.extraction, ("extraction",)),

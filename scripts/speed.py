@@ -1,7 +1,7 @@
-"""graphssl beside PyG's example GCN recipe and gensim's skip-gram, on the same threads of an idle machine.
+"""graphssl beside PyG's example GCN and gensim's skip-gram, on the same threads of an idle machine.
 
 graphssl's time is the median `train_seconds` of three default runs: all work after the graph is loaded,
-with resuming on and the run folder written. The recipe's is its 200 epochs alone.
+with resuming on and the run folder written. The example's is its 200 epochs alone.
 """
 
 import argparse
@@ -34,7 +34,7 @@ TIMED = ("gcn", "planetoid_t", "planetoid_i", "planetoid_g")
 
 
 def recipe_seconds(name: str, epochs: int) -> float:
-    """The recipe of PyG's examples/gcn.py: dense features with dropout, and an evaluation every epoch."""
+    """PyG's examples/gcn.py: dense features with dropout, and an evaluation every epoch."""
     graph: Any = graphssl.GraphDataModule(name).graph
     x = NormalizeFeatures()(Data(x=torch.tensor(graph.features.toarray()))).x
     y, (edge_index, _) = torch.tensor(graph.source.labels), from_scipy_sparse_matrix(graph.source.adjacency)

@@ -55,9 +55,10 @@ def first_verdict(citation: list[Record]) -> str:
     return f"> **{verdict.title}.** {verdict.lines[0]}\n"
 
 
-def auto(records: list[Record], citation: list[Record], heterophilous: list[Record]) -> str:
+def auto(records: list[Record], from_csv: list[Record], citation: list[Record], heterophilous: list[Record]) -> str:
     """`auto` beside the single model that validation would choose."""
     singles, rows = build_report(citation + heterophilous).cells.query("control == ''"), []
+    records = records + _of(from_csv, "cora_csv", "auto")
     for cell in build_report(records).cells.itertuples():
         runs = _of(records, cell.data, "auto")
         rivals = singles[singles["data"] == cell.data].nlargest(1, "val_mean")
@@ -121,7 +122,7 @@ def ablations(changed: list[Record], presets: list[Record]) -> str:
 def gcn_checks(presets: list[Record], sampled: list[Record], cora_csv: list[Record]) -> str:
     cases = {
         "Pubmed, batches of 20 with a fan-out of 10": (sampled, "pubmed"),
-        "Cora from two CSV files, with no preset": (cora_csv, "cora"),
+        "Cora from two CSV files, with no preset": (_of(cora_csv, "cora_csv", "gcn"), "cora"),
     }
     rows = [
         [case, _accuracy(runs), _accuracy(_of(presets, name, "gcn"))]
