@@ -95,7 +95,7 @@ def _members(owner: type | ModuleType) -> list[tuple[str, Any]]:
 
 
 def _function_parts(function: FunctionType) -> list[Any]:
-    parts = [function.__code__, function.__defaults__, function.__kwdefaults__]
+    parts: list[Any] = [function.__code__, function.__defaults__, function.__kwdefaults__]
     for step in _instructions(function.__code__):
         if step.opname == "LOAD_GLOBAL" and step.argval == "globals":  # It may look up any name.
             parts += [member for name, member in function.__globals__.items() if not name.startswith("_")]
