@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
-import torch
 from sklearn.utils.extmath import randomized_svd
 
 from graphssl.data.batches import DeviceGraph
@@ -49,21 +48,22 @@ class FeatureColumns:
 
 def hop_means(graph: DeviceGraph, columns: np.ndarray) -> list[np.ndarray]:
     """The columns' means over each node's neighbours, and those means' means."""
-    near = graph.mean_adjacency @ torch.from_numpy(columns)
-    return [near.numpy(), (graph.mean_adjacency @ near).numpy()]
+    walk = _walk(graph)
+    near = walk @ columns.astype(np.float64)
+    return [near.astype(np.float32), (walk @ near).astype(np.float32)]
 
 
 def structure_columns(graph: DeviceGraph) -> np.ndarray:
     """A node's degree, its neighbours' degrees, and its PageRank."""
-    adjacency = graph.scipy_adjacency
-    degrees = adjacency.sum(axis=1).astype(np.float32)
+    adjacency, walk = graph.scipy_adjacency.astype(np.float64), _walk(graph)
+    degrees = adjacency.sum(axis=1)
     logs, inverse = np.log1p(degrees), 1 / np.maximum(degrees, 1e-6)
-    near, far = hop_means(graph, np.column_stack([degrees, inverse, logs, logs**2]))
+    near = walk @ np.column_stack([degrees, inverse, logs, logs**2])
     spread = np.sqrt(np.maximum(near[:, 3] - near[:, 2] ** 2, 0)).round(2)
     rank = np.ones_like(degrees)
     for _ in range(10):
         rank = 0.15 + 0.85 * (adjacency @ (rank * inverse))
-    return np.column_stack([degrees, near[:, :3], far[:, 1:3], spread, rank, rank * inverse])
+    return np.column_stack([degrees, near[:, :3], walk @ near[:, 1:3], spread, rank, rank * inverse]).astype(np.float32)
 
 
 def label_columns(graph: DeviceGraph, classes: int) -> np.ndarray:
@@ -72,13 +72,10 @@ def label_columns(graph: DeviceGraph, classes: int) -> np.ndarray:
     A training node's own label comes back along every walk of two hops. That term is subtracted, or the trees would
     learn to read it.
     """
-    adjacency = graph.scipy_adjacency.astype(np.float64)
-    degrees = adjacency.sum(axis=1)
-    inverse = np.divide(1, degrees, out=np.zeros_like(degrees), where=degrees > 0)
-    walk = sp.diags_array(inverse) @ adjacency
+    walk, degrees = _walk(graph), graph.scipy_adjacency.sum(axis=1, dtype=np.float64)
     known = np.zeros((graph.num_nodes, classes))
     known[graph.train_nodes.numpy(), graph.train_labels.numpy()] = 1
-    returning = inverse * (adjacency.power(2) @ inverse)  # The diagonal of the squared walk matrix.
+    returning = (walk * walk.T).sum(axis=1)  # The diagonal of the squared walk matrix.
     near = walk @ known
     far = walk @ near - returning[:, None] * known
     far[far < 1e-13] = 0  # Even the rounding error of that subtraction would tell the label.
@@ -87,3 +84,9 @@ def label_columns(graph: DeviceGraph, classes: int) -> np.ndarray:
         total = masses.sum(1, keepdims=True)
         columns += [np.divide(masses, total, out=np.full_like(masses, np.nan), where=total > 0), total]
     return np.hstack(columns, dtype=np.float32)
+
+
+def _walk(graph: DeviceGraph) -> sp.csr_array:
+    """D^-1 A in double precision. In single, a sum would depend on the nodes' order, and trees would split on that."""
+    adjacency = graph.scipy_adjacency.astype(np.float64)
+    return sp.diags_array(1 / np.maximum(adjacency.sum(axis=1), 1e-300)) @ adjacency
