@@ -15,7 +15,7 @@ def test_the_verdict_says_yes_exactly_where_the_edges_matter():
         ("unlike", "linear", "balanced"),
     ]
     cases = [SCRIPT["Case"](*kind, seed) for seed, kind in enumerate(kinds)]
-    found = SCRIPT["answers"](cases, Path("runs"), 1000, 3, ["trees", "graph_trees", "joint_trees"], workers=0)
+    found = SCRIPT["answers"](cases, Path("runs"), 1000, 5, ["trees", "graph_trees", "joint_trees"], workers=0)
     assert [answer == "yes" for answer in found] == [False, False, False, True, True]
 
 
