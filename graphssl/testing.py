@@ -15,7 +15,8 @@ import torch
 
 from graphssl.data.batches import DeviceGraph
 from graphssl.data.datamodule import GraphDataModule
-from graphssl.data.graph import UNLABELLED, Source, Split, undirected
+from graphssl.data.edges import Edges
+from graphssl.data.graph import UNLABELLED, Source, Split
 from graphssl.errors import GraphSSLError
 from graphssl.experiments.settings import Settings, resolve
 from graphssl.interrupts import Interrupted
@@ -27,7 +28,7 @@ from graphssl.training.resources import cpu_threads
 from graphssl.training.task import Fitted, Task
 
 NODES, CLASSES = 120, 3
-NO_EDGES = sp.csr_array((NODES, NODES), dtype=np.float32)
+NO_EDGES = Edges.none(NODES)
 
 
 def check_model(model: Any, **settings: Any) -> None:
@@ -61,8 +62,8 @@ def toy_source(dense: bool = False) -> Source:
     features = (words + random.normal(0, 0.1, words.shape)).astype(np.float32)
     return Source(
         name="toy",
-        node_names=[f"n{node:03}" for node in range(NODES)],
-        adjacency=undirected(rows, columns, NODES, random.integers(1, 4, len(rows))),
+        node_names=np.array([f"n{node:03}" for node in range(NODES)], object),
+        edges=Edges(NODES, rows, columns, random.integers(1, 4, len(rows))),
         attributes=features if dense else sp.csr_array(words.astype(np.float32)),
         labels=np.where(np.arange(NODES) < 115, classes, UNLABELLED),
         class_names=["ant", "bee", "cat"],
@@ -146,11 +147,11 @@ def _predicts_once_saved(subject: _Subject) -> str | None:
     source, order = toy_source(), np.arange(NODES)
     if model.serving("labels")[0] is model:
         order = np.r_[order[::-1], NODES - 1]  # The last node has no edges, so its copy changes no other node.
-        source = replace(source, adjacency=NO_EDGES) if model.need == "features" else source
+        source = replace(source, edges=NO_EDGES) if model.need == "features" else source
     assert isinstance(source.attributes, sp.csr_array)
     met = replace(
         source,
-        adjacency=source.adjacency[order][:, order],
+        edges=Edges.of_matrix(source.adjacency[order][:, order]),
         attributes=source.attributes[order],
         labels=source.labels[order],
         splits=(Split(*(np.flatnonzero(np.isin(order, part)) for part in source.splits[0])),),
@@ -164,7 +165,7 @@ def _predicts_once_saved(subject: _Subject) -> str | None:
 
 def _uses_what_its_family_says(subject: _Subject) -> str | None:
     source, family = toy_source(), subject.settings.model.cls.family
-    uses_edges = subject.differs(subject.fit(replace(source, adjacency=NO_EDGES)).logits)
+    uses_edges = subject.differs(subject.fit(replace(source, edges=NO_EDGES)).logits)
     if uses_edges == (family == "features"):
         return f"Its family is {family!r}, but its predictions {'do' if uses_edges else 'do not'} depend on the edges."
     assert isinstance(source.attributes, sp.csr_array)

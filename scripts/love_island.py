@@ -16,7 +16,9 @@ from torch_geometric.transforms import RandomNodeSplit
 
 import graphssl
 from graphssl.data.datasets.love_island import CLASS_NAMES, read_love_island, read_love_island_after
+from graphssl.data.edges import Edges
 from graphssl.data.graph import Source, Split
+from graphssl.data.node_table import NodeTable
 from graphssl.runs.record import Record
 
 MODELS = ["features", "mlp", "deepwalk", "planetoid_t", "gcn"]
@@ -82,14 +84,14 @@ def villas(week: int, tested_series: int) -> Source:
     parts = [read_love_island_after(series, week) for series in FORECAST_SERIES]
     series_of = np.repeat(FORECAST_SERIES, [len(part.labels) for part in parts])
     # Twitter and Reddit counts differ a hundredfold, so each is measured against its own villa's median.
-    mentions = [np.log1p(np.asarray(part.attributes)[:, 0]) for part in parts]
+    mentions = [np.log1p(part.attributes.frame["mentions"]) for part in parts if isinstance(part.attributes, NodeTable)]
     is_tested = series_of == tested_series
     names = [name for part in parts for name in part.node_names]
     return Source(
         name=f"forecast_{tested_series}_week_{week}",
-        node_names=[f"{series}:{name}" for series, name in zip(series_of, names, strict=True)],
-        adjacency=sp.block_diag([part.adjacency for part in parts], format="csr"),
-        attributes=pd.DataFrame({"mentions": np.concatenate([logs - np.median(logs) for logs in mentions])}),
+        node_names=np.array([f"{series}:{name}" for series, name in zip(series_of, names, strict=True)], object),
+        edges=Edges.of_matrix(sp.block_diag([part.adjacency for part in parts])),
+        attributes=NodeTable(pd.DataFrame({"mentions": np.concatenate([logs - np.median(logs) for logs in mentions])})),
         labels=np.concatenate([part.labels for part in parts]),
         class_names=CLASS_NAMES,
         splits=(Split(np.flatnonzero(~is_tested), np.arange(0), np.flatnonzero(is_tested)),),

@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy.sparse as sp
 import yaml
 
 import graphssl
@@ -62,7 +63,7 @@ def nell_with_validation(name: str) -> Source:
     sources = [read_source(DataOptions(name=rate)) for rate in NELL_GRAPHS]
 
     def signatures(source: Source, part: str) -> list[bytes]:
-        assert source.attributes is not None
+        assert isinstance(source.attributes, sp.csr_array)
         rows: Any = source.attributes[getattr(source.splits[0], part)]
         return [row.indices.tobytes() + row.data.tobytes() for row in (rows[[i]] for i in range(rows.shape[0]))]
 

@@ -1,8 +1,6 @@
 """Fitted preprocessing: from a source's attributes to a feature matrix.
 
-An encoder's `kind` is "none", "counts" or "continuous" (a matrix of either), or "table". In a table,
-numeric columns are numbers, those listed in `attrs["text"]` are free text, and the rest are categories.
-`attrs["reading"]` says how the table's cells were read, and the encoder keeps it for reading new rows.
+An encoder's `kind` is "none", "counts" or "continuous" (a matrix of either), or "table".
 """
 
 import re
@@ -14,11 +12,11 @@ import pandas as pd
 import scipy.sparse as sp
 
 from graphssl.data.graph import Matrix
+from graphssl.data.node_table import Attributes, NodeTable
 from graphssl.errors import GraphSSLError
 
 Encoder = dict[str, Any]
 
-TEXT_COLUMNS = "text"
 READING = "reading"
 MAX_TERMS = 20_000
 MAX_CATEGORIES = 10_000
@@ -31,12 +29,12 @@ ID_NAME = re.compile(r"(?i:(^|[\W_])(id|index)$|^unnamed)|[a-z]I[dD]$")
 CELLS_PER_CHUNK = 2**17
 
 
-def fit_encoder(attributes: pd.DataFrame | Matrix | None, rows: np.ndarray) -> Encoder:
+def fit_encoder(attributes: Attributes, rows: np.ndarray) -> Encoder:
     """Fit the preprocessing on `rows` alone, and return it as JSON values."""
+    if isinstance(attributes, NodeTable):
+        return _fit_table(attributes, rows) if attributes.frame.shape[1] else {"kind": "none"}
     if attributes is None or attributes.shape[1] == 0:
         return {"kind": "none"}
-    if isinstance(attributes, pd.DataFrame):
-        return _fit_table(attributes, rows)
     width = attributes.shape[1]
     if _holds_counts(attributes, rows):
         return {"kind": "counts", "width": width}
@@ -44,14 +42,15 @@ def fit_encoder(attributes: pd.DataFrame | Matrix | None, rows: np.ndarray) -> E
     return {"kind": "continuous", "width": width, **_fit_scaling(dense, rows)}
 
 
-def encode(attributes: pd.DataFrame | Matrix | None, encoder: Encoder) -> tuple[Matrix | None, int]:
+def encode(attributes: Attributes, encoder: Encoder) -> tuple[Matrix | None, int]:
     """The float32 features, and how many of their leading columns are continuous."""
     if encoder["kind"] == "none":
         return None, 0
     if encoder["kind"] == "table":
-        return _encode_table(attributes, encoder)
-    if attributes is None or isinstance(attributes, pd.DataFrame) or attributes.shape[1] != encoder["width"]:
-        found = 0 if attributes is None else attributes.shape[1]
+        return _encode_table(attributes.frame if isinstance(attributes, NodeTable) else None, encoder)
+    if attributes is None or isinstance(attributes, NodeTable) or attributes.shape[1] != encoder["width"]:
+        cells = attributes.frame if isinstance(attributes, NodeTable) else attributes
+        found = 0 if cells is None else cells.shape[1]
         raise GraphSSLError(
             f"The run was trained on a matrix of {encoder['width']:,} features, but these nodes have "
             f"{found:,}. Give the new nodes the same features."
@@ -170,13 +169,14 @@ def _standardise(matrix: np.ndarray, scaling: Encoder) -> np.ndarray:
     return features
 
 
-def _fit_table(table: pd.DataFrame, rows: np.ndarray) -> Encoder:
+def _fit_table(given: NodeTable, rows: np.ndarray) -> Encoder:
+    table = given.frame
     seen = table.iloc[rows]
     encoder: Encoder = {"kind": "table", "categories": {}, "text": {}, "left_out": {}}
-    encoder[READING] = table.attrs.get(READING, {})
+    encoder[READING] = given.reading
     numeric = []
     for name in natural_order(table.columns):
-        if name in table.attrs.get(TEXT_COLUMNS, ()):
+        if name in given.text:
             _fit_text(name, _strings(seen[name]), encoder)
         elif pd.api.types.is_numeric_dtype(seen[name]):
             numeric.append(name)

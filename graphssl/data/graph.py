@@ -1,6 +1,5 @@
 """A graph as it was read (`Source`), and as it is split and encoded for training (`Graph`)."""
 
-import hashlib
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
@@ -9,6 +8,10 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from graphssl.data.edges import Edges
+from graphssl.data.node_table import Attributes, NodeTable
+from graphssl.data.timeline import Timeline
+from graphssl.digests import digest, spelt_out
 from graphssl.metrics import Metric
 
 UNLABELLED = -1
@@ -33,33 +36,42 @@ class Source:
     """What a reader returns.
 
     Attributes:
-        adjacency: Symmetric float32 weights, with sorted indices and an empty diagonal.
+        node_names: The ids, as integers or as objects, in the type that they were given in. So are `class_names`.
         attributes: The features before any fitted preprocessing, a row per node.
         labels: Indices into `class_names`, or `UNLABELLED`.
         splits: The splits that came with the data, if any.
         notes: What the reader understood and changed, as lines to show before training.
         metric: The score that the data set is known by, if it has one.
         has_edge_table: False if only nodes were given, so that the empty adjacency says nothing about them.
+        kinds: Each node's kind, if there are several. Each kind has ids of its own.
+        timeline: The dates, if the graph is timed. Its nodes and edges are then those of all its snapshots.
     """
 
     name: str
-    node_names: list[str]
-    adjacency: sp.csr_array
-    attributes: pd.DataFrame | Matrix | None
+    node_names: np.ndarray
+    edges: Edges
+    attributes: Attributes
     labels: np.ndarray
-    class_names: list[str]
+    class_names: list[Any]
     splits: tuple[Split, ...] = ()
     notes: list[str] = field(default_factory=list)
     metric: Metric | None = None
     has_edge_table: bool = True
+    kinds: pd.Categorical | None = None
+    timeline: Timeline | None = None
+
+    @property
+    def adjacency(self) -> sp.csr_array:
+        return self.edges.symmetric
 
     @cached_property
     def fingerprint(self) -> str:
         """The same for every split of one data set."""
         attributes = self.attributes
-        if isinstance(attributes, pd.DataFrame):
-            attributes = pd.util.hash_pandas_object(attributes[sorted(attributes)], index=False).to_numpy()
-        return digest(self.node_names, self.adjacency, attributes, self.labels, self.class_names)
+        if isinstance(attributes, NodeTable):
+            attributes = pd.util.hash_pandas_object(attributes.frame[sorted(attributes.frame)], index=False).to_numpy()
+        names, classes = spelt_out(self.node_names), list(map(str, self.class_names))
+        return digest(names, self.adjacency, attributes, self.labels, classes)
 
 
 @dataclass
@@ -97,47 +109,5 @@ class Graph:
         """A control: the same degrees and structure, with no tie left to the features or the labels."""
         # The second key keeps this order unrelated to that of a random split with the same seed.
         order = np.random.default_rng([seed, 1]).permutation(len(self.source.labels))
-        adjacency = self.source.adjacency[order][:, order]
-        adjacency.sort_indices()
-        return replace(self, source=replace(self.source, adjacency=adjacency))
-
-
-def undirected(
-    sources: np.ndarray,
-    targets: np.ndarray,
-    num_nodes: int,
-    weights: np.ndarray | None = None,
-    combine: np.ufunc = np.maximum,
-) -> sp.csr_array:
-    """Build an adjacency matrix, dropping self-loops and edges of weight zero.
-
-    However often a pair is listed, and in whichever direction, it becomes one edge. `combine` gives its weight:
-    by default the largest, so that a list that names each edge once and one that names both directions agree.
-    """
-    weights = np.ones(len(sources), np.float32) if weights is None else np.asarray(weights, np.float32)
-    keep = (sources != targets) & (weights > 0)
-    pairs = np.minimum(sources, targets)[keep].astype(np.int64) * num_nodes + np.maximum(sources, targets)[keep]
-    weights = weights[keep]
-    if (weights != weights[:1]).any():
-        weights = weights[np.argsort(pairs)]
-    pairs.sort()
-    firsts = np.flatnonzero(np.diff(pairs, prepend=-1))
-    rows, columns = (part.astype(np.int32) for part in np.divmod(pairs[firsts], num_nodes))
-    upper = sp.csr_array((combine.reduceat(weights, firsts), (rows, columns)), shape=(num_nodes, num_nodes))
-    return (upper + upper.T).tocsr()
-
-
-def digest(*parts: Matrix | list[str] | None) -> str:
-    """A short hash of the parts' contents, whatever their memory layout."""
-    state = hashlib.sha256()
-    for part in parts:
-        if isinstance(part, list):
-            state.update("\0".join(part).encode())
-        elif isinstance(part, np.ndarray):
-            state.update(str(part.shape).encode())
-            state.update(np.ascontiguousarray(part).data)
-        elif part is not None:
-            indices = (part.indptr.astype(np.int64), part.indices.astype(np.int32, copy=False))
-            state.update(digest([str(part.shape)], *indices, part.data).encode())
-        state.update(b"|")
-    return state.hexdigest()[:16]
+        edges = self.source.edges.renumbered(np.argsort(order), len(order))
+        return replace(self, source=replace(self.source, edges=edges))

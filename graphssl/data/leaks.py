@@ -13,7 +13,7 @@ def label_copies(attributes: pd.DataFrame, source: Source, rows: np.ndarray) -> 
     """The columns whose values pair off one to one with the classes, bar a few. They are judged on `rows` alone."""
     labelled = rows[source.labels[rows] != UNLABELLED]
     classes = source.labels[labelled]
-    class_names = {value_key(name) for name in source.class_names}
+    class_names = {value_key(str(name)) for name in source.class_names}
     copies = []
     for name, column in attributes.items():
         codes, values = pd.factorize(column.array[labelled], use_na_sentinel=False)

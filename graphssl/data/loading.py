@@ -12,6 +12,7 @@ from graphssl.data.datasets.love_island import DEFAULT_SERIES
 from graphssl.data.encoding import describe_encoder, encode, fit_encoder
 from graphssl.data.graph import Graph, Source, Split
 from graphssl.data.leaks import label_copies
+from graphssl.data.node_table import NodeTable
 from graphssl.data.options import GRAPH_SUFFIXES, TABLE_SUFFIXES, FileOptions, format_suffix, listed
 from graphssl.data.own import read_own
 from graphssl.data.own.table import name_key
@@ -157,10 +158,10 @@ def prepare(source: Source, options: DataOptions) -> Graph:
     if len(np.unique(source.labels[split.train])) < 2:
         raise GraphSSLError(f"The training nodes of {source.name} hold fewer than two classes. Label more nodes.")
     attributes, rows, copies = source.attributes, np.delete(np.arange(len(source.labels)), split.test), []
-    if isinstance(attributes, pd.DataFrame):
+    if isinstance(attributes, NodeTable):
         wanted = {name_key(name) for name in listed(options.keep) + listed(options.categorical)}
-        copies = [name for name in label_copies(attributes, source, rows) if name_key(name) not in wanted]
-        attributes = attributes.drop(columns=copies)
+        copies = [name for name in label_copies(attributes.frame, source, rows) if name_key(name) not in wanted]
+        attributes = replace(attributes, frame=attributes.frame.drop(columns=copies))
     encoder = fit_encoder(attributes, rows)
     notes = [f"Left out, a copy of the label (--data.keep keeps it): {name}" for name in copies]
     notes += [*describe_encoder(encoder), *_split_notes(source, resolved)]

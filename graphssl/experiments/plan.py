@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from graphssl.arguments import REQUIRED
-from graphssl.data.graph import digest
 from graphssl.data.loading import read_source
+from graphssl.digests import digest
 from graphssl.errors import GraphSSLError
 from graphssl.experiments.settings import TRAINER_DEFAULTS, Settings, flatten
 from graphssl.experiments.split_data import SplitData

@@ -12,10 +12,11 @@ import torch
 from graphssl.arguments import arguments_of
 from graphssl.data.batches import DeviceGraph
 from graphssl.data.encoding import Encoder, encode
-from graphssl.data.graph import Graph, Source, Split, digest
+from graphssl.data.graph import Graph, Source, Split
 from graphssl.data.options import INHERITED_BY_PREDICT, FileOptions
 from graphssl.data.own import read_new
 from graphssl.data.own.spelling import positions
+from graphssl.digests import digest
 from graphssl.errors import GraphSSLError, unknown
 from graphssl.experiments.settings import read_config
 from graphssl.models.base import NodeClassifier
@@ -158,10 +159,10 @@ def _classify(
 
 def _stored(nodes: Nodes) -> Predictions:
     """From the arrays, since users sort and edit predictions.csv."""
-    return Predictions(stored_predictions(nodes), embedding_frame(nodes.names.tolist(), nodes.embeddings))
+    return Predictions(stored_predictions(nodes), embedding_frame(nodes.names, nodes.embeddings))
 
 
-def _of_known_nodes(run: FinishedRun, names: list[str], exact: bool) -> Predictions:
+def _of_known_nodes(run: FinishedRun, names: np.ndarray, exact: bool) -> Predictions:
     rows = positions(run.nodes.names, names, exact)
     if (rows < 0).any():
         raise GraphSSLError(

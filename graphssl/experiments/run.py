@@ -8,8 +8,8 @@ from typing import Any
 
 import torch
 
-from graphssl.data.graph import digest
 from graphssl.data.summary import describe, describe_inductive
+from graphssl.digests import digest
 from graphssl.experiments.plan import Plan
 from graphssl.experiments.scoring import make_record, summary
 from graphssl.runs.nodes import Nodes

@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from graphssl.data.graph import digest
+from graphssl.digests import digest
 from graphssl.errors import GraphSSLError
 from graphssl.experiments.plan import Plan
 from graphssl.experiments.pool import Pool

@@ -4,9 +4,10 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from graphssl.data.graph import Graph, Source, digest
+from graphssl.data.graph import Graph, Source
 from graphssl.data.loading import DataOptions, prepare
 from graphssl.data.options import listed
+from graphssl.digests import digest
 from graphssl.experiments.settings import absolute_paths
 from graphssl.models.model import Model
 

@@ -21,7 +21,7 @@ from typing import Any
 
 from torch import nn
 
-from graphssl.data.graph import digest
+from graphssl.digests import digest
 
 _LIBRARIES = (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"))
 # PyG writes these methods into a layer's class when the first such layer is built.

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 
-from graphssl.data.graph import digest
+from graphssl.digests import digest
 from graphssl.errors import GraphSSLError
 from graphssl.interrupts import Interrupted
 from graphssl.models.code_hash import is_installed

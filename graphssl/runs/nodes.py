@@ -40,7 +40,7 @@ class Nodes:
     @classmethod
     def of(
         cls,
-        names: list[str],
+        names: np.ndarray,
         class_names: list[str],
         labels: np.ndarray,
         parts: Sequence[np.ndarray],

@@ -15,7 +15,7 @@ SPLIT_NAMES = ("", "train", "val", "test")
 
 
 def prediction_table(
-    nodes: list[str],
+    nodes: np.ndarray,
     class_names: list[str],
     probabilities: np.ndarray,
     predicted: np.ndarray,
@@ -27,7 +27,7 @@ def prediction_table(
     return pd.concat([leading, shares], axis=1)
 
 
-def embedding_frame(nodes: list[str], embeddings: np.ndarray) -> pd.DataFrame:
+def embedding_frame(nodes: np.ndarray, embeddings: np.ndarray) -> pd.DataFrame:
     table = pd.DataFrame(embeddings).add_prefix("e")
     table.insert(0, "node", nodes)
     return table
@@ -48,6 +48,4 @@ def stored_predictions(nodes: Nodes) -> pd.DataFrame:
     class_names = nodes.class_names.tolist()
     split = np.array(SPLIT_NAMES, object)[nodes.split]
     label = np.array([*class_names, ""], object)[nodes.labels]  # An unlabelled node's -1 picks the blank.
-    return prediction_table(
-        nodes.names.tolist(), class_names, nodes.probabilities, nodes.predicted, split=split, label=label
-    )
+    return prediction_table(nodes.names, class_names, nodes.probabilities, nodes.predicted, split=split, label=label)

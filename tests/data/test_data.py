@@ -26,7 +26,7 @@ def test_love_island_series(series, nodes, edges):
 
 def test_unmeasured_mentions_get_the_median():
     source = love_island.read_love_island()
-    mentions = dict(zip(source.node_names, source.attributes["mentions"], strict=True))
+    mentions = dict(zip(source.node_names.tolist(), source.attributes.frame["mentions"], strict=True))
     assert (mentions["Davide"], mentions["Adam"]) == (68094, 26607)
 
 

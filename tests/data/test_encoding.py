@@ -5,13 +5,16 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 
-from graphssl.data.encoding import TEXT_COLUMNS, describe_encoder, encode, fit_encoder, without_scaling
+from graphssl.data.encoding import describe_encoder, encode, fit_encoder, without_scaling
+from graphssl.data.node_table import NodeTable
 from graphssl.errors import GraphSSLError
 
 
 def fitted(attributes, rows=None):
     """Encode as a saved run would: through JSON, whose keys may be reordered."""
-    encoder = fit_encoder(attributes, np.arange(attributes.shape[0]) if rows is None else np.array(rows))
+    rows = np.arange(attributes.shape[0]) if rows is None else np.array(rows)
+    attributes = NodeTable(attributes, ["bio"]) if isinstance(attributes, pd.DataFrame) else attributes
+    encoder = fit_encoder(attributes, rows)
     encoder = json.loads(json.dumps(encoder, sort_keys=True, allow_nan=False))
     return *encode(attributes, encoder), encoder
 
@@ -28,7 +31,6 @@ def people():
             "planet": ["Earth"] * 5,
         }
     )
-    table.attrs[TEXT_COLUMNS] = ["bio"]
     return table
 
 
@@ -52,7 +54,7 @@ def test_each_column_gets_its_role(people):
 
 def test_without_scaling_keeps_units_and_still_fills_gaps(people):
     scaled, _, encoder = fitted(people)
-    features, num_continuous = encode(people, without_scaling(encoder))
+    features, num_continuous = encode(NodeTable(people), without_scaling(encoder))
     assert (features.toarray()[:, 0].tolist(), num_continuous) == ([20, 40, 35, 30, 50], 1)
     assert (features[:, 1:] != scaled[:, 1:]).nnz == 0
     matrix = people[["age"]].to_numpy()

@@ -40,7 +40,7 @@ def test_spellings_of_a_category_are_one_in_training_and_prediction(read_tables,
     encoder = stored_encoder(read_tables(nodes, categorical="zone"))
     assert encoder["categories"] == {"town": ["Ely", "Rye"], "zone": ["1.0", "2.0"]}
     new = read_tables("id,town,zone\nAl,RYE,2\n", None, encoder)
-    assert new.attributes.to_dict("list") == {"town": ["Rye"], "zone": ["2.0"]}
+    assert new.attributes.frame.to_dict("list") == {"town": ["Rye"], "zone": ["2.0"]}
 
 
 @pytest.mark.parametrize("marker", ["Unknown", "?", "NA", "-1", "-1.0", "-100", "#VALUE!", "(not set)", "<unk>"])
@@ -84,8 +84,11 @@ def test_ordinary_classes_raise_no_question(read_tables, labels):
 
 
 def test_a_table_has_one_decimal_mark(read_tables):
-    assert read_tables(table(pay=["4.200", "1.050"], size=["1,5", "2"])).attributes["pay"].tolist() == [4200, 1050]
-    assert read_tables(table(pay=["4.200", "1.050"])).attributes["pay"].tolist() == [4.2, 1.05]
+    assert read_tables(table(pay=["4.200", "1.050"], size=["1,5", "2"])).attributes.frame["pay"].tolist() == [
+        4200,
+        1050,
+    ]
+    assert read_tables(table(pay=["4.200", "1.050"])).attributes.frame["pay"].tolist() == [4.2, 1.05]
     for columns, options, message in [
         ({"pay": ["4.200", "950"]}, {}, "could be 4.2 or 4200"),
         ({"pay": ["4.200", "1.050"], "debt": ["1,200", "5"]}, {}, "could be 1200 or 1.2"),
@@ -99,8 +102,8 @@ def test_a_table_has_one_decimal_mark(read_tables):
 
 def test_a_run_keeps_its_decimal_mark_until_a_file_proves_another(read_tables, stored_encoder):
     encoder = stored_encoder(read_tables(table(pay=["4.200", "950"]), decimal="comma"))
-    assert read_tables(table(pay=["1.500"]), None, encoder).attributes["pay"].tolist() == [1500]
-    assert read_tables(table(pay=["1.500", "2.5"]), None, encoder).attributes["pay"].tolist() == [1.5, 2.5]
+    assert read_tables(table(pay=["1.500"]), None, encoder).attributes.frame["pay"].tolist() == [1500]
+    assert read_tables(table(pay=["1.500", "2.5"]), None, encoder).attributes.frame["pay"].tolist() == [1.5, 2.5]
     without_commas = stored_encoder(read_tables(table(pay=["4.2", "9.5"])))
     with pytest.raises(GraphSSLError, match="could be 1500 or 1"):
         read_tables(table(pay=["1,500"]), None, without_commas)
@@ -124,14 +127,18 @@ def test_a_marker_among_numbers_must_be_explained(read_tables, marker):
     nodes = table(age=["31", "45", "27", "60", *[marker] * 6])
     with pytest.raises(GraphSSLError, match=rf"line 6: .*--data\.missing '{marker}'"):
         read_tables(nodes)
-    assert read_tables(nodes, missing=marker).attributes["age"].isna().sum() == 6
+    assert read_tables(nodes, missing=marker).attributes.frame["age"].isna().sum() == 6
 
 
 @pytest.mark.parametrize("cells", [["-999.000", "0", "1"], ["-999,00", "-12,5", "8,25"]])
 def test_a_marker_is_found_and_blanked_by_its_value(read_tables, cells):
     with pytest.raises(GraphSSLError, match=r"line 2: -999 stands apart .* --data\.missing '-999' if"):
         read_tables(table(heat=cells))
-    assert read_tables(table(heat=cells), missing="-999").attributes["heat"].isna().tolist() == [True, False, False]
+    assert read_tables(table(heat=cells), missing="-999").attributes.frame["heat"].isna().tolist() == [
+        True,
+        False,
+        False,
+    ]
 
 
 @pytest.mark.parametrize("marker", [-1, -999])
@@ -139,16 +146,16 @@ def test_a_marker_in_one_new_row_must_be_explained_unless_the_run_saw_negatives(
     encoder = stored_encoder(read_tables(table(age=[31, 45, 28], debt=[-700, 40, 9])))
     with pytest.raises(GraphSSLError, match=f"{marker} stands apart in column 'age'"):
         read_tables(table(age=[marker], debt=[5]), None, encoder)
-    assert read_tables(table(age=[30], debt=[marker]), None, encoder).attributes["debt"].tolist() == [marker]
+    assert read_tables(table(age=[30], debt=[marker]), None, encoder).attributes.frame["debt"].tolist() == [marker]
 
 
 @pytest.mark.parametrize("values", [[-1, 1], [-1, 0, 1, 2, 35], [-1, 0.2, 0.4, 0.7, 1], [-99, -80, 40]])
 def test_negative_numbers_among_their_like_raise_no_question(read_tables, values):
-    assert read_tables(table(heat=values)).attributes["heat"].tolist() == values
+    assert read_tables(table(heat=values)).attributes.frame["heat"].tolist() == values
 
 
 def test_a_marker_can_be_declared_a_number(read_tables):
-    assert read_tables(table(heat=[-9, 4, 11, 25, 30]), missing="none").attributes["heat"].min() == -9
+    assert read_tables(table(heat=[-9, 4, 11, 25, 30]), missing="none").attributes.frame["heat"].min() == -9
 
 
 @pytest.mark.parametrize(
@@ -160,23 +167,23 @@ def test_a_marker_can_be_declared_a_number(read_tables):
 def test_a_date_is_a_number(read_tables, spelling):
     dates = ["2021-03-04", "1965-11-25", "2021-03-04"]
     nodes = table(day=[*(pd.Timestamp(date).strftime(spelling) for date in dates), "NA", "NaT"])
-    np.testing.assert_array_equal(read_tables(nodes).attributes["day"], [*seconds(*dates), np.nan, np.nan])
+    np.testing.assert_array_equal(read_tables(nodes).attributes.frame["day"], [*seconds(*dates), np.nan, np.nan])
 
 
 def test_a_month_or_quarter_is_its_first_day(read_tables):
     nodes = table(month=["Mar-21", "2021Q2", "May 2021", "2021-06"])
-    assert read_tables(nodes).attributes["month"].tolist() == seconds("2021-03", "2021-04", "2021-05", "2021-06")
+    assert read_tables(nodes).attributes.frame["month"].tolist() == seconds("2021-03", "2021-04", "2021-05", "2021-06")
 
 
 def test_fractions_are_no_months(read_tables):
-    assert read_tables(table(shutter=["1/4000", "1/8000"])).attributes["shutter"].tolist() == ["1/4000", "1/8000"]
+    assert read_tables(table(shutter=["1/4000", "1/8000"])).attributes.frame["shutter"].tolist() == ["1/4000", "1/8000"]
 
 
 def test_times_are_numbers_and_lookalikes_are_not(read_tables):
     nodes = table(
         at=["10:30:00+01:00", "1 PM"], took=["0 days 00:01:00", "25:00:00"], a=["May", "June"], b=["1.2.10", "3-4"]
     )
-    assert read_tables(nodes).attributes.to_dict("list") == {
+    assert read_tables(nodes).attributes.frame.to_dict("list") == {
         "at": [34200, 46800], "took": [60, 90000], "a": ["May", "June"], "b": ["1.2.10", "3-4"],
     }  # fmt: skip
 
@@ -199,7 +206,7 @@ def test_doubtful_dates_get_a_message(read_tables, dates, message):
 def test_a_run_keeps_its_date_order_which_never_applies_to_iso_dates(read_tables, stored_encoder):
     encoder = stored_encoder(read_tables(table(day=["01/02/2024", "03/04/2024"]), date_order="day_first"))
     new = read_tables(table(day=["05/06/2024", "2024-05-06"]), None, encoder)
-    assert new.attributes["day"].tolist() == seconds("2024-06-05", "2024-05-06")
+    assert new.attributes.frame["day"].tolist() == seconds("2024-06-05", "2024-05-06")
 
 
 @pytest.mark.parametrize(
@@ -211,12 +218,12 @@ def test_a_list_in_a_cell_is_a_feature_per_element(read_tables, stored_encoder, 
     nodes = table(v=[cell.format(3), cell.format(4), ""])
     source = read_tables(nodes)
     np.testing.assert_array_equal(source.attributes, [[1, 0.5, 3], [1, 0.5, 4], [np.nan] * 3])
-    assert read_tables(nodes, None, stored_encoder(source)).attributes["v_2"].tolist()[:2] == [3, 4]
+    assert read_tables(nodes, None, stored_encoder(source)).attributes.frame["v_2"].tolist()[:2] == [3, 4]
 
 
 @pytest.mark.parametrize("cell", ["(250)", "+44 20 7946", "1,23,456"])
 def test_what_only_resembles_a_list_is_not_split(read_tables, cell):
-    assert read_tables(table(v=[cell] * 2)).attributes.to_dict("list") == {"v": [cell] * 2}
+    assert read_tables(table(v=[cell] * 2)).attributes.frame.to_dict("list") == {"v": [cell] * 2}
 
 
 def test_new_lists_are_as_long_as_the_runs(read_tables, stored_encoder):
@@ -240,7 +247,10 @@ def format_1_encoder(*numbers, **categories):
 def test_a_run_of_format_1_merges_no_spellings_and_knows_no_dates(read_tables):
     encoder = format_1_encoder("age", day=["2024-01-31"], town=["Ely"])
     new = read_tables(table(id=["1", "1.0"], age=[-999, 5], day=["2024-01-31"] * 2, town=["ELY"] * 2), None, encoder)
-    assert (new.node_names, new.attributes.iloc[0].tolist()) == (["1", "1.0"], [-999, "2024-01-31", "ELY"])
+    assert (new.node_names.tolist(), new.attributes.frame.iloc[0].tolist()) == (
+        ["1", "1.0"],
+        [-999, "2024-01-31", "ELY"],
+    )
 
 
 @pytest.mark.parametrize(
@@ -256,4 +266,4 @@ def test_a_run_of_format_1_merges_no_spellings_and_knows_no_dates(read_tables):
 def test_a_run_of_format_1_has_a_decimal_mark_per_column(read_tables, separator, pay, decimal, expected):
     nodes, edges = table(separator, pay=pay, size=["1,5", "2"]), "a,b,weight\nn0,n1,1.250\nn1,n1,300\n"
     new = read_tables(nodes, edges, format_1_encoder("pay", "size"), decimal=decimal)
-    assert (new.attributes.iloc[0].tolist(), new.adjacency[0, 1]) == ([expected, 1.5], 1.25)
+    assert (new.attributes.frame.iloc[0].tolist(), new.adjacency[0, 1]) == ([expected, 1.5], 1.25)

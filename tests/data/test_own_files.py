@@ -167,8 +167,8 @@ def test_several_tables_are_joined_by_id(write):
     ages = pd.DataFrame({"ID": [5.0, 2.0, 1.0], "age": [50, 20, 10], "label": ["cat", "DOG", None]})
     edges = [write("a.csv", "a,b\n1,2\n"), write("b.csv", "a,b,weight\n2,5,3\n")]
     source = read_own(FileOptions([write("nodes.csv", NODES), ages], edges))
-    assert (source.node_names, source.labels.tolist()) == (["1", "2", "3", "4", "5"], [0, 1, 0, 1, 0])
-    np.testing.assert_array_equal(source.attributes["age"], [10, 20, np.nan, np.nan, 50])
+    assert (source.node_names.tolist(), source.labels.tolist()) == (["1", "2", "3", "4", "5"], [0, 1, 0, 1, 0])
+    np.testing.assert_array_equal(source.attributes.frame["age"], [10, 20, np.nan, np.nan, 50])
     assert source.adjacency[[1]].toarray().tolist() == [[1, 0, 0, 0, 3]]
     assert "Joined the node table by id: it adds 1 node, and lacks 2" in source.notes
     for other, message in [("id,label\n1,dog\n", "node 1: 'label' is 'cat', but"), ("id,age\nx,1\n", "share no id")]:
@@ -178,13 +178,13 @@ def test_several_tables_are_joined_by_id(write):
 
 def test_tables_without_headers_are_numbered_on(write):
     source = read_own(FileOptions([write("a.txt", "1 p\n2 q\n"), write("b.txt", "2 7 8\n1 5 6\n")], header=False))
-    assert (source.class_names, source.attributes.to_dict("list")) == (["p", "q"], {"3": [5, 7], "4": [6, 8]})
+    assert (source.class_names, source.attributes.frame.to_dict("list")) == (["p", "q"], {"3": [5, 7], "4": [6, 8]})
 
 
 def test_nested_json_fields_are_columns(write):
     nodes = write("n.jsonl", '{"id": 9007199254740993, "label": "a", "home": {"km": 2}}\n\n{"id": 2, "label": "b"}\n')
     source = read_own(FileOptions(nodes))
-    assert (source.node_names[0], list(source.attributes)) == ("9007199254740993", ["home.km"])
+    assert (source.node_names[0], list(source.attributes.frame)) == ("9007199254740993", ["home.km"])
     with pytest.raises(GraphSSLError, match="line 4 column"):
         read_own(FileOptions(write("n.jsonl", '{"id": 1,\n "label": "a"}\n\n{"id": 2, label}\n')))
     with pytest.raises(GraphSSLError, match="a whole graph as"):

@@ -34,21 +34,21 @@ def test_networks(network, form, tmp_path):
         getattr(nx, f"write_{form}")(network, path := tmp_path / f"g.{form}")
         network = path
     source = read(network, label="topic")
-    assert source.node_names == ["007", "Zoë", "NA"]
+    assert source.node_names.tolist() == ["007", "Zoë", "NA"]
     assert (source.class_names, source.labels.tolist()) == (["2", "10"], [1, 0, -1])
     assert source.adjacency.toarray().tolist() == ADJACENCY
     encoder = fit_encoder(source.attributes, np.arange(3))
     assert (encoder["continuous"]["names"], encoder["categories"]) == (["age"], {})
     new = read_new(FileOptions(graph=network, label="topic"), encoder)
     assert new.node_names == source.node_names
-    np.testing.assert_array_equal(new.attributes["age"], [1.5, 2.5, np.nan])
+    np.testing.assert_array_equal(new.attributes.frame["age"], [1.5, 2.5, np.nan])
 
 
 def test_vectors_and_masks_on_nodes(network):
     for position, attributes in enumerate(network.nodes.values()):
         attributes.update(x=np.array([position, -1.0]), train_mask=True)
     source = read(network, label="topic", ignore="age")
-    assert source.attributes.to_dict("list") == {"x_0": [0, 1, 2], "x_1": [-1, -1, -1]}
+    assert source.attributes.frame.to_dict("list") == {"x_0": [0, 1, 2], "x_1": [-1, -1, -1]}
     assert source.splits[0].train.tolist() == [0, 1]
 
 
@@ -81,7 +81,7 @@ def npz(tmp_path):
 
 def test_npz(npz):
     source = read(npz(node_names=["a", "b", "c"], class_names=["cat", "dog"], metadata={"pickled": 1}))
-    assert source.node_names == ["a", "b", "c"]
+    assert source.node_names.tolist() == ["a", "b", "c"]
     assert (source.class_names, source.labels.tolist()) == (["cat", "dog"], [1, 0, -1])
     assert source.adjacency.toarray().tolist() == ADJACENCY
     assert source.attributes.toarray().tolist() == COUNTS
@@ -118,7 +118,7 @@ def test_pyg_data():
         test_mask=torch.tensor([False, False, True]),
     )
     source = read(data)
-    assert source.node_names == ["0", "1", "2"]
+    assert source.node_names.tolist() == ["0", "1", "2"]
     assert (source.class_names, source.labels.tolist()) == (["2", "10"], [1, 0, -1])
     assert [part.tolist() for part in source.splits[0]] == [[0, 1], [], []]
     assert (source.adjacency.toarray().tolist(), source.attributes.tolist()) == (ADJACENCY, COUNTS)
@@ -229,7 +229,13 @@ TWO_NODES = node("a", label="cat") + node("b", label="dog")
 def test_nested_nodes_keep_their_attributes_and_edges(write, name):
     group = node("group", f'<graph>{node("c", label="eel")}<edge source="c" target="a"/></graph>')
     source = read(write(name, graphml(TWO_NODES, node("d", label="cat"), group)))
-    assert dict(zip(source.node_names, source.labels, strict=True)) == {"a": 0, "b": 1, "d": 0, "group": -1, "c": 2}
+    assert dict(zip(source.node_names.tolist(), source.labels, strict=True)) == {
+        "a": 0,
+        "b": 1,
+        "d": 0,
+        "group": -1,
+        "c": 2,
+    }
     assert source.adjacency[0, 4] == 1
 
 
@@ -253,7 +259,7 @@ def test_attributes_called_id_and_source_overwrite_nothing(write):
     source = read(
         write("g.graphml", graphml(nodes, '<edge source="n0" target="n1"><data key="source">web</data></edge>'))
     )
-    assert (source.node_names, source.adjacency.nnz) == (["Al", "Bo"], 2)
+    assert (source.node_names.tolist(), source.adjacency.nnz) == (["Al", "Bo"], 2)
 
 
 def test_the_graphs_own_attributes_are_named(write):
@@ -273,20 +279,20 @@ def test_gephis_gexf(write):
         <nodes>{nodes}</nodes><edges><edge id="0" source="0" target="1" weight="2.0"/></edges></graph></gexf>"""
     source = read(write("g.gexf", text))
     assert (source.class_names, source.adjacency[0, 1]) == (["cat", "dog"], 2)
-    assert source.attributes.to_dict("list") == {"v_0": [0, 1], "v_1": [0.5, 0.5]}
+    assert source.attributes.frame.to_dict("list") == {"v_0": [0, 1], "v_1": [0.5, 0.5]}
 
 
 def test_gml_numbers_as_igraph_writes_them(write):
     nodes = 'node [ id 0 team "a 1e5 NaN " p 1e-05 ] node [ id 1 team "b" p NaN ] node [ id 2 team "b" p -2E+3 ]'
     source = read(write("g.gml", f"graph [ {nodes} ]"), label="team")
-    np.testing.assert_array_equal(source.attributes["p"], [1e-5, np.nan, -2000])
+    np.testing.assert_array_equal(source.attributes.frame["p"], [1e-5, np.nan, -2000])
     assert source.class_names == ["a 1e5 NaN", "b"]
 
 
 def test_d3_links_nodes_by_position(write):
     text = '{"nodes": [{"name": "Al", "label": 1}, {"name": "Bo", "label": 2}], "links": [{"source": 1, "target": 0}]}'
     source = read(write("g.json", text), id="name")
-    assert (source.node_names, source.adjacency.nnz) == (["Al", "Bo"], 2)
+    assert (source.node_names.tolist(), source.adjacency.nnz) == (["Al", "Bo"], 2)
 
 
 def test_links_by_name_ask_for_the_column_of_names(write):
@@ -306,9 +312,9 @@ def test_a_table_is_a_drawing_only_with_colour_codes(read_tables):
 def test_a_drawing_is_left_out_but_coordinates_alone_are_not(network):
     for place, attributes in enumerate(network.nodes.values()):
         attributes.update(x=place, y=-place, color=f"#00000{place}")
-    assert list(read(network, label="topic").attributes) == ["age", "x", "y"]
+    assert list(read(network, label="topic").attributes.frame) == ["age", "x", "y"]
     for place, attributes in enumerate(network.nodes.values()):
         attributes.update(r=place, g=0, b=0, size=10)
     source = read(network, label="topic", keep="size")
-    assert list(source.attributes) == ["age", "size"]
+    assert list(source.attributes.frame) == ["age", "size"]
     assert "Left out, part of a drawing (--data.keep keeps it): x, y, color, r, g, b" in source.notes

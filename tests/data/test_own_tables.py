@@ -28,7 +28,7 @@ def read(read_tables):
 
 
 def assert_is_the_sample(source):
-    assert source.node_names == ["007", "NA", "Zoë", "-1"]
+    assert source.node_names.tolist() == ["007", "NA", "Zoë", "-1"]
     assert (source.class_names, source.labels.tolist()) == (["cat", "dog"], [0, 1, -1, 1])
     age, town = (column for _, column in source.attributes.items())
     np.testing.assert_array_equal(age, [21.5, 35, np.nan, 1200.25])
@@ -128,8 +128,8 @@ def test_a_split_column_holds_only_labelled_nodes(read):
 def test_an_ambiguous_number_follows_the_table_or_the_option(read):
     nodes = "id;label;x;y\na;p;1,234;{}\nb;q;2,500;2\n"
     edges = "source;target\na;b\n"
-    assert read(nodes.format("0,5"), edges).attributes["x"].tolist() == [1.234, 2.5]
-    assert read(nodes.format("1"), edges, decimal="point").attributes["x"].tolist() == [1234, 2500]
+    assert read(nodes.format("0,5"), edges).attributes.frame["x"].tolist() == [1.234, 2.5]
+    assert read(nodes.format("1"), edges, decimal="point").attributes.frame["x"].tolist() == [1234, 2500]
     with pytest.raises(GraphSSLError, match=r"line 2: '1,234' in column 'x' could be 1234 or 1\.234"):
         read(nodes.format("1"), edges)
     with pytest.raises(GraphSSLError, match="decimal"):
@@ -183,7 +183,7 @@ def test_what_cannot_fit_is_refused(read, monkeypatch):
 def test_new_rows_are_read_with_the_saved_types(read):
     encoder = fit_encoder(read(NODES.replace("Rye", "01"), categorical="town").attributes, np.arange(4))
     new = read("TOWN,extra,id,age\n01,x,Al,NA\n", None, encoder, label="topic", split_column="s", weight="w")
-    assert (new.node_names, new.labels.tolist(), new.class_names, new.adjacency.nnz) == (["Al"], [-1], [], 0)
+    assert (new.node_names.tolist(), new.labels.tolist(), new.class_names, new.adjacency.nnz) == (["Al"], [-1], [], 0)
     assert encode(new.attributes, encoder)[0].toarray().tolist() == [[0, 1, 0]]
     assert "read as blank in 'town': Oz" in read("id,age,town\nAl,3,Oz\n", None, encoder).notes[0]
     with pytest.raises(GraphSSLError, match="has no column 'absent'"):

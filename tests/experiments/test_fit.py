@@ -35,7 +35,7 @@ def test_the_run_folder_agrees_with_itself(toy_flags):
     assert main(["fit", *short_flags("gcn"), *toy_flags, "--out", "run"]) == 0
     result, predictions, curves = record("run"), pd.read_csv("run/predictions.csv"), pd.read_csv("run/metrics.csv")
     assert list(predictions) == ["node", "split", "label", "predicted", "p_ant", "p_bee", "p_cat"]
-    assert predictions["node"].tolist() == toy_source().node_names
+    assert predictions["node"].tolist() == toy_source().node_names.tolist()
     assert predictions.tail(5)[["split", "label"]].isna().all(axis=None)
     for part in ("val", "test"):
         rows = predictions[predictions["split"] == part]

@@ -150,6 +150,6 @@ def test_one_file_under_two_names_is_refused(capsys):
 def test_one_long_id_does_not_swell_the_folder():
     source = toy_source()
     names = ["x" * 20_000, *source.node_names[1:]]
-    result = graphssl.fit(short("features"), replace(source, node_names=names), quiet=True)
+    result = graphssl.fit(short("features"), replace(source, node_names=np.array(names, object)), quiet=True)
     assert result.predictions["node"].tolist() == names
     assert (result.folder / "nodes.npz").stat().st_size < 100_000

@@ -11,7 +11,8 @@ from toy import toy_source
 
 from graphssl import GraphDataModule
 from graphssl.data.batches import Batch
-from graphssl.data.graph import Split, undirected
+from graphssl.data.edges import Edges
+from graphssl.data.graph import Split
 from graphssl.models import PlanetoidT, contexts
 from graphssl.models.contexts import LabelPairs, SkipGram, Walker
 
@@ -23,8 +24,8 @@ def small_graph(weights):
     """Seven nodes, of which 0, 3 and 6 are isolated."""
     source = replace(
         toy_source(),
-        node_names=list("abcdefg"),
-        adjacency=undirected(np.array([1, 1, 2, 4]), np.array([2, 4, 4, 5]), 7, np.array(weights)),
+        node_names=np.arange(7),
+        edges=Edges(7, np.array([1, 1, 2, 4]), np.array([2, 4, 4, 5]), np.array(weights)),
         attributes=None,
         labels=LABELS,
         splits=(Split(TRAIN, np.arange(0), np.arange(0)),),

@@ -13,7 +13,8 @@ from toy import NETWORKS, short, toy_source
 import graphssl
 from graphssl.data.batches import DeviceGraph
 from graphssl.data.datasets import DATA_SETS
-from graphssl.data.graph import Split, undirected
+from graphssl.data.edges import Edges
+from graphssl.data.graph import Split
 from graphssl.experiments.settings import resolve
 from graphssl.models import MODELS, model_class
 from graphssl.models.laplacian import Laplacian
@@ -74,11 +75,11 @@ def test_only_transductive_models_notice_held_out_nodes(model, part, dense):
     features[nodes] = 7 * random.integers(2, size=features[nodes].shape)
     edges = source.adjacency.tocoo()
     kept = ~np.isin(edges.row, nodes) & ~np.isin(edges.col, nodes)
-    adjacency = undirected(
-        np.r_[edges.row[kept], nodes], np.r_[edges.col[kept], random.integers(120, size=len(nodes))], 120,
+    edges = Edges(120,
+        np.r_[edges.row[kept], nodes], np.r_[edges.col[kept], random.integers(120, size=len(nodes))],
         np.r_[edges.data[kept], np.ones(len(nodes))],
     )  # fmt: skip
-    changed = replace(source, attributes=features if dense else sp.csr_array(features), adjacency=adjacency)
+    changed = replace(source, attributes=features if dense else sp.csr_array(features), edges=edges)
     options = {"select_by": "last"} if part == "val" else {}
     before, after = (weights(fit(model, each, options=options)) for each in (source, changed))
     assert (before == after) == model_class(model).inductive
@@ -132,7 +133,7 @@ def test_trains_in_mixed_precision(model):
 @every_model
 def test_the_unit_of_the_weights_does_not_matter(model):
     source = toy_source()
-    rescaled = replace(source, adjacency=source.adjacency / 1024)
+    rescaled = replace(source, edges=Edges.of_matrix(source.adjacency / 1024))
     assert np.array_equal(probabilities(fit(model, source)), probabilities(fit(model, rescaled)))
 
 
@@ -194,8 +195,8 @@ def test_laplacian_penalty_is_the_mean_squared_difference_over_edges():
     # A path 0 - 1 - 2 - 3, in which node 2 has no features and so sits midway between its neighbours.
     path = replace(
         toy_source(),
-        node_names=list("abcd"),
-        adjacency=undirected(np.array([0, 1, 2]), np.array([1, 2, 3]), 4, np.array([3, 1, 1])),
+        node_names=np.arange(4),
+        edges=Edges(4, np.array([0, 1, 2]), np.array([1, 2, 3]), np.array([3, 1, 1])),
         attributes=sp.csr_array(np.array([[1], [1], [0], [1]], np.float32)),
         labels=np.array([0, 1, 0, 1]),
         splits=(Split(np.arange(2), np.arange(0), np.arange(0)),),
@@ -234,8 +235,8 @@ def test_an_inductive_model_says_when_no_edge_is_left(model, capsys):
     source = toy_source()
     held_out = np.r_[source.splits[0].val, source.splits[0].test]
     features = source.attributes.toarray() * np.isin(np.arange(120), held_out)[:, None]
-    star = undirected(np.zeros(119, int), np.arange(1, 120), 120, np.ones(119))  # Node 0 is a test node.
-    graphssl.fit(short(model), replace(source, attributes=sp.csr_array(features), adjacency=star))
+    star = Edges(120, np.zeros(119, int), np.arange(1, 120))  # Node 0 is a test node.
+    graphssl.fit(short(model), replace(source, attributes=sp.csr_array(features), edges=star))
     assert "the 0 of 119 edges that touch no validation or test node, so it learns nothing" in capsys.readouterr().out
 
 

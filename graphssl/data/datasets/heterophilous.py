@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from graphssl.data.datasets.downloads import read_verified
-from graphssl.data.graph import Source, Split, undirected
+from graphssl.data.edges import Edges
+from graphssl.data.graph import Source, Split
 from graphssl.metrics import Metric
 
 METRIC_OF: dict[str, Metric] = {
@@ -24,8 +25,8 @@ def read_heterophilous(name: str, folder: Path) -> Source:
     masks = zip(*(arrays[f"{part}_masks"] for part in Split._fields), strict=True)
     return Source(
         name=name,
-        node_names=[str(node) for node in range(len(labels))],
-        adjacency=undirected(edges[:, 0], edges[:, 1], len(labels)),
+        node_names=np.arange(len(labels)).astype(str).astype(object),
+        edges=Edges(len(labels), edges[:, 0], edges[:, 1]),
         attributes=arrays["node_features"].astype(np.float32),
         labels=labels,
         class_names=[str(label) for label in range(labels.max() + 1)],

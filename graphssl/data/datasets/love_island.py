@@ -5,9 +5,10 @@ from importlib.resources import files
 import networkx as nx
 import numpy as np
 import pandas as pd
-import scipy.sparse as sp
 
+from graphssl.data.edges import Edges
 from graphssl.data.graph import Source
+from graphssl.data.node_table import NodeTable
 from graphssl.errors import unknown
 
 SERIES = (5, 8, 9, 10)
@@ -46,14 +47,12 @@ def read_love_island_after(series: int, week: int) -> Source:
 
 def _source(name: str, couples: nx.Graph, mentions: pd.Series, finalist: pd.Series) -> Source:
     names = list(mentions.index)
-    adjacency = sp.csr_array(nx.to_scipy_sparse_array(couples, nodelist=names, dtype=np.float32))
-    adjacency.sort_indices()
     unmeasured = int(mentions.isna().sum())
     return Source(
         name=name,
-        node_names=names,
-        adjacency=adjacency,
-        attributes=pd.DataFrame({"mentions": mentions.fillna(mentions.median()).to_numpy(float)}),
+        node_names=np.array(names, object),
+        edges=Edges.of_matrix(nx.to_scipy_sparse_array(couples, nodelist=names)),
+        attributes=NodeTable(pd.DataFrame({"mentions": mentions.fillna(mentions.median()).to_numpy(float)})),
         labels=finalist.to_numpy(np.int64),
         class_names=CLASS_NAMES,
         notes=[f"Mentions: not measured for {unmeasured}, who get the series median"] if unmeasured else [],

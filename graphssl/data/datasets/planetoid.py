@@ -15,7 +15,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from graphssl.data.datasets.downloads import read_verified
-from graphssl.data.graph import UNLABELLED, Source, Split, undirected
+from graphssl.data.edges import Edges
+from graphssl.data.graph import UNLABELLED, Source, Split
 
 CITATION_GRAPHS = ("cora", "citeseer", "pubmed")
 NELL_GRAPHS = ("nell_0.1", "nell_0.01", "nell_0.001")
@@ -32,8 +33,8 @@ def read_planetoid(name: str, folder: Path) -> Source:
         with warnings.catch_warnings(action="ignore"):  # NumPy frowns on Python 2's spelling of a dtype.
             return _Unpickler(io.BytesIO(read_verified(folder, f"{prefix}.{part}")), encoding="latin1").load()
 
-    adjacency = _adjacency(load("graph"), count_repeats=is_nell)
-    num_nodes = adjacency.shape[0]
+    edges = _edges(load("graph"), count_repeats=is_nell)
+    num_nodes = edges.num_nodes
     test = np.array(read_verified(folder, f"{prefix}.test.index").split(), dtype=np.int64)
 
     # `allx` holds the first nodes and `tx` the test nodes. Any other node has no features and no label.
@@ -55,8 +56,8 @@ def read_planetoid(name: str, folder: Path) -> Source:
     val = np.arange(0 if is_nell else VAL_NODES) + len(train)
     return Source(
         name=name,
-        node_names=[str(node) for node in range(num_nodes)],
-        adjacency=adjacency,
+        node_names=np.arange(num_nodes).astype(str).astype(object),
+        edges=edges,
         attributes=features,
         labels=labels,
         class_names=[str(column) for column in classes],
@@ -65,12 +66,12 @@ def read_planetoid(name: str, folder: Path) -> Source:
     )
 
 
-def _adjacency(neighbours: dict[int, list[int]], count_repeats: bool) -> sp.csr_array:
+def _edges(neighbours: dict[int, list[int]], count_repeats: bool) -> Edges:
     sources = np.repeat(list(neighbours), [len(listed) for listed in neighbours.values()])
     targets = np.fromiter(chain.from_iterable(neighbours.values()), np.int64)
     repeats = sp.coo_array((np.ones(len(sources)), (sources, targets)))
     repeats.sum_duplicates()
-    return undirected(repeats.row, repeats.col, max(repeats.shape), repeats.data if count_repeats else None)
+    return Edges(max(repeats.shape), repeats.row, repeats.col, repeats.data if count_repeats else None)
 
 
 class _Unpickler(pickle.Unpickler):

@@ -17,7 +17,7 @@ from graphssl.data.own.conversions import pickled_array
 from graphssl.data.own.given_splits import PART_WORDS
 from graphssl.data.own.inputs import parsing, require_memory, unzipped_size
 from graphssl.data.own.numbers import refuse_marker, without_markers
-from graphssl.data.own.reading import Edges, Parts, Reading
+from graphssl.data.own.reading import Listed, Parts, Reading
 from graphssl.data.own.table import Table, counted, first
 from graphssl.errors import GraphSSLError
 
@@ -176,7 +176,7 @@ def _read(store: _Store, reading: Reading) -> Parts:
     return Parts(nodes, [edges] if edges else [], label=label, matrix=matrix)
 
 
-def _edges(store: _Store, reading: Reading) -> tuple[Edges | None, int]:
+def _edges(store: _Store, reading: Reading) -> tuple[Listed | None, int]:
     """The edges, and the number of nodes if they tell it, or else 0."""
     named = reading.options.weight
     name, array = store.take(EDGE_LISTS + ADJACENCIES)
@@ -188,7 +188,7 @@ def _edges(store: _Store, reading: Reading) -> tuple[Edges | None, int]:
         if named:
             raise GraphSSLError(f"{store.origin}: the weights are those of the matrix '{name}'. Drop --data.weight.")
         matrix = sp.coo_array(array)
-        return Edges(matrix.row, matrix.col, matrix.data), array.shape[0]
+        return Listed(matrix.row, matrix.col, matrix.data), array.shape[0]
     is_pair_per_row = array.shape[-1] == 2 and (name.lower() == "edges" or len(array) != 2)
     ends = array.T if is_pair_per_row else array
     weight, weights = store.require([named], "Correct --data.weight.") if named else store.take(WEIGHTS)
@@ -196,10 +196,10 @@ def _edges(store: _Store, reading: Reading) -> tuple[Edges | None, int]:
     if ends.shape != (2, len(weights)) or ends.dtype.kind not in "iu" or weights.dtype.kind not in "biuf":
         raise GraphSSLError(f"{store.origin} needs '{name}' as E pairs of integers from 0, and E weights or none.")
     reading.notes.append(f"Edge weights: {weight or 'none, so each edge weighs 1'}")
-    return Edges(ends[0], ends[1], weights), 0
+    return Listed(ends[0], ends[1], weights), 0
 
 
-def _check_edges(origin: str, edges: Edges, size: int) -> None:
+def _check_edges(origin: str, edges: Listed, size: int) -> None:
     sources, targets, weights = edges
     outside = (np.minimum(sources, targets) < 0) | (np.maximum(sources, targets) >= size)
     for wrong, problem in [

@@ -9,12 +9,12 @@ import pandas as pd
 from graphssl.data.encoding import (
     NEARLY_UNIQUE,
     READING,
-    TEXT_COLUMNS,
     Encoder,
     abridged,
     feature_columns,
     natural_order,
 )
+from graphssl.data.node_table import NodeTable
 from graphssl.data.options import listed
 from graphssl.data.own import numbers
 from graphssl.data.own.dates import as_dates, holds_dates
@@ -28,7 +28,7 @@ _DRAWING = {"r", "g", "b", "x", "y", "z", "size"}
 _COLOUR = re.compile(r"#[\da-f]{6,8}|rgba?\(.*\)|", re.IGNORECASE)
 
 
-def training_attributes(table: Table, keys: set[str], reading: Reading) -> pd.DataFrame | None:
+def training_attributes(table: Table, keys: set[str], reading: Reading) -> NodeTable | None:
     """Every column but `keys`, which say who a node is, what its class is, or where it is in the split."""
     text, categorical = reading.columns(table, "text"), {*reading.columns(table, "categorical"), *table.categorical}
     if clashes := keys.intersection(reading.kept(table)):
@@ -62,13 +62,10 @@ def training_attributes(table: Table, keys: set[str], reading: Reading) -> pd.Da
     frame = _frame(table, {name: columns[name] for name in names}, reading)
     signed = [name for name, column in frame.items() if column.dtype == np.float64 and (column.to_numpy() < 0).any()]
     lists = {name_key(name): columns[name].shape[1] for name in numeric if columns[name].ndim > 1}
-    frame.attrs = {TEXT_COLUMNS: text, READING: {"dates": dates, "signed": signed, "lists": lists}}
-    return frame if columns else None
+    return NodeTable(frame, text, {"dates": dates, "signed": signed, "lists": lists}) if columns else None
 
 
-def new_attributes(
-    table: Table, keys: set[str], encoder: Encoder, reading: Reading
-) -> pd.DataFrame | np.ndarray | None:
+def new_attributes(table: Table, keys: set[str], encoder: Encoder, reading: Reading) -> NodeTable | np.ndarray | None:
     """The columns that `encoder` was fitted on, under the names and with the types that they had then."""
     others = [name for name in table.columns if name not in keys]
     _blank_missing(table, others, reading)
@@ -100,7 +97,7 @@ def new_attributes(
             reading.notes.append(f"Not seen in training, so read as blank in '{name}': {abridged(unseen)}")
     if unused := natural_order(table.columns.keys() - {*keys, *found.values()}):
         reading.notes.append(f"Columns that the run does not use: {abridged(unused)}")
-    return _frame(table, columns, reading)
+    return NodeTable(_frame(table, columns, reading))
 
 
 def _without_lookalikes(table: Table, names: list[str], reading: Reading) -> list[str]:

@@ -4,13 +4,12 @@ import re
 
 import numpy as np
 import pandas as pd
-import scipy.sparse as sp
 
+from graphssl.data.edges import Edges
 from graphssl.data.encoding import abridged
-from graphssl.data.graph import undirected
 from graphssl.data.own.conversions import matrix_as_edges
 from graphssl.data.own.numbers import as_numbers, number
-from graphssl.data.own.reading import Edges, Reading
+from graphssl.data.own.reading import Listed, Reading
 from graphssl.data.own.spelling import gist, id_key, positions
 from graphssl.data.own.table import Table, counted, each, first, quoted
 from graphssl.errors import GraphSSLError
@@ -18,7 +17,7 @@ from graphssl.errors import GraphSSLError
 USUAL_ENDS = [("source", "target"), ("from", "to"), ("src", "dst"), (":start_id", ":end_id")]
 
 
-def table_edges(table: Table, nodes: Table, ids: list[str], reading: Reading) -> tuple[Edges, list[str]]:
+def table_edges(table: Table, nodes: Table, ids: list[str], reading: Reading) -> tuple[Listed, list[str]]:
     """The edges between the nodes that `ids` names, and the ids of any nodes that they add."""
     options, notes = reading.options, reading.notes
     source, target = _end_columns(table, ids, reading)
@@ -33,7 +32,7 @@ def table_edges(table: Table, nodes: Table, ids: list[str], reading: Reading) ->
             pair = f"{quoted(ends[first(matched)])} as {quoted(ids[indices[first(matched)]])}"
             notes.append(f"Merged spellings of ids in the edges (--data.exact true keeps them apart), such as {pair}")
     if not (unknown := indices < 0).any():
-        return Edges(indices[::2], indices[1::2], weights), []
+        return Listed(indices[::2], indices[1::2], weights), []
 
     codes, strangers = pd.factorize(each(str if options.exact else id_key, ends[unknown]))
     keep = ~(unknown[::2] | unknown[1::2])
@@ -54,9 +53,9 @@ def table_edges(table: Table, nodes: Table, ids: list[str], reading: Reading) ->
     if options.unknown_nodes == "add":
         indices[unknown] = len(ids) + codes
         notes.append(f"Added {counted(len(strangers), 'node')} that only edges name: {abridged(strangers, 5)}")
-        return Edges(indices[::2], indices[1::2], weights), strangers.tolist()
+        return Listed(indices[::2], indices[1::2], weights), strangers.tolist()
     notes.append(f"Dropped {counted(int((~keep).sum()), 'edge')} to unknown nodes: {abridged(strangers, 5)}")
-    return Edges(indices[::2][keep], indices[1::2][keep], weights[keep]), []
+    return Listed(indices[::2][keep], indices[1::2][keep], weights[keep]), []
 
 
 def _other_spelling(nodes: Table, ids: list[str], ends: np.ndarray, strangers: np.ndarray) -> str | None:
@@ -150,15 +149,15 @@ def _weights(table: Table, ends: list[str], reading: Reading) -> np.ndarray:
     return np.nan_to_num(weights.ravel(), nan=1)
 
 
-def merged(lists: list[Edges], num_nodes: int, reading: Reading) -> sp.csr_array:
+def merged(lists: list[Listed], num_nodes: int, reading: Reading) -> Edges:
     if not lists:
-        return sp.csr_array((num_nodes, num_nodes), dtype=np.float32)
+        return Edges.none(num_nodes)
     sources, targets, weights = map(np.concatenate, zip(*lists, strict=True))
     is_summed = reading.options.repeated_edges == "sum"
-    adjacency = undirected(sources, targets, num_nodes, weights, np.add if is_summed else np.maximum)
+    edges = Edges(num_nodes, sources, targets, weights, sums_repeats=is_summed)
     is_loop = sources == targets
     loops, weightless = int(is_loop.sum()), int((~is_loop & (weights.astype(np.float32) == 0)).sum())
-    if duplicates := len(is_loop) - loops - weightless - adjacency.nnz // 2:
+    if duplicates := len(is_loop) - loops - weightless - edges.pairs.upper.nnz:
         how = (
             "adding their weights" if is_summed else "keeping the largest weight (--data.repeated_edges sum adds them)"
         )
@@ -167,4 +166,4 @@ def merged(lists: list[Edges], num_nodes: int, reading: Reading) -> sp.csr_array
         reading.notes.append(f"Dropped {counted(loops, 'self-loop')}")
     if weightless:
         reading.notes.append(f"Dropped {counted(weightless, 'edge')} of weight zero")
-    return adjacency
+    return edges

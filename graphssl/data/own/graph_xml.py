@@ -10,7 +10,7 @@ from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-Record = dict[str, Any]
+Fields = dict[str, Any]
 
 TYPES: dict[str, Callable[[str], Any]] = {
     **dict.fromkeys(("int", "integer", "long"), int),
@@ -19,7 +19,7 @@ TYPES: dict[str, Callable[[str], Any]] = {
 }
 
 
-def read_xml(content: str | bytes) -> tuple[list[tuple[Any, Record]], list[tuple[Any, Any, Record]], list[str]]:
+def read_xml(content: str | bytes) -> tuple[list[tuple[Any, Fields]], list[tuple[Any, Any, Fields]], list[str]]:
     """Each node's key and attributes, each edge's ends and attributes, and the names of the graph's own."""
     root = ElementTree.fromstring(content)
     for element in root.iter():
@@ -35,7 +35,7 @@ def read_xml(content: str | bytes) -> tuple[list[tuple[Any, Record]], list[tuple
     return nodes, edges, [names.get(data.get("key")) or data.get("key", "") for data in root.findall("graph/data")]
 
 
-def _recorder(root: Element, kind: str) -> Callable[[Element], Record]:
+def _recorder(root: Element, kind: str) -> Callable[[Element], Fields]:
     """A function that gives the attributes of a node or of an edge."""
     declared = [key for key in root.findall("key") if key.get("for", "all") in (kind, "all")]
     declared += root.findall(f"graph/attributes[@class='{kind}']/attribute")
@@ -48,14 +48,14 @@ def _recorder(root: Element, kind: str) -> Callable[[Element], Record]:
         if (default := key.findtext("default"))
     }
 
-    def record(element: Element) -> Record:
+    def record(element: Element) -> Fields:
         # GEXF keeps a caption and a weight in the tag itself. A declared attribute of the same name comes first.
         own = {
             f"viz.{name}" if kind == "node" and name in taken else name: _typed(text, "double" * (name == "weight"))
             for name, text in element.attrib.items()
             if name not in ("id", "source", "target") and "." not in name
         }
-        values: Record = {}
+        values: Fields = {}
         for child in [*element, *element.iterfind("attvalues/attvalue")]:
             key = child.get("key") or child.get("for") or child.get("id", "")
             if child.tag == "data" and len(child):  # yEd's drawing, which holds the caption.

@@ -12,7 +12,7 @@ import numpy as np
 from graphssl.data.encoding import abridged
 from graphssl.data.options import GRAPH_SUFFIXES, FileOptions, format_suffix
 from graphssl.data.own.conversions import refuse_other_formats
-from graphssl.data.own.graph_xml import Record, read_xml
+from graphssl.data.own.graph_xml import Fields, read_xml
 from graphssl.data.own.inputs import parsing, read_bytes, read_text
 from graphssl.data.own.reading import Parts
 from graphssl.data.own.table import Table, from_records, name_key, texts
@@ -48,7 +48,7 @@ def from_networkx(origin: str, graph: nx.Graph) -> Parts:
     return _parts(origin, nodes, edge_table(origin, edges), list(map(str, graph.graph)))
 
 
-def edge_table(origin: str, edges: Collection[tuple[Any, Any, Record]]) -> Table:
+def edge_table(origin: str, edges: Collection[tuple[Any, Any, Fields]]) -> Table:
     ends = {"source": texts(edge[0] for edge in edges), "target": texts(edge[1] for edge in edges)}
     places = [f"{source} to {target}" for source, target in zip(*ends.values(), strict=True)]
     table = from_records(origin, [edge[2] for edge in edges], "edge", places)
@@ -88,7 +88,7 @@ def _read_node_link(origin: str, graph: Any, options: FileOptions) -> Parts:
     return _parts(origin, list(zip(keys, nodes, strict=True)), table, list(own))
 
 
-def _parts(origin: str, nodes: list[tuple[Any, Record]], edges: Table, unused: list[str]) -> Parts:
+def _parts(origin: str, nodes: list[tuple[Any, Fields]], edges: Table, unused: list[str]) -> Parts:
     """Edges refer to the nodes' keys. The nodes are named by their attribute `id`, or else by those keys."""
     keys = texts(key for key, _ in nodes)
     table = from_records(origin, [attributes for _, attributes in nodes], "node", keys.tolist())

@@ -8,10 +8,10 @@ from typing import Any
 
 import networkx as nx
 import numpy as np
-import pandas as pd
 
 from graphssl.data.encoding import READING, Encoder, abridged, feature_columns
-from graphssl.data.graph import UNLABELLED, Matrix, Source
+from graphssl.data.graph import UNLABELLED, Source
+from graphssl.data.node_table import Attributes, NodeTable, take_rows
 from graphssl.data.options import COMPRESSED_SUFFIXES, FileOptions
 from graphssl.data.own.arrays import read_array_file, read_pyg
 from graphssl.data.own.attributes import new_attributes, training_attributes
@@ -40,14 +40,14 @@ def read_own(options: FileOptions) -> Source:
     reading.notes[:0] = [f"Node ids: column '{ids}'", f"Labels: column '{label}'"]
     labels, class_names = node_labels(table, label, reading)
     splits, split_columns = given_splits(table, labels, reading)
-    attributes = parts.matrix
+    attributes: Attributes = parts.matrix
     if attributes is None:
         attributes = training_attributes(table, {ids, label, *split_columns}, reading)
     source = _source(parts, names, attributes, reading)
     source.labels[: len(labels)], source.class_names, source.splits = labels, class_names, splits
     refuse_totals_row(table, names, labels, source.adjacency)
-    if isinstance(source.attributes, pd.DataFrame):
-        source.attributes.attrs[READING]["settled"] = reading.settled
+    if isinstance(source.attributes, NodeTable):
+        source.attributes.reading["settled"] = reading.settled
     return source
 
 
@@ -58,7 +58,8 @@ def read_new(options: FileOptions, encoder: Encoder) -> Source:
         reading = replace(reading, options=replace(options, exact=True), is_format_1=True)
     numeric, strings = feature_columns(encoder)
     parts = _read_parts(numeric + strings, reading)
-    table, attributes = parts.nodes, parts.matrix
+    table = parts.nodes
+    attributes: Attributes = parts.matrix
     ids, names = _identify(table, reading)
     if attributes is None:
         keys = [ids, options.label or parts.label, options.split_column or "split", *mask_columns(table)]
@@ -77,7 +78,7 @@ def _identify(table: Table, reading: Reading) -> tuple[str, list[str]]:
     return column, names
 
 
-def _source(parts: Parts, names: list[str], attributes: pd.DataFrame | Matrix | None, reading: Reading) -> Source:
+def _source(parts: Parts, names: list[str], attributes: Attributes, reading: Reading) -> Source:
     """The graph with no labels yet. Nodes that only the edges name follow those of the table."""
     keys = names if parts.keys is None else node_names(parts.keys, "id", reading.options.exact)
     lists, added = [], list[str]()
@@ -87,13 +88,11 @@ def _source(parts: Parts, names: list[str], attributes: pd.DataFrame | Matrix | 
             added += strangers
         lists.append(edges)
     names = names + added
-    if added and isinstance(attributes, pd.DataFrame):
-        attributes = attributes.reindex(range(len(names)))
-    elif added and attributes is not None:
-        attributes = np.pad(attributes, [(0, len(added)), (0, 0)], constant_values=np.nan)
-    adjacency, labels = merged(lists, len(names), reading), np.full(len(names), UNLABELLED)
+    if added:
+        attributes = take_rows(attributes, np.r_[: len(names) - len(added), np.full(len(added), -1)])
+    graph, labels = merged(lists, len(names), reading), np.full(len(names), UNLABELLED)
     name, notes = _name(reading.options), list(dict.fromkeys(reading.notes + parts.nodes.notes))
-    return Source(name, names, adjacency, attributes, labels, [], notes=notes, has_edge_table=bool(lists))
+    return Source(name, np.array(names, object), graph, attributes, labels, [], notes=notes, has_edge_table=bool(lists))
 
 
 def _read_parts(wanted: list[str], reading: Reading) -> Parts:

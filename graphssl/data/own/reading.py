@@ -11,7 +11,7 @@ from graphssl.data.own.table import Cell, Table
 from graphssl.errors import GraphSSLError
 
 
-class Edges(NamedTuple):
+class Listed(NamedTuple):
     """Edges as they were listed, between node indices."""
 
     sources: np.ndarray
@@ -29,7 +29,7 @@ class Parts(NamedTuple):
     """
 
     nodes: Table
-    edges: list[Table | Edges]
+    edges: list[Table | Listed]
     keys: Table | None = None
     label: str = "label"
     matrix: Matrix | None = None

@@ -1,0 +1,142 @@
+"""The edge table as it was listed, and the symmetric graph that the papers' models read."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from graphssl.digests import digest
+
+FORWARD, BACKWARD = 1, 2  # Bits that say whether a pair is listed from its lower node, or from its higher one.
+
+
+class Pairs(NamedTuple):
+    """Each distinct pair of nodes once, as the upper triangle of the adjacency, with the `ways` it is listed."""
+
+    upper: sp.csr_array
+    ways: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Edges:
+    """A row per edge, between node indices. Self-loops and edges of weight zero are in no derived matrix.
+
+    Attributes:
+        weights: None if each edge weighs 1.
+        declared_directed: What the user or the file says of direction, if anything.
+        relations: Each edge's type.
+        columns: Numbers to learn from, with a row per edge, and NaN where one is not known.
+        times: When each edge arose. Once a timed graph is unrolled, this is measured back from its snapshot's date.
+        sums_repeats: A pair that is listed several times weighs the sum of its weights, and not the largest.
+        is_pyg: They are a PyG `Data`'s, which a plain module gets as they are.
+    """
+
+    num_nodes: int
+    sources: np.ndarray
+    targets: np.ndarray
+    weights: np.ndarray | None = None
+    declared_directed: bool | None = False
+    relations: pd.Categorical | None = None
+    columns: dict[str, np.ndarray] = field(default_factory=dict)
+    times: np.ndarray | None = None
+    sums_repeats: bool = False
+    is_pyg: bool = False
+
+    @classmethod
+    def of_matrix(cls, matrix: sp.sparray) -> "Edges":
+        """The undirected edges of an adjacency matrix."""
+        entries = sp.coo_array(matrix)
+        return cls(entries.shape[0], entries.row, entries.col, entries.data)
+
+    @classmethod
+    def none(cls, num_nodes: int) -> "Edges":
+        return cls(num_nodes, np.arange(0), np.arange(0))
+
+    def __len__(self) -> int:
+        return len(self.sources)
+
+    def __getitem__(self, rows: np.ndarray) -> "Edges":
+        optional = {name: getattr(self, name) for name in ("sources", "targets", "weights", "relations", "times")}
+        return replace(
+            self,
+            **{name: column[rows] for name, column in optional.items() if column is not None},
+            columns={name: column[rows] for name, column in self.columns.items()},
+        )
+
+    def renumbered(self, numbers: np.ndarray, num_nodes: int) -> "Edges":
+        """Node i becomes `numbers[i]`. A node whose number is negative goes, with its edges."""
+        sources, targets = numbers[self.sources], numbers[self.targets]
+        moved = replace(self, num_nodes=num_nodes, sources=sources, targets=targets, declared_directed=self.is_directed)
+        return moved if numbers.min(initial=0) >= 0 else moved[(sources >= 0) & (targets >= 0)]
+
+    @property
+    def is_tie(self) -> np.ndarray:
+        """Which rows join two nodes with a weight above zero."""
+        joins_two = self.sources != self.targets
+        return joins_two if self.weights is None else joins_two & (self.weights.astype(np.float32) > 0)
+
+    @cached_property
+    def pairs(self) -> Pairs:
+        """However often a pair is listed, and in whichever direction, it becomes one edge."""
+        is_tie = self.is_tie
+        keys = np.minimum(self.sources, self.targets).astype(np.int64, copy=False)
+        keys <<= 31
+        keys |= np.maximum(self.sources, self.targets).astype(np.int64, copy=False)
+        keys <<= 1
+        keys |= self.sources > self.targets
+        keys = keys if is_tie.all() else keys[is_tie]
+        weights = np.ones(len(keys), np.float32) if self.weights is None else self.weights[is_tie].astype(np.float32)
+        if (weights != weights[:1]).any():
+            weights = weights[np.argsort(keys)]
+        keys.sort()
+        ways = (keys.astype(np.uint8) & 1) + FORWARD
+        keys >>= 1
+        is_first = np.ones(len(keys), bool)
+        np.not_equal(keys[1:], keys[:-1], out=is_first[1:])
+        # Rows that repeat a pair are folded into its first, which is quick where they are few.
+        repeats = np.flatnonzero(~is_first)
+        owners = repeats - np.arange(1, len(repeats) + 1)
+        keys, merged_ways, merged_weights = keys[is_first], ways[is_first], weights[is_first]
+        merged_ways[owners[ways[repeats] == BACKWARD]] |= BACKWARD
+        (np.add if self.sums_repeats else np.maximum).at(merged_weights, owners, weights[repeats])
+        starts = np.searchsorted(keys, np.arange(self.num_nodes + 1) << 31).astype(sp.get_index_dtype(maxval=len(keys)))
+        parts = merged_weights, keys.astype(np.int32) & (2**31 - 1), starts
+        return Pairs(sp.csr_array(parts, shape=(self.num_nodes, self.num_nodes)), merged_ways)
+
+    @cached_property
+    def symmetric(self) -> sp.csr_array:
+        """Float32 weights, with sorted indices and an empty diagonal."""
+        return (self.pairs.upper + self.pairs.upper.T).tocsr()
+
+    @cached_property
+    def reciprocal_pairs(self) -> int:
+        return int(np.count_nonzero(self.pairs.ways == FORWARD | BACKWARD))
+
+    @property
+    def is_directed(self) -> bool:
+        """An undirected list names each pair once, often in an order that tells the class, or else both ways."""
+        if self.declared_directed is not None:
+            return self.declared_directed
+        return 0 < self.reciprocal_pairs < self.pairs.upper.nnz
+
+    @cached_property
+    def details_digest(self) -> str:
+        """A hash of all that `symmetric` leaves out, whatever the order of the rows. Empty if there is nothing."""
+        details = {
+            "relation": self.relations,
+            "time": self.times,
+            **{f"column {k}": v for k, v in self.columns.items()},
+        }
+        details = {name: column for name, column in details.items() if column is not None}
+        if not details and self.weights is None:
+            return digest(self.pairs.ways) if self.is_directed else ""
+        if not (details or self.is_directed):
+            return ""
+        ends = np.array([self.sources, self.targets], np.int64)
+        rows = pd.DataFrame((ends if self.is_directed else np.sort(ends, axis=0)).T)
+        rows = rows.assign(weight=1.0 if self.weights is None else self.weights.astype(float), **details)
+        hashes = pd.util.hash_pandas_object(rows[self.is_tie], index=False).to_numpy()
+        return digest([str(self.is_directed), *details], np.sort(hashes))

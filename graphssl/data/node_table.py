@@ -1,0 +1,36 @@
+"""The columns of a node table, typed but not yet encoded."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+
+@dataclass(frozen=True)
+class NodeTable:
+    """A numeric column holds numbers, and a categorical one categories. The encoder tells what other strings are.
+
+    Attributes:
+        text: The columns that the user declared to be free text.
+        reading: How the cells were read, as JSON values. A run keeps it, to read new rows alike.
+    """
+
+    frame: pd.DataFrame
+    text: list[str] = field(default_factory=list)
+    reading: dict[str, Any] = field(default_factory=dict)
+
+
+Attributes: TypeAlias = NodeTable | sp.csr_array | np.ndarray | None
+
+
+def take_rows(attributes: Attributes, rows: np.ndarray) -> Attributes:
+    """The attributes of these rows. Row -1 has only missing values, or no counts."""
+    if isinstance(attributes, NodeTable):
+        return replace(attributes, frame=attributes.frame.reindex(rows).reset_index(drop=True))
+    if isinstance(attributes, np.ndarray):
+        return np.where(rows[:, None] < 0, np.nan, attributes[rows])
+    if attributes is None:
+        return None
+    return sp.vstack([attributes, sp.csr_array((1, attributes.shape[1]), dtype=attributes.dtype)], "csr")[rows]

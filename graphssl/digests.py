@@ -1,0 +1,32 @@
+"""Short hashes of data, which tell runs and data sets apart."""
+
+import hashlib
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import scipy.sparse as sp
+
+
+def digest(*parts: sp.csr_array | np.ndarray | list[str] | bytes | None) -> str:
+    """A short hash of the parts' contents, whatever their memory layout."""
+    state = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, list | bytes):
+            state.update("\0".join(part).encode() if isinstance(part, list) else part)
+        elif isinstance(part, np.ndarray):
+            state.update(str(part.shape).encode())
+            state.update(np.ascontiguousarray(part).data)
+        elif part is not None:
+            indices = (part.indptr.astype(np.int64), part.indices.astype(np.int32, copy=False))
+            state.update(digest([str(part.shape)], *indices, part.data).encode())
+        state.update(b"|")
+    return state.hexdigest()[:16]
+
+
+def spelt_out(names: np.ndarray) -> bytes | list[str]:
+    """Ids as `digest` takes them. The number 7 and the text "7" are the same node."""
+    if names.dtype.kind not in "iu":
+        return list(map(str, names.tolist()))
+    texts = pa.LargeListArray.from_arrays([0, len(names)], pa.array(names).cast(pa.large_string()))
+    return pc.binary_join(texts, pa.scalar("\0", pa.large_string()))[0].as_buffer().to_pybytes()
