@@ -12,6 +12,7 @@ dependencies:
   - joblib>=1.4
   - lightgbm>=4.5
   - lightning>=2.6,<3,!=2.6.2,!=2.6.3
+  - markupsafe>=2.1
   - matplotlib-base>=3.9
   - networkx>=3.6
   - numpy>=2.2
@@ -30,6 +31,8 @@ dependencies:
   - rich>=13
   - scikit-learn>=1.5
   - scipy>=1.15
+  - threadpoolctl>=3.1
+  - torchmetrics>=1.4
   - pip
   - pip:
       - --editable .  # Also brings clevercsv and wandb.

@@ -22,7 +22,7 @@ from graphssl.experiments.prediction import apply_run
 from graphssl.experiments.run import train
 from graphssl.experiments.settings import merge, resolve, with_configs
 from graphssl.experiments.tuning import Tuning, run_tuning
-from graphssl.models.code_hash import object_hash
+from graphssl.models.outside.code_hash import object_hash
 from graphssl.reporting.page import run_summary
 from graphssl.reporting.report import Report, build_report
 from graphssl.runs.record import Record

@@ -18,10 +18,15 @@ def digest(*parts: sp.csr_array | np.ndarray | list[str] | bytes | None) -> str:
             state.update(str(part.shape).encode())
             state.update(np.ascontiguousarray(part).data)
         elif part is not None:
-            indices = (part.indptr.astype(np.int64), part.indices.astype(np.int32, copy=False))
-            state.update(digest([str(part.shape)], *indices, part.data).encode())
+            state.update(sparse_digest(part).encode())
         state.update(b"|")
     return state.hexdigest()[:16]
+
+
+def sparse_digest(matrix: sp.csr_array) -> str:
+    """As a part of a larger digest, this stands for the matrix."""
+    indices = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False)
+    return digest([str(matrix.shape)], *indices, matrix.data)
 
 
 def spelt_out(names: np.ndarray) -> bytes | list[str]:

@@ -21,6 +21,10 @@ class GraphSSLError(Exception):
         return worded(self.message)
 
 
+class OutOfGPUMemory(GraphSSLError):
+    """A job that shared its GPU may still fit on it alone."""
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> GraphSSLError:
     """The error for a mistyped name: it offers the nearest known name, or else all of them."""
     choices = list(known)

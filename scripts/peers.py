@@ -10,104 +10,26 @@ from collections.abc import Callable
 from copy import deepcopy
 from functools import partial
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 import torch.nn.functional as F
-from gensim.models import Word2Vec
-from torch import Tensor, nn
+from pyg_networks import NETWORKS, Inputs, PyGGCN
 from torch.utils.benchmark import Timer
-from torch_geometric.nn import GCNConv, SimpleConv
-from torch_geometric.utils import degree, to_torch_csr_tensor
 
 from graphssl import GraphDataModule
 from graphssl.data.batches import Batch
 from graphssl.data.sparse import SparseMatrix
-from graphssl.metrics import Metric, score
+from graphssl.metrics import score
 from graphssl.models import DeepWalk
-from graphssl.models.contexts import Walker
-from graphssl.models.layers import table_group
+from graphssl.models.parts.layers import table_group
+from graphssl.models.parts.walks import Walker
+from graphssl.training.replay import Replayed, own_stream
 
 LAYOUTS = list(product(("dense", "sparse"), ("COO", "CSR")))
+CPU = torch.device("cpu")
 TRIAL_EPOCHS, TRIAL_NOISE = 8, 1.5
 warnings.filterwarnings("ignore", "Sparse")
-
-
-class Inputs(NamedTuple):
-    x: Tensor
-    edges: Tensor
-    log_degrees: Tensor
-    y: Tensor
-    train: Tensor
-    val: Tensor
-    metric: Metric
-
-    @classmethod
-    def of(cls, data: GraphDataModule, row_norm: Any, features: str, edges: str) -> "Inputs":
-        graph, split = data.on_device(torch.device("cpu")), data.graph.split
-        x = graph.features(row_norm).to_dense()
-        return cls(
-            x.to_sparse_csr() if features == "sparse" else x,
-            to_torch_csr_tensor(graph.edge_index, size=len(x)) if edges == "CSR" else graph.edge_index,
-            degree(graph.edge_index[0], len(x)).log1p()[:, None] / 4,
-            torch.tensor(data.graph.source.labels),
-            torch.tensor(split.train),
-            torch.tensor(split.val),
-            data.graph.metric,
-        )
-
-
-def drop_features(x: Tensor, rate: float, training: bool) -> Tensor:
-    if x.layout == torch.strided or not (training and rate):
-        return F.dropout(x, rate, training)
-    return torch.sparse_csr_tensor(x.crow_indices(), x.col_indices(), F.dropout(x.values(), rate), x.shape)
-
-
-class PyGGCN(nn.Module):
-    validation_interval = 1
-
-    def __init__(self, features: int, classes: int, options: dict[str, Any], cached: bool = True) -> None:
-        super().__init__()
-        self.options, hidden = options, options["hidden"]
-        self.first, self.second = GCNConv(features, hidden, cached=cached), GCNConv(hidden, classes, cached=cached)
-
-    def forward(self, inputs: Inputs, nodes: Tensor) -> tuple[Tensor, Tensor]:
-        hidden = self.first(drop_features(inputs.x, self.options["input_dropout"], self.training), inputs.edges)
-        return self.second(F.dropout(hidden.relu(), self.options["dropout"], self.training), inputs.edges)[nodes], nodes
-
-
-class PyGBlock(nn.Module):
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.norm, self.mean = nn.LayerNorm(width), SimpleConv("mean")
-        self.own, self.neighbours = nn.Linear(width, width), nn.Linear(width, width, bias=False)
-        self.standardise = nn.BatchNorm1d(width, momentum=0.5, affine=False)
-
-    def forward(self, state: Tensor, edges: Tensor) -> Tensor:
-        z = self.norm(state)
-        return (self.own(z) + self.neighbours(self.standardise(self.mean(z, edges)))).relu()
-
-
-class PyGResGNN(nn.Module):
-    validation_interval = 4
-
-    def __init__(self, features: int, classes: int, options: dict[str, Any]) -> None:
-        super().__init__()
-        self.options, hidden = options, options["hidden"]
-        self.features, self.degree = nn.Linear(features, hidden), nn.Linear(1, hidden)
-        self.labels, self.output = nn.Embedding(classes, hidden), nn.Linear(hidden, classes)
-        self.norm, self.blocks = nn.LayerNorm(hidden), nn.ModuleList(PyGBlock(hidden) for _ in range(options["layers"]))
-
-    def forward(self, inputs: Inputs, nodes: Tensor) -> tuple[Tensor, Tensor]:
-        shown = inputs.train
-        if self.training:
-            is_shown = torch.rand(len(nodes)) < self.options["shown_labels"]
-            shown, nodes = nodes[is_shown], nodes[~is_shown]
-        state = self.features(drop_features(inputs.x, self.options["input_dropout"], self.training))
-        state = (state + self.degree(inputs.log_degrees)).index_add(0, shown, self.labels(inputs.y[shown]))
-        for block in self.blocks:
-            state = state + F.dropout(block(state, inputs.edges), self.options["dropout"], self.training)
-        return self.output(self.norm(state[nodes])), nodes
 
 
 def train(network: Any, inputs: Inputs, epochs: int, fused: bool = True) -> dict[str, float]:
@@ -122,20 +44,57 @@ def train(network: Any, inputs: Inputs, epochs: int, fused: bool = True) -> dict
         if epoch % network.validation_interval == 0:
             with torch.no_grad():
                 logits, nodes = network.eval()(inputs, inputs.val)
-            if (latest := score(inputs.metric, inputs.y[nodes].numpy(), logits.log_softmax(1).numpy())) > best:
+            if (
+                latest := score(inputs.metric, inputs.y[nodes].cpu().numpy(), logits.log_softmax(1).cpu().numpy())
+            ) > best:
                 best, weights = latest, deepcopy(network.state_dict())
     network.load_state_dict(weights)
     return {"seconds": time.perf_counter() - started, "val_score": best}
 
 
-def pyg_at_its_best(model: str, data: GraphDataModule, options: dict[str, Any]) -> dict[str, Callable[[], Any]]:
+def train_captured(network: Any, inputs: Inputs, epochs: int) -> dict[str, float]:
+    """Each epoch is one CUDA graph, which also keeps the best weights by accuracy without waiting for the device."""
+    options, device = network.options, inputs.y.device
+    optimizer = torch.optim.Adam(
+        network.parameters(),
+        options["lr"],
+        weight_decay=options["weight_decay"],
+        fused=True,
+        capturable=inputs.y.is_cuda,
+    )
+    best, weights = torch.zeros((), device=device), deepcopy(network.state_dict())
+
+    def epoch() -> None:
+        optimizer.zero_grad()
+        F.cross_entropy(network.train()(inputs, inputs.train)[0], inputs.y[inputs.train]).backward()
+        optimizer.step()
+        with torch.no_grad():
+            accuracy = (network.eval()(inputs, inputs.val)[0].argmax(1) == inputs.y[inputs.val]).float().mean()
+            for name, latest in network.state_dict().items():
+                weights[name].copy_(torch.where(accuracy > best, latest, weights[name]))
+            best.copy_(best.maximum(accuracy))
+
+    with own_stream(device):
+        started, replayed = time.perf_counter(), Replayed(epoch, torch.Generator(device))
+        for _ in range(epochs):
+            replayed()
+        val_score, seconds = best.item(), time.perf_counter() - started
+        del replayed
+    return {"seconds": seconds, "val_score": val_score}
+
+
+def pyg_at_its_best(
+    model: str, data: GraphDataModule, options: dict[str, Any], device: torch.device = CPU, captured: bool = False
+) -> dict[str, Callable[[], Any]]:
     """A function that trains, for each layout that a short trial cannot tell from the fastest."""
 
     def run(inputs: Inputs, epochs: int) -> dict[str, float]:
-        network = {"gcn": PyGGCN, "resgnn": PyGResGNN}[model](data.shape["features"], data.shape["classes"], options)
-        return train(network, inputs, epochs)
+        network = NETWORKS[model](data.shape["features"], data.shape["classes"], options).to(device)
+        return (train_captured if captured else train)(network, inputs, epochs)
 
-    layouts = {layout: Inputs.of(data, options["row_norm"], *layout) for layout in LAYOUTS}
+    # Attention needs each edge's two ends, and a sparse tensor that is built in each step cannot be captured.
+    usable = LAYOUTS[:1] if captured else [each for each in LAYOUTS if model != "gat" or each[1] == "COO"]
+    layouts = {layout: Inputs.of(data, options["row_norm"], *layout, device) for layout in usable}
     epochs = min(TRIAL_EPOCHS, options["epochs"])
     seconds = {layout: min(run(inputs, epochs)["seconds"] for _ in range(2)) for layout, inputs in layouts.items()}
     return {
@@ -149,7 +108,7 @@ def pyg_example(data: GraphDataModule, epochs: int) -> float:
     """The seconds of PyG's examples/gcn.py, which has dense features and none of those choices."""
     options = {"hidden": 16, "input_dropout": 0.5, "dropout": 0.5, "lr": 0.01, "weight_decay": 5e-4}
     network = PyGGCN(data.shape["features"], data.shape["classes"], options, cached=False)
-    return train(network, Inputs.of(data, "sum", "dense", "COO"), epochs, fused=False)["seconds"]
+    return train(network, Inputs.of(data, "sum", "dense", "COO", CPU), epochs, fused=False)["seconds"]
 
 
 def pair_rates(name: str, steps: int) -> dict[str, Any]:
@@ -157,6 +116,8 @@ def pair_rates(name: str, steps: int) -> dict[str, Any]:
 
     Our time includes drawing the walks. gensim gets them ready-made, and keeps its default of five negatives.
     """
+    from gensim.models import Word2Vec  # A machine that times only its GPU need not have it.
+
     data, nobody = GraphDataModule(name), torch.arange(0)
     model, graph = DeepWalk(data.shape, pretrain_steps=steps), data.on_device(torch.device("cpu"))
     skip_gram = model.skip_gram
@@ -164,7 +125,7 @@ def pair_rates(name: str, steps: int) -> dict[str, Any]:
     started = time.perf_counter()
     for step in range(steps):
         optimizer.zero_grad()
-        model.losses(Batch(graph, nobody, nobody, step))["graph_context"].backward()
+        model.training_schedule.losses_at(step)(Batch(graph, nobody, nobody, step))["graph_context"].backward()
         optimizer.step()
     ours = time.perf_counter() - started
 

@@ -10,11 +10,11 @@ from tables import markdown
 import graphssl
 from graphssl.api import Result
 from graphssl.experiments.tuning import Tuning
+from graphssl.families import FAMILIES
 from graphssl.models import MODELS, between, model_class, preset
 from graphssl.reporting.report import Report
 from graphssl.testing import check_model, toy_source
 
-USES = {"features": "Features", "graph": "Graph", "joint": "Both"}
 NEW_NODES = {"features": "From features", "graph": "In a graph", "labels": "In the grown graph", None: "No"}
 PUBLIC: dict[str, list[Any]] = {
     "graphssl.": [
@@ -29,11 +29,17 @@ PUBLIC: dict[str, list[Any]] = {
 
 def models() -> str:
     shape, rows = graphssl.GraphDataModule(toy_source()).shape, []
-    for name in sorted(MODELS, key=lambda name: list(USES).index(model_class(name).family)):
+    for name in sorted(MODELS, key=lambda name: list(FAMILIES).index(model_class(name).family)):
         model = model_class(name)(shape)
         summary = " ".join(str(type(model).__doc__).split("\n\n")[0].split()).replace("|", r"\|")
         rows.append(
-            [f"`{name}`", USES[model.family], "Yes" if model.inductive else "No", NEW_NODES[model.need], summary]
+            [
+                f"`{name}`",
+                FAMILIES[model.family].uses.title(),
+                "Yes" if model.inductive else "No",
+                NEW_NODES[model.need],
+                summary,
+            ]
         )
     return markdown(["`--model`", "Uses", "Inductive", "Classifies new nodes", "What it is"], rows)
 

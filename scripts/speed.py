@@ -1,11 +1,12 @@
 """Time graphssl on an idle machine, and write the figures into the docs.
 
-    python scripts/speed.py                # everything
+    python scripts/speed.py                # all but gpu
     python scripts/speed.py peers calls    # some of it
 
-peers  Beside PyG and gensim, and the demo and a benchmark of 100 seeds.
+peers  Beside PyG and gensim, the demo, a benchmark of 100 seeds, two fits at once, and a large PyG Data.
 calls  Every model, command and reader, on a small and a large generated graph.
 scale  Time, memory and accuracy on 200,000 and on 2.4 million nodes, and the extraction task at a tenth of DIEL.
+gpu    The main models on a GPU, eager and replayed, beside PyG, eager and captured.
 """
 
 import argparse
@@ -13,6 +14,7 @@ import re
 import tempfile
 import time
 from contextlib import chdir
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -20,6 +22,7 @@ from typing import Any
 import hard_graph
 import peers
 import render
+import servers
 import torch
 from calls import calls
 from diel import Corpus
@@ -32,6 +35,7 @@ from graphssl.data.datasets.planetoid import CITATION_GRAPHS
 from graphssl.experiments.settings import resolve
 
 RESGNN = {"epochs": 100, "patience": None, "input_dropout": 0.0, "weight_decay": 1e-4}
+PYG_METHODS, WHOLE_SCHEDULE = ("gat", "appnp", "graphsage"), {"epochs": 100, "patience": None}
 SCALE_RUNS = {
     200_000: ["features", "gcn", "gcn, sampled", "resgnn", "grand_plus", "planetoid_t", "joint_trees", "auto"],
     2_400_000: ["gcn, sampled", "auto"],
@@ -67,6 +71,8 @@ def beside_peers(tiny: bool, own_graphs: list[Path]) -> dict[str, Any]:
         beside_pyg("resgnn", data, RESGNN | short, 1 if tiny else 3)
         for data in ["chameleon_filtered" if tiny else "tolokers", *own_graphs]
     ]
+    rows += [beside_pyg(model, names[-1], WHOLE_SCHEDULE | short, 1 if tiny else 3) for model in PYG_METHODS]
+    shared = [("gcn", "cora")] if tiny else [("gcn", "cora"), ("resgnn", "tolokers")]
     demo = re.findall(r'^graphssl (.*) "\$@"', Path(__file__).with_name("demo.sh").read_text(), re.MULTILINE)[0]
     return {
         "pyg": rows,
@@ -74,6 +80,8 @@ def beside_peers(tiny: bool, own_graphs: list[Path]) -> dict[str, Any]:
         "seeds": seeds,
         "benchmark_seconds": command_seconds(f"benchmark --models gcn --data cora --seeds {seeds}"),
         "demo_seconds": command_seconds(demo + " --dry_run" * tiny),
+        "shared_cores": [servers.on_shared_cores({"name": model, **short}, data) for model, data in shared],
+        "large_data": servers.on_a_large_data_object(5000 if tiny else 1_000_000, 1 if tiny else 3),
         "pairs_per_second": [peers.pair_rates(name, 2 if tiny else 500) for name in names],
         "products": peers.sparse_products(graphssl.GraphDataModule(names[-1])),
     }
@@ -114,7 +122,14 @@ def main() -> None:
     parser.add_argument("--tiny", action="store_true", help="a few steps of each, to check the script")
     arguments = parser.parse_args()
     tiny, results, graphs = arguments.tiny, arguments.results.resolve(), [path.resolve() for path in arguments.graph]
-    parts = {"peers": lambda: beside_peers(tiny, graphs), "calls": lambda: calls(tiny), "scale": lambda: scale(tiny)}
+    parts: dict[str, Any] = {
+        "peers": partial(beside_peers, own_graphs=graphs),
+        "calls": calls,
+        "scale": scale,
+        "gpu": servers.on_a_gpu,
+    }
+    if "gpu" in arguments.parts and not (tiny or torch.cuda.is_available()):
+        parser.error("PyTorch sees no GPU here")
     if tiny and results == render.RESULTS:
         parser.error("--tiny needs a --results folder of its own")
     if not parts.keys() >= set(arguments.parts):
@@ -122,7 +137,7 @@ def main() -> None:
     torch.set_num_threads(arguments.threads)
     for name in arguments.parts:
         with tempfile.TemporaryDirectory() as folder, chdir(folder):  # No run of an earlier timing is there to reuse.
-            save(results / "records" / f"{name}.json", parts[name]())
+            save(results / "records" / f"{name}.json", parts[name](tiny))
     render.write_all(results)
 
 

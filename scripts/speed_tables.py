@@ -38,16 +38,48 @@ def peers(measured: dict[str, Any]) -> str:
             for row in measured["pairs_per_second"]
         ),
     )
-    products = markdown(
-        ["Milliseconds for a sparse product", "`embedding_bag`", "`torch.sparse.mm`"],
-        ([name, *(f"{1000 * seconds:.2f}" for seconds in both)] for name, both in measured["products"].items()),
+    shared = markdown(
+        ["A default fit", "Alone (s)", "Beside a second one (s)", "Times as long"],
+        (
+            [
+                f"`{row['model']}` on {row['data']}",
+                *(f"{row[key]:.2f}" for key in ("alone", "beside_another")),
+                f"{row['beside_another'] / row['alone']:.1f}",
+            ]
+            for row in measured["shared_cores"]
+        ),
     )
+    large, products = measured["large_data"], _products(measured)
     benchmark, example = measured["benchmark_seconds"], measured["example_seconds"]
     return (
         f"{beside_pyg}\n"
         f"A `gcn` benchmark of {measured['seeds']} seeds on Cora takes {benchmark:.0f} s from start to table. That is "
         f"{benchmark / max(example, 0.1):.1f} runs of PyG's `examples/gcn.py`, which takes {example:.0f} s. "
-        f"The demo takes {measured['demo_seconds']:.0f} s.\n\n{rates}\n{products}\nMachine: {measured['machine']}.\n"
+        f"The demo takes {measured['demo_seconds']:.0f} s.\n\n"
+        f"A one-epoch `features` fit of a PyG `Data` with {large['nodes']:,} nodes and {large['edges']:,} edges takes "
+        f"{large['seconds']:.1f} s from the call to the written folder. PyG's `to_undirected` takes "
+        f"{large['pyg_seconds']:.1f} s on those edges.\n\n"
+        f"{shared}\n{rates}\n{products}\nMachine: {measured['machine']}.\n"
+    )
+
+
+def gpu(measured: dict[str, Any]) -> str:
+    ways = list(measured["runs"][0]["seconds"])
+    rows = (
+        [f"`{run['model']}`", run["data"], *("" if each is None else f"{each:.2f}" for each in run["seconds"].values())]
+        for run in measured["runs"]
+    )
+    return (
+        f"{markdown(['Model', 'Graph', *(f'{way} (s)' for way in ways)], rows)}\n"
+        f"A `gcn` benchmark of {measured['seeds']} seeds on Cora takes {measured['benchmark_seconds']:.0f} s.\n\n"
+        f"{_products(measured)}\nMachine: {measured['device']}, {measured['machine']}.\n"
+    )
+
+
+def _products(measured: dict[str, Any]) -> str:
+    return markdown(
+        ["Milliseconds for a sparse product", "graphssl", "`torch.sparse.mm`"],
+        ([name, *(f"{1000 * seconds:.2f}" for seconds in both)] for name, both in measured["products"].items()),
     )
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from extraction import summary as extraction_summary
 from scipy.stats import bootstrap, rankdata
 
+from graphssl.families import FAMILIES
 from graphssl.metrics import TITLES
 from graphssl.reporting.report import build_report
 from graphssl.reporting.statistics import paired_difference
@@ -42,9 +43,8 @@ def headline(citation: list[Record], auto: list[Record]) -> str:
         published = "" if pd.isna(cell["published"]) else f" ({100 * cell['published']:.1f})"
         return f"{100 * cell['mean']:.1f}{margin}{published}"
 
-    uses = {"features": "features", "graph": "graph", "joint": "both"}
     rows = [
-        [f"`{model}`", uses[cells.loc[model]["family"].iloc[0]], *(entry(model, name) for name in names)]
+        [f"`{model}`", FAMILIES[cells.loc[model]["family"].iloc[0]].uses, *(entry(model, name) for name in names)]
         for model in HEADLINE_MODELS
     ]
     return markdown(["Model", "Uses", *map(str.title, names)], rows)

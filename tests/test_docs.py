@@ -3,6 +3,7 @@
 import re
 import shlex
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -11,8 +12,8 @@ from wandb_files import isolate
 
 from graphssl.cli import main
 from graphssl.experiments import benchmark, search
-from graphssl.experiments.pool import WorkerOptions
-from graphssl.training import networks
+from graphssl.experiments.slots import WorkerOptions
+from graphssl.models import base
 
 ROOT = Path(__file__).parent.parent
 PAGES = {path.name: path for path in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))}
@@ -38,13 +39,11 @@ def hurried(real_data, monkeypatch, tmp_path):
     monkeypatch.syspath_prepend(tmp_path)
     isolate(monkeypatch, tmp_path / "home")
 
-    def epochs(model, flags, usual=networks._epochs):
-        if model.shape["nodes"] == 120:  # check_model needs its whole schedule.
-            return usual(model, flags)
-        model.pretraining_steps = min(model.pretraining_steps, 1)
-        return 3
+    def fit_briefly(network, task, pace, usual=base.fit_network):
+        is_checked = network.shape["nodes"] == 120  # check_model needs its whole schedule.
+        return usual(network, task if is_checked else replace(task, effort=0.01), pace)
 
-    monkeypatch.setattr(networks, "_epochs", epochs)
+    monkeypatch.setattr(base, "fit_network", fit_briefly)
     yield
     sys.modules.pop("my_models", None)
 

@@ -8,7 +8,7 @@ from graphssl.cli.parser import Parser
 from graphssl.data.datasets import DATA_SETS
 from graphssl.experiments.settings import sections
 from graphssl.models.built_in import MODELS
-from graphssl.models.resolver import find_model
+from graphssl.models.outside.resolver import find_model
 
 MODEL_FORMS = f"{', '.join(MODELS)}; or your own, as file.py:Class or an import path"
 TITLES = {"": "the run", "data.": "the data", "wandb.": "Weights & Biases", "trainer.": "Lightning's Trainer"}

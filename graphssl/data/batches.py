@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Hashable, Iterator
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, TypeVar
 
@@ -192,6 +192,18 @@ class Batch:
         """The source of all of this step's randomness, so that a resumed run needs no saved random state."""
         return seeded_generator(self.graph.device, self.seed, self.step, self.rank + 1)
 
+    @cached_property
+    def progress(self) -> Tensor:
+        """`step` as a tensor. A replay would freeze a Python number, so whatever changes with the step reads this."""
+        return torch.full((), self.step, dtype=torch.float64, device=self.graph.device)
+
+    def move_to(self, step: int) -> "Batch":
+        """Become the batch of another step in place, since a replay keeps the generator and the tensors that it saw."""
+        self.step = step
+        self.generator.manual_seed(derived_seed(self.seed, step, self.rank + 1))
+        self.progress.fill_(step)
+        return self
+
     def features(self, row_norm: RowNorm) -> Features:
         """The feature rows of this rank's targets."""
         return self.cache.once(("features", row_norm), lambda: self.graph.features(row_norm)[self.nodes])
@@ -211,28 +223,35 @@ class TrainingBatches:
 
     Attributes:
         whole: The full batch, from which each step's batch is derived.
-        first_step: The number of steps before the epoch that is starting.
+        first_step: For a Trainer: the number of steps before the epoch that is starting.
     """
 
     whole: Batch
     batch_size: int | None
-    first_step: Callable[[], int]
+    first_step: Callable[[], int] = int
+
+    @property
+    def is_one_exact_batch(self) -> bool:
+        return len(self) == 1 and not self.whole.fanout
 
     def __len__(self) -> int:
         return steps_per_epoch(len(self.whole.all_nodes), self.batch_size)
 
     def __iter__(self) -> Iterator[Batch]:
-        whole, first = self.whole, self.first_step()
-        shared = (whole.seed, whole.rank, whole.world_size, whole.fanout)
+        yield from self.epoch(self.first_step(), len(self))
+
+    def epoch(self, first_step: int, steps: int) -> Iterator[Batch]:
+        """The first batches of the pass that starts at this step."""
+        whole, device = self.whole, self.whole.graph.device
         if len(self) == 1:
-            yield Batch(whole.graph, whole.all_nodes, whole.all_labels, first, *shared, whole.cache)
+            yield whole.move_to(first_step)
             return
-        device = whole.graph.device
-        generator = seeded_generator(device, whole.seed, first, 0)
+        generator = seeded_generator(device, whole.seed, first_step, 0)
         order = torch.randperm(len(whole.all_nodes), generator=generator, device=device)
         # Equal parts: a last batch of a few nodes would take as long a step as the others.
-        for step, part in enumerate(order.tensor_split(len(self)), start=first):
-            yield Batch(whole.graph, whole.all_nodes[part], whole.all_labels[part], step, *shared)
+        for step, part in enumerate(order.tensor_split(len(self))[:steps], start=first_step):
+            nodes, labels = whole.all_nodes[part], whole.all_labels[part]
+            yield replace(whole, all_nodes=nodes, all_labels=labels, step=step, cache=Cache())
 
 
 def steps_per_epoch(num_train: int, batch_size: int | None) -> int:

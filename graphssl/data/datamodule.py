@@ -82,14 +82,19 @@ class GraphDataModule(LightningDataModule):
             graph.cache.clear()
         self._on_device.clear()
 
+    def training_batches(self, device: torch.device, seed: int, inductive: bool) -> TrainingBatches:
+        batch_size = self.options.batch_size
+        fanout = self.options.fanout or (DEFAULT_FANOUT if batch_size else None)
+        whole = replace(self.batch_of(self.graph.split.train, device, inductive), seed=seed, fanout=fanout)
+        return TrainingBatches(whole, batch_size)
+
     def train_dataloader(self) -> TrainingBatches:
-        trainer, batch_size = self._trainer, self.options.batch_size
-        whole = replace(
-            self._batch(self.graph.split.train, training=True),
-            seed=trainer.strategy.broadcast(getattr(trainer.lightning_module, "seed", torch.initial_seed())),
-            fanout=self.options.fanout or (DEFAULT_FANOUT if batch_size else None),
-        )
-        return TrainingBatches(whole, batch_size, lambda: trainer.current_epoch * int(trainer.num_training_batches))
+        trainer, module = self._trainer, self._trainer.lightning_module
+        seed = trainer.strategy.broadcast(getattr(module, "seed", torch.initial_seed()))
+        batches = self.training_batches(trainer.strategy.root_device, seed, getattr(module, "inductive", False))
+        batches.whole = self._shared_among_ranks(batches.whole)
+        batches.first_step = lambda: trainer.current_epoch * int(trainer.num_training_batches)
+        return batches
 
     def val_dataloader(self) -> "_Batches":
         return self._evaluation(self.graph.split.val)
@@ -110,13 +115,11 @@ class GraphDataModule(LightningDataModule):
         return self.trainer
 
     def _evaluation(self, nodes: np.ndarray) -> "_Batches":
-        return _Batches([self._batch(nodes, training=False)] if len(nodes) else [])
+        batch = self._shared_among_ranks(self.batch_of(nodes, self._trainer.strategy.root_device))
+        return _Batches([batch] if len(nodes) else [])
 
-    def _batch(self, nodes: np.ndarray, training: bool) -> Batch:
-        trainer = self._trainer
-        hide_held_out = training and getattr(trainer.lightning_module, "inductive", False)
-        batch = self.batch_of(nodes, trainer.strategy.root_device, hide_held_out)
-        return replace(batch, rank=trainer.global_rank, world_size=trainer.world_size)
+    def _shared_among_ranks(self, batch: Batch) -> Batch:
+        return replace(batch, rank=self._trainer.global_rank, world_size=self._trainer.world_size)
 
 
 class _Batches:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from graphssl.digests import digest
+from graphssl.digests import digest, sparse_digest
 
 FORWARD, BACKWARD = 1, 2  # Bits that say whether a pair is listed from its lower node, or from its higher one.
 
@@ -121,6 +121,10 @@ class Edges:
         if self.declared_directed is not None:
             return self.declared_directed
         return 0 < self.reciprocal_pairs < self.pairs.upper.nnz
+
+    @cached_property
+    def symmetric_digest(self) -> str:
+        return sparse_digest(self.symmetric)
 
     @cached_property
     def details_digest(self) -> str:

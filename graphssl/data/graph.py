@@ -71,7 +71,15 @@ class Source:
         if isinstance(attributes, NodeTable):
             attributes = pd.util.hash_pandas_object(attributes.frame[sorted(attributes.frame)], index=False).to_numpy()
         names, classes = spelt_out(self.node_names), list(map(str, self.class_names))
-        return digest(names, self.adjacency, attributes, self.labels, classes)
+        return digest(names, [self.edges.symmetric_digest], attributes, self.labels, classes)
+
+
+class Size(NamedTuple):
+    """What the work and the memory of a step grow with. `values` counts the stored edges and features."""
+
+    nodes: int
+    values: int
+    columns: int
 
 
 @dataclass
@@ -96,7 +104,12 @@ class Graph:
 
     @cached_property
     def fingerprint(self) -> str:
-        return digest([self.source.fingerprint], self.features, *self.split)
+        return graph_fingerprint(self.source.fingerprint, self.features, self.split)
+
+    @property
+    def size(self) -> Size:
+        values, columns = (0, 0) if self.features is None else (self.features.size, self.features.shape[1])
+        return Size(len(self.source.labels), values + self.source.adjacency.nnz, columns)
 
     def without_test_labels(self) -> "Graph":
         """The graph that a model is fitted on. The test nodes remain, to be hidden from inductive models."""
@@ -111,3 +124,7 @@ class Graph:
         order = np.random.default_rng([seed, 1]).permutation(len(self.source.labels))
         edges = self.source.edges.renumbered(np.argsort(order), len(order))
         return replace(self, source=replace(self.source, edges=edges))
+
+
+def graph_fingerprint(source_fingerprint: str, features: Matrix | None, split: Split) -> str:
+    return digest([source_fingerprint], features, *split)

@@ -22,9 +22,13 @@ class Homophily(NamedTuple):
 
 def edge_homophily(graph: Graph) -> Homophily | None:
     """Over the edges between labelled nodes outside the test set, if there are any."""
-    known = np.setdiff1d(np.flatnonzero(graph.source.labels != UNLABELLED), graph.split.test)
-    edges, labels = graph.source.adjacency[known][:, known].tocoo(), graph.source.labels[known]
-    if not edges.nnz:
+    labels, upper = graph.source.labels.astype(np.int32), graph.source.edges.pairs.upper
+    labels[graph.split.test] = UNLABELLED
+    first, second = np.repeat(labels, np.diff(upper.indptr)), labels[upper.indices]
+    is_known = (first != UNLABELLED) & (second != UNLABELLED)
+    first, second = first[is_known], second[is_known]
+    if not len(first):
         return None
-    chance = np.square(np.bincount(labels[edges.row]) / edges.nnz).sum()
-    return Homophily(float(np.mean(labels[edges.row] == labels[edges.col])), float(chance), edges.nnz // 2)
+    ends = sum(np.bincount(end, minlength=len(graph.source.class_names)) for end in (first, second))
+    chance = np.square(ends / (2 * len(first))).sum()
+    return Homophily(np.count_nonzero(first == second) / len(first), float(chance), len(first))

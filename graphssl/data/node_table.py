@@ -30,7 +30,7 @@ def take_rows(attributes: Attributes, rows: np.ndarray) -> Attributes:
     if isinstance(attributes, NodeTable):
         return replace(attributes, frame=attributes.frame.reindex(rows).reset_index(drop=True))
     if isinstance(attributes, np.ndarray):
-        return np.where(rows[:, None] < 0, np.nan, attributes[rows])
+        return np.where(rows[:, None] < 0, np.nan, attributes[rows]) if (rows < 0).any() else attributes[rows]
     if attributes is None:
         return None
     return sp.vstack([attributes, sp.csr_array((1, attributes.shape[1]), dtype=attributes.dtype)], "csr")[rows]

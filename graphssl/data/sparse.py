@@ -9,6 +9,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+LONG_ROW = 256
+
 
 @dataclass(frozen=True, eq=False)
 class Pattern:
@@ -17,6 +19,12 @@ class Pattern:
     row_starts: Tensor
     columns: Tensor
     num_columns: int
+
+    @classmethod
+    def of_entries(cls, rows: Tensor, columns: Tensor, shape: tuple[int, int]) -> tuple["Pattern", Tensor]:
+        """The pattern of entries that come in any order, and the order in which it takes their values."""
+        order = rows.argsort(stable=True)
+        return cls(_starts(torch.bincount(rows, minlength=shape[0])), columns[order], shape[1]), order
 
     @cached_property
     def row_sizes(self) -> Tensor:
@@ -28,14 +36,31 @@ class Pattern:
     @cached_property
     def transposed(self) -> tuple["Pattern", Tensor]:
         """The transpose's pattern and the order of its values. Sorted once, for every backward pass."""
-        order = self.columns.argsort(stable=True)
-        sizes = torch.bincount(self.columns, minlength=self.num_columns)
-        return Pattern(_starts(sizes), self.rows()[order], len(self.row_sizes)), order
+        return Pattern.of_entries(self.columns, self.rows(), (self.num_columns, len(self.row_sizes)))
+
+    def of_rows(self, rows: Tensor) -> tuple["Pattern", Tensor]:
+        """The pattern of these rows, and where its entries are in this one."""
+        sizes = self.row_sizes[rows]
+        row_starts = _starts(sizes)
+        entries = (self.row_starts[rows] - row_starts[:-1]).repeat_interleave(sizes)
+        entries += torch.arange(len(entries), device=entries.device)
+        return Pattern(row_starts, self.columns.index_select(0, entries), self.num_columns), entries
+
+    @cached_property
+    def pieces(self) -> tuple["Pattern", "Pattern"] | None:
+        """If any row is long: the rows cut into short pieces, and the pattern that adds each row's pieces up."""
+        if not (self.row_sizes > LONG_ROW).any():
+            return None
+        most = 32 if len(self.columns) < 10_000_000 else LONG_ROW
+        firsts, row, place = _enumerate_entries((self.row_sizes + most - 1) // most)
+        starts = torch.cat([self.row_starts[row] + place * most, self.row_starts[-1:]])
+        numbers = torch.arange(len(row), device=row.device)
+        return Pattern(starts, self.columns, self.num_columns), Pattern(firsts, numbers, len(row))
 
 
 @dataclass(frozen=True, eq=False)
 class SparseMatrix:
-    """A constant CSR matrix: gradients flow through `matrix @ dense` to the dense side only.
+    """A CSR matrix. Gradients flow through `matrix @ dense` to the dense side, and to the values if they need them.
 
     Attributes:
         mirrored: The transpose's values, if the pattern is symmetric. They save sorting it.
@@ -68,22 +93,19 @@ class SparseMatrix:
 
     def __matmul__(self, dense: Tensor) -> Tensor:
         dense = dense.to(self.values.dtype)
-        return (
-            _Product.apply(self, dense) if dense.requires_grad and torch.is_grad_enabled() else _multiply(self, dense)
-        )
+        is_learning = (dense.requires_grad or self.values.requires_grad) and torch.is_grad_enabled()
+        return _Product.apply(self, self.values, dense) if is_learning else _multiply(self, dense)
 
     def __getitem__(self, rows: Tensor) -> "SparseMatrix":
-        sizes = self.pattern.row_sizes[rows]
-        row_starts = _starts(sizes)
-        shifts = (self.pattern.row_starts[rows] - row_starts[:-1]).repeat_interleave(sizes)
-        return self._pick(row_starts, shifts.add_(torch.arange(len(shifts), device=shifts.device)))
+        pattern, entries = self.pattern.of_rows(rows)
+        return SparseMatrix(pattern, self.values.index_select(0, entries))
 
     @cached_property
     def T(self) -> "SparseMatrix":
         if self.mirrored is not None:
-            return SparseMatrix(self.pattern, self.mirrored)
+            return SparseMatrix(self.pattern, self.mirrored, mirrored=self.values)
         pattern, order = self.pattern.transposed
-        return SparseMatrix(pattern, self.values.index_select(0, order))
+        return SparseMatrix(pattern, self.values.detach().index_select(0, order))
 
     def with_values(self, values: Tensor) -> "SparseMatrix":
         return SparseMatrix(self.pattern, values)
@@ -113,20 +135,19 @@ class SparseMatrix:
         row_starts, row, place = _enumerate_entries(kept)
         offsets = uniform_below(sizes, generator)
         chosen = (offsets[row] + place * sizes[row]) // kept[row]
-        sampled = self._pick(row_starts, self.pattern.row_starts[rows][row] + chosen)
-        return sampled.with_values(sampled.values * (sizes / kept)[row])
+        entries = self.pattern.row_starts[rows][row] + chosen
+        pattern = Pattern(row_starts, self.pattern.columns.index_select(0, entries), self.pattern.num_columns)
+        return SparseMatrix(pattern, self.values.index_select(0, entries) * (sizes / kept)[row])
 
-    def without_empty_columns(self) -> tuple["SparseMatrix", Tensor]:
+    def without_empty_columns(self, spared: Tensor | None = None) -> tuple["SparseMatrix", Tensor]:
         """The narrower matrix, and which of the columns it kept."""
         columns = self.pattern.columns
         used = columns.new_zeros(self.pattern.num_columns, dtype=torch.bool).index_fill_(0, columns, True)
+        if spared is not None:
+            used.index_fill_(0, spared, True)
         kept = used.nonzero().squeeze(1)
         pattern = Pattern(self.pattern.row_starts, (used.cumsum(0) - 1)[columns], len(kept))
         return SparseMatrix(pattern, self.values), kept
-
-    def _pick(self, row_starts: Tensor, entries: Tensor) -> "SparseMatrix":
-        pattern = Pattern(row_starts, self.pattern.columns.index_select(0, entries), self.pattern.num_columns)
-        return SparseMatrix(pattern, self.values.index_select(0, entries))
 
 
 def uniform_below(bounds: Tensor, generator: torch.Generator) -> Tensor:
@@ -145,23 +166,32 @@ def _enumerate_entries(sizes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 
 
 def _multiply(matrix: SparseMatrix, dense: Tensor) -> Tensor:
-    # A weighted sum of embeddings is a CSR product. On a CPU this kernel is faster than torch.sparse's.
+    values, dense = matrix.values.detach(), dense.detach().contiguous()
+    # A GPU sums each row in one thread, so a hub would hold up all the others.
+    if dense.is_cuda and (pieces := matrix.pattern.pieces):
+        return _row_sums(pieces[1], None, _row_sums(pieces[0], values, dense))
+    return _row_sums(matrix.pattern, values, dense)
+
+
+def _row_sums(pattern: Pattern, values: Tensor | None, dense: Tensor) -> Tensor:
+    """A weighted sum of embeddings is a CSR product. It beats torch.sparse's on a CPU, and repeats itself on a GPU."""
     return F.embedding_bag(
-        matrix.pattern.columns,
-        dense.detach().contiguous(),
-        matrix.pattern.row_starts,
-        mode="sum",
-        per_sample_weights=matrix.values,
-        include_last_offset=True,
+        pattern.columns, dense, pattern.row_starts, mode="sum", per_sample_weights=values, include_last_offset=True
     )
 
 
 class _Product(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, matrix: SparseMatrix, dense: Tensor) -> Tensor:
-        ctx.matrix = matrix
+    def forward(ctx: Any, matrix: SparseMatrix, values: Tensor, dense: Tensor) -> Tensor:
+        ctx.matrix, ctx.dense = matrix, dense.detach() if values.requires_grad else None
         return _multiply(matrix, dense)
 
     @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[None, Tensor]:
-        return None, _multiply(ctx.matrix.T, gradients[0])
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[None, Tensor | None, Tensor | None]:
+        _, of_values, of_dense = ctx.needs_input_grad
+        by_values = None
+        if of_values:  # The kernel's own backward pass is quick for the values, though not for the dense side.
+            with torch.enable_grad():
+                values = ctx.matrix.values.detach().requires_grad_()
+                (by_values,) = torch.autograd.grad(_row_sums(ctx.matrix.pattern, values, ctx.dense), values, gradients)
+        return None, by_values, _multiply(ctx.matrix.T, gradients[0]) if of_dense else None

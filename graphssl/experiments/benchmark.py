@@ -11,10 +11,11 @@ from graphssl.data.options import listed
 from graphssl.errors import GraphSSLError
 from graphssl.experiments.grid import DEFAULT_MODELS, Grid
 from graphssl.experiments.plan import Plan, Tuned
-from graphssl.experiments.pool import Pool, WorkerOptions
+from graphssl.experiments.pool import Pool
 from graphssl.experiments.run import train
 from graphssl.experiments.search import Search, run_searches
 from graphssl.experiments.settings import Flat, merge, take_options, take_section
+from graphssl.experiments.slots import WorkerOptions
 from graphssl.experiments.worker import Failure
 from graphssl.models.built_in import MODELS
 from graphssl.progress import show_progress
@@ -75,7 +76,7 @@ def run_benchmark(
         grid.add(models, seeds, given | merge({"data": data}) if data is not None else given)
     if not grid.plans:
         raise GraphSSLError(f"{grid.notes[-1]} No run is left: add auto to --models.")
-    slots = options.slots(grid.devices, grid.plans[0].settings.run.threads or 1)
+    slots = options.slots(grid.devices, grid.plans)
     if not options.quiet:
         say(*grid.notes, grid.devices.describe(jobs=len(slots)))
     if options.dry_run:

@@ -15,9 +15,8 @@ from graphssl.experiments.settings import Flat, Settings, flatten, resolve
 from graphssl.experiments.spaces import first_values, search_space
 from graphssl.experiments.split_data import SplitData
 from graphssl.models.model import Space
-from graphssl.models.resolver import find_model
+from graphssl.models.outside.resolver import find_model
 from graphssl.training.devices import ONE_CPU, Placement
-from graphssl.training.fitting import check_task
 
 # In each family, these include a model that is strong with few labels, and one that is strong with many.
 DEFAULT_MODELS = (
@@ -61,7 +60,7 @@ class Grid:
             for settings, space in (row for row in rows if self._suits(row[0], data)):
                 plan = Plan.of(settings.on_one_device(), data).with_run(seed=seed)
                 if seed == seeds[0]:
-                    check_task(plan.task())
+                    plan.check()
                 self.plans.append(self.placed(plan))
                 self.spaces[plan.identity] = space
             data.release()

@@ -14,12 +14,13 @@ from graphssl.digests import digest
 from graphssl.errors import GraphSSLError
 from graphssl.experiments.settings import TRAINER_DEFAULTS, Settings, flatten
 from graphssl.experiments.split_data import SplitData
-from graphssl.models.base import NodeClassifier
+from graphssl.models.fitting import Fitted, check_fit, fit_model
 from graphssl.runs.folder import RunFolder
-from graphssl.runs.migrations import OPTIONS_OF_FORMAT_1
+from graphssl.runs.migrations import options_to_hash
 from graphssl.tracking.tracker import RunDescription
 from graphssl.training.devices import HARDWARE_FLAGS, ONE_CPU, Placement
 from graphssl.training.task import Task
+from graphssl.training.threads import cpu_threads, threads_for
 
 # Trainer flags that change what a run shows or saves on the way, and not its result.
 COSMETIC_FLAGS = (
@@ -53,7 +54,7 @@ class Plan:
     @classmethod
     def of(cls, settings: Settings, data: SplitData | None = None) -> "Plan":
         placement, model = Placement.from_flags(settings.trainer), settings.model
-        if placement.world_size > 1 and (model.cls.reads_whole_graph or not issubclass(model.cls, NodeClassifier)):
+        if placement.world_size > 1 and (model.cls.reads_whole_graph or not model.cls.has_trainer):
             raise GraphSSLError(
                 f"{model.name} reads the whole graph in every step, so more devices would only repeat the "
                 "work. Use one device, or spread seeds over them with `graphssl benchmark`."
@@ -75,20 +76,18 @@ class Plan:
     def with_options(self, options: dict[str, Any]) -> "Plan":
         return replace(self, settings=replace(self.settings, model_options=self.settings.model_options | options))
 
-    def task(self, **how: Any) -> Task:
-        """What to fit. `how` holds the fields of a `Task` that change no result."""
-        settings, graph = self.settings, self.data.graph
-        return Task(
-            settings.model,
-            settings.model_options,
-            graph.shuffled(settings.run.seed) if settings.run.shuffle_graph else graph,
-            settings.run.seed,
-            settings.data.batch_size,
-            settings.data.fanout,
-            self.placement,
-            settings.trainer,
-            **how,
-        )
+    def fit(self, **how: Any) -> Fitted:
+        """`how` holds the fields of a `Task` that change no result."""
+        with cpu_threads(self.threads):
+            return fit_model(self.settings.model, self.settings.model_options, self._task(**how))
+
+    def check(self) -> None:
+        """Refuse now what would fail as soon as fitting starts."""
+        check_fit(self.settings.model, self.settings.model_options, self._task())
+
+    @property
+    def threads(self) -> int:
+        return self.settings.run.threads or threads_for(self.data.size, is_dense=bool(self.settings.model.code))
 
     @cached_property
     def own_recipe(self) -> str:
@@ -97,13 +96,8 @@ class Plan:
         Options at their defaults stay out of it, so that a new option outdates no stored run.
         """
         model = self.settings.model
-        defaults, always = model.cls.arguments().defaults, OPTIONS_OF_FORMAT_1.get(model.name, ())
-        if always:  # Format 1 had no patience, and its runs stand for those with the usual one.
-            defaults = defaults | {"patience": self.settings.usual_options.get("patience")}
         options, data = self._with_metric(self.settings.model_options), self.settings.data
-        hashed = {
-            name: value for name, value in options.items() if name in always or value != defaults.get(name, REQUIRED)
-        }
+        hashed = options_to_hash(model.name, options, model.cls.arguments().defaults, self.settings.usual_options)
         metric = {} if self.data.metric == "accuracy" else {"metric": self.data.metric}
         how = [model.name, model.code or model.cls.version, hashed, self._training_options() | metric]
         if (data.batch_size or data.fanout) and model.cls.sampling_version > 1:
@@ -165,6 +159,12 @@ class Plan:
         settings = self.settings
         tags = (settings.model.name, settings.model.cls.family, self.data.source.name)
         return RunDescription(settings.wandb, self.folder.path, flatten(settings.config()), self.identity, tags)
+
+    def _task(self, **how: Any) -> Task:
+        run, data, graph = self.settings.run, self.settings.data, self.data.graph
+        graph = graph.shuffled(run.seed) if run.shuffle_graph else graph
+        batches = data.batch_size, data.fanout
+        return Task(graph, run.seed, *batches, self.placement, self.settings.trainer, replay=run.replay, **how)
 
     def _with_metric(self, options: dict[str, Any]) -> dict[str, Any]:
         return {**options, "select_by": options.get("select_by") or self.data.metric}

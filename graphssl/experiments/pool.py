@@ -3,55 +3,26 @@
 import os
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from multiprocessing import Pipe
 from multiprocessing.connection import wait
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
 import cloudpickle
-from joblib import cpu_count
-from pydantic import Field
 
-from graphssl.errors import GraphSSLError
 from graphssl.experiments.plan import Plan
 from graphssl.experiments.split_data import SplitData
 from graphssl.experiments.worker import Failure, attempt, serve
 from graphssl.startup import start_process
-from graphssl.training.devices import Placement
 
 ATTEMPTS = 2  # A job whose worker dies is resumed once, in case the job was not the cause.
 SECONDS_TO_STOP = 20.0
-MOST_WORKERS = 1024
 
 Job = Callable[[Plan], Any]
-
-
-@dataclass(frozen=True)
-class WorkerOptions:
-    """How many jobs run at once.
-
-    Args:
-        workers: Parallel jobs. By default one per core, or jobs_per_gpu for each GPU. With 0, the jobs run one after
-            another in this process, where a debugger can reach them.
-        jobs_per_gpu: Jobs that share each GPU of trainer.devices.
-    """
-
-    workers: Annotated[int, Field(ge=0, le=MOST_WORKERS)] | None = None
-    jobs_per_gpu: Annotated[int, Field(gt=0, le=MOST_WORKERS)] = 1
-
-    def slots(self, placement: Placement, threads: int) -> list[int | None]:
-        """Each worker's GPU, or None on a CPU."""
-        if placement.num_nodes > 1:
-            raise GraphSSLError("The jobs run on one machine. Give each machine its own --seeds, such as 0-4.")
-        gpus: list[Any] = placement.devices if placement.accelerator == "cuda" else [None]
-        if len(placement.devices) > len(gpus):
-            raise GraphSSLError("Each job takes one device. On a CPU, set the number of jobs with --workers.")
-        usual = len(gpus) * self.jobs_per_gpu if placement.accelerator == "cuda" else max(1, cpu_count() // threads)
-        return [gpus[slot % len(gpus)] for slot in range(usual if self.workers is None else self.workers)]
 
 
 def on_gpu(plan: Plan, gpu: int | None) -> Plan:
@@ -94,6 +65,7 @@ class Pool:
         self.slots = slots
         self._workers: dict[int, Worker] = {}
         self._retired: dict[int | None, str] = {}  # Each GPU that is out of use, and the job that broke on it.
+        self._alone: set[str] = set()  # The jobs that need a GPU to themselves.
 
     def __enter__(self) -> Self:
         return self
@@ -110,12 +82,15 @@ class Pool:
             return
         waiting, busy, setbacks = deque(plans), dict[int, Plan](), Counter[str]()
         while waiting or busy:
-            for slot in self._hire(len(waiting), busy):
+            for slot in self._hire(waiting, busy):
                 busy[slot] = waiting.popleft()
                 self._workers[slot].start(function, busy[slot])
             ready = wait([self._workers[slot].connection for slot in busy])
             for slot in [slot for slot in busy if self._workers[slot].connection in ready]:
                 plan, answer = busy.pop(slot), self._workers[slot].answer()
+                if isinstance(answer, Failure) and answer.filled_gpu and self._may_fit_alone(slot, plan):
+                    waiting.append(plan)  # Last, so that it holds up no job that can share.
+                    continue
                 if answer is None or (isinstance(answer, Failure) and answer.broke_gpu):
                     setbacks[plan.identity] += 1
                     answer = self._after_setback(slot, plan, answer, setbacks[plan.identity])
@@ -124,13 +99,45 @@ class Pool:
                 else:
                     yield plan, answer
 
-    def _hire(self, wanted: int, busy: dict[int, Plan]) -> list[int]:
-        """Free slots, each with a worker. All start before any gets a job, since sending one waits for its worker."""
+    def _hire(self, waiting: Iterable[Plan], busy: dict[int, Plan]) -> list[int]:
+        """A free slot with a worker for each of the first plans that can start now.
+
+        All workers start before any gets a job, since sending one waits for its worker.
+        """
         if set(self._retired) >= set(self.slots):
             self._retired.clear()
-        free = [slot for slot, gpu in enumerate(self.slots) if slot not in busy and gpu not in self._retired][:wanted]
-        self._workers |= {slot: Worker(self.slots[slot]) for slot in free if slot not in self._workers}
-        return free
+        taken = dict(busy)
+        for plan in waiting:
+            if (
+                slot := next((slot for slot in range(len(self.slots)) if self._suits(slot, plan, taken)), None)
+            ) is None:
+                break
+            if plan.identity in self._alone:  # Even an idle worker holds memory.
+                self._dismiss(other for other in self._beside(slot) if other != slot)
+            taken[slot] = plan
+        hired = [slot for slot in taken if slot not in busy]
+        self._workers |= {slot: Worker(self.slots[slot]) for slot in hired if slot not in self._workers}
+        return hired
+
+    def _suits(self, slot: int, plan: Plan, taken: dict[int, Plan]) -> bool:
+        if slot in taken or self.slots[slot] in self._retired:
+            return False
+        others = [taken[other] for other in self._beside(slot) if other in taken]
+        return not others or self._alone.isdisjoint(each.identity for each in (plan, *others))
+
+    def _beside(self, slot: int) -> list[int]:
+        """The slots on this one's GPU."""
+        return [other for other, gpu in enumerate(self.slots) if gpu == self.slots[slot]]
+
+    def _may_fit_alone(self, slot: int, plan: Plan) -> bool:
+        """Dismiss the worker of a job that ran out of GPU memory, and say whether to try that job once more."""
+        self._dismiss([slot])
+        was_crowded = len(self._beside(slot)) > 1 and plan.identity not in self._alone
+        self._alone.add(plan.identity)
+        return was_crowded
+
+    def _dismiss(self, slots: Iterable[int]) -> None:
+        _stop([self._workers.pop(slot) for slot in slots if slot in self._workers])
 
     def _after_setback(self, slot: int, plan: Plan, failure: Failure | None, count: int) -> Failure | None:
         """Dismiss the worker, and return None if its job deserves another attempt."""

@@ -12,23 +12,23 @@ import torch
 from graphssl.arguments import arguments_of
 from graphssl.data.batches import DeviceGraph
 from graphssl.data.encoding import Encoder, encode
-from graphssl.data.graph import Graph, Source, Split
+from graphssl.data.graph import Graph, Source, Split, graph_fingerprint
+from graphssl.data.node_table import take_rows
 from graphssl.data.options import INHERITED_BY_PREDICT, FileOptions
 from graphssl.data.own import read_new
 from graphssl.data.own.spelling import positions
-from graphssl.digests import digest
 from graphssl.errors import GraphSSLError, unknown
 from graphssl.experiments.settings import read_config
-from graphssl.models.base import NodeClassifier
-from graphssl.models.calibration import Calibration
 from graphssl.models.model import Model, Need
-from graphssl.models.resolver import FoundModel, find_model
-from graphssl.models.weights import RETRAIN
+from graphssl.models.outside.resolver import FoundModel, find_model
+from graphssl.models.parts.calibration import Calibration
 from graphssl.runs.finished import FinishedRun, load_run
 from graphssl.runs.folder import CONFIG_FILE, RunFolder
+from graphssl.runs.migrations import could_be_weights_of, were_inputs_of_format_2
 from graphssl.runs.nodes import SPLIT_CODES, Nodes
 from graphssl.runs.record import Record
 from graphssl.runs.tables import embedding_frame, prediction_table, stored_predictions
+from graphssl.training.weights import RETRAIN
 
 NOBODY = np.arange(0)
 ALTERNATIVES = "auto, trees and planetoid_i classify new nodes by their features, and gcn by their edges too"
@@ -54,8 +54,10 @@ def apply_run(path: Path, given: dict[str, Any], named_model: Any = None) -> Pre
     found = _find_runs_model(run.record, named_model, config["model"].get("name"))
     with torch.random.fork_rng(devices=[]):
         whole = found.cls.load(folder.weights)
-    if not manifest["checksums"]:
-        _require_same_run(whole, run, config["model"])
+    if not (
+        manifest["checksums"] or could_be_weights_of(run.record, run.nodes.probabilities.shape, config["model"], whole)
+    ):
+        raise GraphSSLError(f"The weights in this folder belong to another run. {RETRAIN}")
     if whole.need is None:
         return _of_known_nodes(run, read_new(options, {"kind": "none"}).node_names, options.exact)
 
@@ -63,8 +65,8 @@ def apply_run(path: Path, given: dict[str, Any], named_model: Any = None) -> Pre
     has_edges = source.has_edge_table
     source, train = _with_training_labels(source, run.nodes) if has_edges and whole.reads_labels else (source, NOBODY)
     available: Need = "labels" if len(train) else "graph" if has_edges else "features"
-    model, notes = whole.serving(available)
-    if model is not whole and _is_training_graph(source, run.nodes, manifest):
+    model, notes = whole.for_new_nodes(available)
+    if model is not whole and _is_training_graph(source, run, manifest):
         # The members of an ensemble that know only their own nodes can then have their say too.
         return _stored_rows(run.nodes, positions(run.nodes.names, source.node_names), source.notes)
     if model is None:
@@ -108,25 +110,18 @@ def _find_runs_model(record: Record, named: Any, stored_path: str) -> FoundModel
     return found
 
 
-def _require_same_run(model: Model, run: FinishedRun, options: dict[str, Any]) -> None:
-    """Format 1 kept no checksums, so its weights are known by their seed, sizes and settings."""
-    assert isinstance(model, NodeClassifier)
-    stored = {name: list(value) if isinstance(value, tuple) else value for name, value in model.hparams.items()}
-    sizes = model.seed, model.shape["nodes"], model.shape["classes"]
-    if sizes != (run.record.seed, *run.nodes.probabilities.shape) or any(
-        stored[name] != options[name] for name in stored.keys() & options.keys()
-    ):
-        raise GraphSSLError(f"The weights in this folder belong to another run. {RETRAIN}")
-
-
-def _is_training_graph(source: Source, known: Nodes, manifest: dict[str, Any]) -> bool:
+def _is_training_graph(source: Source, run: FinishedRun, manifest: dict[str, Any]) -> bool:
     """Whether these are the nodes, edges and features that the run was trained on, in any order."""
-    order = positions(source.node_names, known.names)
+    order = positions(source.node_names, run.nodes.names)
     if len(order) != len(source.node_names) or (order < 0).any():
         return False
-    features, _ = encode(source.attributes, manifest["encoder"])
-    adjacency = source.adjacency[order][:, order].sorted_indices()
-    return digest(adjacency, None if features is None else features[order]) == manifest.get("inputs")
+    edges = source.edges.renumbered(np.argsort(order), len(order))
+    features, _ = encode(take_rows(source.attributes, order), manifest["encoder"])
+    split = Split(*(np.flatnonzero(run.nodes.split == code) for code in (1, 2, 3)))
+    if "edges" not in manifest:
+        return were_inputs_of_format_2(manifest, edges.symmetric, features)
+    now = edges.symmetric_digest, graph_fingerprint(run.record.source_fingerprint, features, split)
+    return now == (manifest["edges"], run.record.fingerprint)
 
 
 def _with_training_labels(source: Source, known: Nodes) -> tuple[Source, np.ndarray]:

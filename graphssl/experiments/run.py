@@ -9,15 +9,12 @@ from typing import Any
 import torch
 
 from graphssl.data.summary import describe, describe_inductive
-from graphssl.digests import digest
 from graphssl.experiments.plan import Plan
 from graphssl.experiments.scoring import make_record, summary
+from graphssl.models.fitting import Fitted
 from graphssl.runs.nodes import Nodes
 from graphssl.runs.record import Record, read_record
 from graphssl.tracking.tracker import log_finished, track
-from graphssl.training.fitting import fit_model
-from graphssl.training.resources import cpu_threads
-from graphssl.training.task import Fitted
 from graphssl.wording import say
 
 
@@ -25,13 +22,13 @@ def train(plan: Plan, callbacks: Sequence[Any] = (), loggers: Sequence[Any] = ()
     """Train, or resume, or return the record of the same run if it has already finished in its folder."""
     folder, leads = plan.folder, plan.placement.is_first_rank
     extras = {"callbacks": callbacks, "loggers": loggers, "state": folder.state}
-    with cpu_threads(plan.settings.run.threads), ExitStack() as stack:
+    with ExitStack() as stack:
         record = folder.finished_record()
         if leads and not record:
             graph = plan.data.graph
-            inputs = digest(graph.source.adjacency, graph.features)
+            edges = graph.source.edges.symmetric_digest
             stack.enter_context(
-                folder.claimed(class_names=graph.source.class_names, encoder=graph.encoder, inputs=inputs)
+                folder.claimed(class_names=graph.source.class_names, encoder=graph.encoder, edges=edges)
             )
             record = folder.finished_record()  # Another job may have finished it before the claim.
         if record:
@@ -42,7 +39,7 @@ def train(plan: Plan, callbacks: Sequence[Any] = (), loggers: Sequence[Any] = ()
         if leads:
             _tell(plan, *summary(_lead(plan, extras), folder.path))
         else:
-            fit_model(plan.task(**extras))
+            plan.fit(**extras)
     if plan.placement.world_size > 1:
         torch.distributed.barrier()
     return read_record(folder.path)
@@ -56,15 +53,15 @@ def _lead(plan: Plan, extras: dict[str, Any]) -> Record:
         say(*describe(graph))
         if model.inductive and model.family == "joint":
             say(describe_inductive(graph))
-        say(plan.placement.describe())
+        say(plan.placement.describe(threads=plan.threads))
         if folder.has_state:
             say(f"Resuming from the state in {folder.path}")
     folder.write_config(plan.settings.config())
     with track(plan.description, quiet) as tracker:
-        fitted = fit_model(plan.task(**extras, quiet=quiet, on_row=tracker.log))
+        fitted = plan.fit(**extras, quiet=quiet, on_scores=tracker.log)
         fitted.model.save(folder.weights)
-        folder.write_outputs(_nodes(plan, fitted), fitted.course.history, asdict(fitted.calibration))
-        record = make_record(plan, fitted, time.perf_counter() - started + fitted.course.earlier_seconds)
+        folder.write_outputs(_nodes(plan, fitted), fitted.history.validations, asdict(fitted.calibration))
+        record = make_record(plan, fitted, time.perf_counter() - started + fitted.history.earlier_seconds)
         folder.finish(record)
         tracker.log_result(record)
     return record

@@ -4,16 +4,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
 from graphssl.data.graph import UNLABELLED, Graph
 from graphssl.experiments.plan import Plan
 from graphssl.experiments.provenance import git_revision, hardware, versions
 from graphssl.metrics import TITLES
+from graphssl.models.fitting import Fitted
 from graphssl.runs.migrations import FORMAT
 from graphssl.runs.record import Record
 from graphssl.runs.scores import scores_of, scores_on_test
-from graphssl.training.task import Fitted
 
 
 def make_record(plan: Plan, fitted: Fitted, seconds: float) -> Record:
@@ -45,17 +44,17 @@ def make_record(plan: Plan, fitted: Fitted, seconds: float) -> Record:
         **validation_scores(graph, fitted),
         **scores_on_test(graph.metric, graph.source.labels, *outputs, graph.split.test, _commonest_class(graph)),
         train_seconds=round(seconds, 3),
-        best_epoch=fitted.course.best_epoch,
+        best_epoch=fitted.history.best_epoch,
         git_revision=git_revision(),
         hardware=hardware(plan.placement.device, plan.placement.world_size),
-        threads=torch.get_num_threads(),
+        threads=plan.threads,
         versions=versions(),
     )
 
 
 def validation_scores(graph: Graph, fitted: Fitted) -> dict[str, Any]:
     nodes, calibration = graph.split.val, fitted.calibration
-    logits = fitted.logits[nodes] if fitted.course.val_logits is None else fitted.course.val_logits
+    logits = fitted.logits[nodes] if fitted.history.val_logits is None else fitted.history.val_logits
     outputs = calibration.probabilities(logits), calibration.classes(logits)
     return scores_of("val", graph.metric, graph.source.labels[nodes], *outputs)
 

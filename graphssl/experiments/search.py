@@ -19,8 +19,6 @@ from graphssl.files import write_text
 from graphssl.metrics import TITLES
 from graphssl.models.model import Space
 from graphssl.progress import show_progress
-from graphssl.training.fitting import fit_model
-from graphssl.training.resources import cpu_threads
 
 FIRST_SEED = 1_000_000  # Far from the seeds that results are reported on.
 # Candidates are drawn in rounds of fixed sizes, so that the search does not depend on the number of workers.
@@ -37,9 +35,8 @@ class Trial(NamedTuple):
 
 def score_trial(plan: Plan) -> float:
     """The data's metric on validation. Fitting erases the test labels, and nothing here scores them."""
-    with cpu_threads(plan.settings.run.threads):
-        fitted = fit_model(plan.task(cross_fit=True))
-    fair, graph = fitted.course.fair_score, plan.data.graph
+    fitted = plan.fit(cross_fit=True)
+    fair, graph = fitted.history.fair_score, plan.data.graph
     score = validation_scores(graph.without_test_labels(), fitted)["val_score"] if fair is None else fair
     if score is None:
         raise GraphSSLError(f"The validation nodes are too few for {TITLES[graph.metric]}. Use --data.metric accuracy.")

@@ -18,7 +18,7 @@ from graphssl.data.datasets import DATA_SETS
 from graphssl.data.loading import DataOptions, as_options
 from graphssl.errors import GraphSSLError, unknown
 from graphssl.models.built_in import MODELS
-from graphssl.models.resolver import FoundModel, find_model
+from graphssl.models.outside.resolver import FoundModel, find_model
 from graphssl.runs.folder import MANIFEST_FILE
 from graphssl.tracking.options import WandbOptions
 
@@ -44,8 +44,9 @@ class RunOptions:
     Args:
         seed: Seeds the model, and picks one of several fixed splits. A random split has its own, data.split_seed.
         out: The folder to write. By default one under runs/.
-        threads: CPU threads. By default PyTorch's choice for fit, and one per job for benchmark and tune.
+        threads: CPU threads. By default fit takes as many as the graph can use, and each job of a benchmark one.
         quiet: Print only errors.
+        replay: On a GPU, replay each training step as a CUDA graph. The result is the same without.
         shuffle_graph: Train on the graph with its nodes permuted, as a benchmark's control does.
     """
 
@@ -53,6 +54,7 @@ class RunOptions:
     out: str | None = None
     threads: Annotated[int, Field(gt=0, le=MOST_THREADS)] | None = None
     quiet: bool = False
+    replay: bool = True
     shuffle_graph: bool = False
 
 
@@ -84,6 +86,7 @@ class Settings:
         return {
             "seed": self.run.seed,
             "threads": self.run.threads,
+            "replay": self.run.replay,
             "shuffle_graph": self.run.shuffle_graph,
             "model": {"name": self.model.path, **self.model_options},
             "data": data,

@@ -6,7 +6,7 @@ from typing import Any
 from graphssl.arguments import Argument, from_text
 from graphssl.errors import GraphSSLError, unknown
 from graphssl.models.model import Space
-from graphssl.models.resolver import FoundModel
+from graphssl.models.outside.resolver import FoundModel
 
 
 def search_space(model: FoundModel, fixed: Mapping[str, Any], given: Space | None) -> Space:

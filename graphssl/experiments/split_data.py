@@ -24,6 +24,7 @@ class SplitData:
         }
         self.source, self.options = source, replace(options, **objects)
         self.fingerprint, self.metric = self.graph.fingerprint, self.graph.metric
+        self.size = self.graph.size
         self.has_features, self.has_validation = self.graph.features is not None, len(self.graph.split.val) > 0
 
     @cached_property

@@ -12,16 +12,16 @@ from graphssl.arguments import Count
 from graphssl.data.summary import describe
 from graphssl.errors import GraphSSLError
 from graphssl.experiments.plan import Plan
-from graphssl.experiments.pool import Pool, WorkerOptions
+from graphssl.experiments.pool import Pool
 from graphssl.experiments.search import FINALISTS, Search, read_log, run_searches, search_key
 from graphssl.experiments.settings import Flat, resolve, take_options, take_section
+from graphssl.experiments.slots import WorkerOptions
 from graphssl.experiments.spaces import first_values, search_space
 from graphssl.files import locked, write_text
 from graphssl.metrics import TITLES
-from graphssl.models.resolver import find_model
+from graphssl.models.outside.resolver import find_model
 from graphssl.tracking.tracker import track
 from graphssl.training.devices import Placement
-from graphssl.training.fitting import check_task
 from graphssl.wording import say
 
 BEST_FILE, LOG_FILE = "best.yaml", "trials.jsonl"
@@ -66,9 +66,9 @@ def run_tuning(given: Flat) -> Tuning:
     if not (space := search_space(model, given, user_space)):
         raise GraphSSLError(f"{model.name} has no settings left to search. Give some as --space.NAME.")
     settings = resolve({"threads": 1}, first_values(model, space), given, with_preset=False)
-    slots = options.slots(Placement.from_flags(settings.trainer), settings.run.threads or 1)
     plan = Plan.of(settings.on_one_device())
-    check_task(plan.task())
+    slots = options.slots(Placement.from_flags(settings.trainer), [plan])
+    plan.check()
     key, quiet = search_key(plan, space), settings.run.quiet
     folder = Path(settings.run.out or Path("runs", "-".join(["tune", *plan.name_parts[:2], key[:8]]))).expanduser()
     if not quiet:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
-from graphssl.errors import GraphSSLError
+from graphssl.errors import GraphSSLError, OutOfGPUMemory
 from graphssl.interrupts import exit_on_signals
 
 
@@ -21,6 +21,7 @@ class Failure(NamedTuple):
 
     message: str
     broke_gpu: bool = False
+    filled_gpu: bool = False
 
 
 def attempt(job: Callable[[], Any]) -> Any:
@@ -28,7 +29,7 @@ def attempt(job: Callable[[], Any]) -> Any:
     try:
         return job()
     except GraphSSLError as error:
-        return Failure(error.message)
+        return Failure(error.message, filled_gpu=isinstance(error, OutOfGPUMemory))
     except Exception as error:
         if type(error).__name__ == "AcceleratorError":
             return Failure(f"The GPU failed: {str(error).partition(chr(10))[0]}", broke_gpu=True)

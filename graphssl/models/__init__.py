@@ -3,7 +3,7 @@
 from graphssl.models.base import NodeClassifier
 from graphssl.models.built_in import MODELS, built_in_class
 from graphssl.models.model import between
-from graphssl.models.resolver import model_class, preset
+from graphssl.models.outside.resolver import model_class, preset
 
 __all__ = ["MODELS", "NodeClassifier", "between", "model_class", "preset"]
 

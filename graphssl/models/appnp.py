@@ -2,56 +2,81 @@
 
 from typing import Any, ClassVar
 
+import torch
 import torch_geometric.nn as pyg
 from torch import Tensor, nn
-from torch_geometric.nn.conv.gcn_conv import gcn_norm
 
-from graphssl.arguments import Count, Rate, Share
+from graphssl.arguments import Count, NonNegative, Positive, Rate, Share
+from graphssl.data.batches import Batch, RowNorm
+from graphssl.data.datamodule import Shape
+from graphssl.models.base import ADAM_SPACE, NodeClassifier
 from graphssl.models.model import Space
+from graphssl.models.parts.like_pyg import drop_features, edge_mask
 
 
-class APPNP(nn.Module):
+class APPNP(NodeClassifier):
     """An MLP whose logits are spread by personalised PageRank.
 
-    With logits H, each step is Z <- (1 - alpha) Â Z + alpha H.
+    With logits H, each step is Z <- (1 - alpha) Â Z + alpha H. Each step drops edges afresh, where PyG's `APPNP`
+    layer drops from those that its last step left, so that after ten steps almost none remain.
 
     Args:
         hidden: The width of the hidden layer.
         order: The paper's K, the number of propagation steps.
         alpha: The chance of returning to the start of a walk.
         dropout: Dropout on each layer's inputs and on the edges.
+        lr: Adam's learning rate.
+        weight_decay: The L2 penalty. By default 5e-4, and smaller beyond 1,000 training nodes.
+        epochs: The most passes over the training nodes.
+        patience: Stop after this many epochs without a better validation score or loss.
+        row_norm: Scale each node's counts to unit length or unit sum.
     """
 
     version = 2
-    training_defaults: ClassVar[dict[str, Any]] = {"epochs": 500, "patience": 100, "row_norm": "length"}
-    search_space: ClassVar[Space] = {"alpha": [0.05, 0.1, 0.2, 0.5], "dropout": [0.0, 0.3, 0.5, 0.7]}
+    new_nodes_need = "graph"
+    reads_whole_graph = True
+    search_space: ClassVar[Space] = {**ADAM_SPACE, "alpha": [0.05, 0.1, 0.2, 0.5], "dropout": [0.0, 0.3, 0.5, 0.7]}
+    prediction_batch_size = None
 
     def __init__(
         self,
-        in_channels: int,
-        out_channels: int,
+        shape: Shape,
         hidden: Count = 64,
         order: Count = 10,
         alpha: Share = 0.1,
         dropout: Rate = 0.5,
+        lr: Positive = 0.01,
+        weight_decay: NonNegative | None = None,
+        epochs: Count = 500,
+        patience: Count | None = 100,
+        row_norm: RowNorm = "length",
+        **shared: Any,
     ) -> None:
-        super().__init__()
-        self.predict = nn.Sequential(
+        super().__init__(shape, **shared)
+        self.lr, self.weight_decay, self.row_norm = lr, self.l2_penalty(weight_decay), row_norm
+        self.epochs, self.patience, self.order, self.alpha, self.dropout = epochs, patience, order, alpha, dropout
+        predict = nn.Sequential(
             nn.Dropout(dropout),
-            pyg.Linear(in_channels, hidden, weight_initializer="glorot"),
+            pyg.Linear(shape["features"], hidden, weight_initializer="glorot"),
             nn.ReLU(),
             nn.Dropout(dropout),
-            pyg.Linear(hidden, out_channels, weight_initializer="glorot"),
+            pyg.Linear(hidden, shape["classes"], weight_initializer="glorot"),
         )
-        self.order, self.alpha = order, alpha
-        self.edge_dropout, self.spread = nn.Dropout(dropout), pyg.SimpleConv("sum")
+        self.module: Any = nn.ModuleDict({"predict": predict})
 
-    def forward(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None) -> Tensor:
-        # PyG's APPNP layer drops from the edges that its last step left, so that after ten steps almost none remain.
-        edge_index, edge_weight = gcn_norm(edge_index, edge_weight, len(x))
-        spread = own = self.predict(x)
+    def forward(self, batch: Batch) -> Tensor:
+        graph = batch.graph
+        drop, first, *others = self.module["predict"]
+        own = drop_features(graph.features(self.row_norm), drop.p, self.training) @ first.weight.T + first.bias
+        for layer in others:
+            own = layer(own)
+        spread, adjacency = own, graph.normalised_adjacency
         for _ in range(self.order):
-            spread = (1 - self.alpha) * self.spread(
-                spread, edge_index, self.edge_dropout(edge_weight)
-            ) + self.alpha * own
-        return spread
+            kept = adjacency
+            if self.training and self.dropout:
+                kept = adjacency.with_values(adjacency.values * edge_mask(graph, self.dropout))
+            spread = (1 - self.alpha) * (kept @ spread) + self.alpha * own
+        return spread.index_select(0, batch.nodes)
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        return self.adam(self.parameters(), self.lr, self.weight_decay)

@@ -1,32 +1,33 @@
 """The built-in models. Each is imported only when it is used, since PyG and LightGBM are slow to load."""
 
 from importlib import import_module
+from typing import Any
 
 MODELS = {
-    "features": "features.LinearSoftmax",
-    "tsvm": "tsvm.TSVM",
-    "mlp": "mlp.MLP",
-    "trees": "trees.Trees",
-    "label_propagation": "label_propagation.LabelPropagation",
-    "deepwalk": "deepwalk.DeepWalk",
-    "planetoid_g": "planetoid.PlanetoidG",
-    "graph_trees": "trees.GraphTrees",
-    "manireg": "laplacian.ManiReg",
-    "semiemb": "laplacian.SemiEmb",
-    "planetoid_i": "planetoid.PlanetoidI",
-    "planetoid_t": "planetoid.PlanetoidT",
-    "gcn": "gcn.GCN",
-    "gat": "gat.GAT",
-    "graphsage": "graphsage.GraphSAGE",
-    "appnp": "appnp.APPNP",
-    "grand": "grand.GRAND",
-    "grand_plus": "grand_plus.GRANDPlus",
-    "resgnn": "resgnn.ResGNN",
-    "joint_trees": "trees.JointTrees",
-    "auto": "auto.Auto",
+    "features": "models.features.LinearSoftmax",
+    "tsvm": "models.tsvm.TSVM",
+    "mlp": "models.mlp.MLP",
+    "trees": "models.trees.Trees",
+    "label_propagation": "models.label_propagation.LabelPropagation",
+    "deepwalk": "models.deepwalk.DeepWalk",
+    "planetoid_g": "models.planetoid.PlanetoidG",
+    "graph_trees": "models.trees.GraphTrees",
+    "manireg": "models.laplacian.ManiReg",
+    "semiemb": "models.laplacian.SemiEmb",
+    "planetoid_i": "models.planetoid.PlanetoidI",
+    "planetoid_t": "models.planetoid.PlanetoidT",
+    "gcn": "models.gcn.GCN",
+    "gat": "models.gat.GAT",
+    "graphsage": "models.graphsage.GraphSAGE",
+    "appnp": "models.appnp.APPNP",
+    "grand": "models.grand.GRAND",
+    "grand_plus": "models.grand_plus.GRANDPlus",
+    "resgnn": "models.resgnn.ResGNN",
+    "joint_trees": "models.trees.JointTrees",
+    "auto": "ensemble.auto.Auto",
 }
 
 
-def built_in_class(model: str) -> type:
-    file, name = MODELS[model].split(".")
-    return getattr(import_module(f"graphssl.models.{file}"), name)
+def built_in_class(model: str) -> Any:
+    file, name = MODELS[model].rsplit(".", 1)
+    return getattr(import_module(f"graphssl.{file}"), name)

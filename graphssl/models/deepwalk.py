@@ -10,9 +10,10 @@ from graphssl.arguments import Count, NonNegative, Positive, Rate, Whole
 from graphssl.data.batches import Batch
 from graphssl.data.datamodule import Shape
 from graphssl.models.base import NodeClassifier
-from graphssl.models.contexts import SKIP_GRAM_SPACE, SkipGram, default_steps, default_walks
-from graphssl.models.layers import Linear, embedding_table, table_group, unit_length
 from graphssl.models.model import Space, between
+from graphssl.models.parts.layers import Linear, embedding_table, table_group, unit_length
+from graphssl.models.parts.walks import SKIP_GRAM_SPACE, SkipGram, default_steps, default_walks
+from graphssl.training.schedule import Phase
 
 
 class DeepWalk(NodeClassifier):
@@ -62,8 +63,8 @@ class DeepWalk(NodeClassifier):
         nodes = shape["nodes"]
         walks = walks or default_walks(nodes)
         self.skip_gram = SkipGram(walks, walk_length, window, negatives, positive_share)
-        self.pretraining_steps = default_steps(400, nodes, walks) if pretrain_steps is None else pretrain_steps
-        self.steps = self.pretraining_steps + classifier_steps
+        self.pretrain_steps = default_steps(400, nodes, walks) if pretrain_steps is None else pretrain_steps
+        self.classifier_steps = classifier_steps
         self.lr, self.weight_decay = lr, self.l2_penalty(weight_decay)
         self.embedding_lr, self.embedding_decay = embedding_lr, embedding_decay
         self.embeddings, self.contexts = (
@@ -78,9 +79,13 @@ class DeepWalk(NodeClassifier):
     def embed(self, batch: Batch) -> Tensor:
         return unit_length(self.embeddings.detach()[batch.nodes])
 
-    def losses(self, batch: Batch) -> dict[str, Tensor]:
-        if batch.step >= self.pretraining_steps:
-            return super().losses(batch)
+    def training_phases(self) -> list[Phase]:
+        return [
+            Phase(self._context_losses, self.pretrain_steps, is_pretraining=True),
+            Phase(self.losses, self.classifier_steps),
+        ]
+
+    def _context_losses(self, batch: Batch) -> dict[str, Tensor]:
         loss = self.skip_gram.graph_loss(partial(self.embeddings.index_select, 0), self.contexts, batch)
         return {"graph_context": loss}
 

@@ -9,8 +9,8 @@ from graphssl.arguments import Count, NonNegative, Positive, Rate
 from graphssl.data.batches import Batch, RowNorm
 from graphssl.data.datamodule import Shape
 from graphssl.models.base import NodeClassifier
-from graphssl.models.layers import Dropout, Linear
 from graphssl.models.model import Space, between
+from graphssl.models.parts.layers import Dropout, Linear
 
 
 class LinearSoftmax(NodeClassifier):

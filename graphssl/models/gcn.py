@@ -10,8 +10,8 @@ from graphssl.data.batches import Batch, Features, RowNorm
 from graphssl.data.datamodule import Shape
 from graphssl.data.sparse import SparseMatrix
 from graphssl.models.base import NodeClassifier
-from graphssl.models.layers import Dropout, Linear
 from graphssl.models.model import Space, between
+from graphssl.models.parts.layers import Dropout, Linear
 
 MOST_AVERAGED_COLUMNS = 256  # Sparse features that are wider stay sparse.
 

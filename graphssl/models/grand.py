@@ -11,8 +11,8 @@ from graphssl.data.batches import Batch, RowNorm
 from graphssl.data.datamodule import Shape
 from graphssl.data.sparse import SparseMatrix
 from graphssl.models.base import NodeClassifier
-from graphssl.models.layers import Dropout, Linear, follow
 from graphssl.models.model import Space, between
+from graphssl.models.parts.layers import Dropout, Linear, update_average
 
 
 class GRAND(NodeClassifier):
@@ -79,7 +79,7 @@ class GRAND(NodeClassifier):
         super().__init__(shape, **shared)
         self.patience = patience
         self.order, self.copies, self.temperature = order, copies, temperature
-        self.consistency, self.warmup = consistency, warmup
+        self.consistency, self.schedule_warmup = consistency, warmup
         self.lr, self.weight_decay, self.row_norm = lr, self.l2_penalty(weight_decay), row_norm
         self.epochs, self.averaging = epochs, averaging
         self.first, self.second = Linear(shape["features"], hidden), Linear(hidden, shape["classes"])
@@ -100,15 +100,15 @@ class GRAND(NodeClassifier):
         predictions = torch.stack([copy.T for copy in logits]).softmax(1)
         sharpened = (predictions.detach().mean(0).log() / self.temperature).softmax(0)
         disagreement = (predictions - sharpened).square().sum(1).mean()
-        weight = self.consistency * min(1, (batch.step + 1) / (self.warmup + 1))
-        return {"supervised": supervised.mean(), "consistency": weight * disagreement}
+        weight = self.consistency * ((batch.progress + 1) / (self.training_schedule.warmup + 1)).clamp(max=1)
+        return {"supervised": supervised.mean(), "consistency": weight.float() * disagreement}
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return self.adam([*self.first.parameters(), *self.second.parameters()], self.lr, self.weight_decay)
 
-    def on_train_batch_end(self, *_: Any) -> None:
+    def after_step(self, batch: Batch) -> None:
         for average, latest in zip(self.average, (self.first, self.second), strict=False):
-            follow(average, latest, self.averaging, self.steps_done)
+            update_average(average, latest, self.averaging, batch.progress + 1)
 
     @property
     def _layers(self) -> Any:
@@ -123,7 +123,7 @@ class GRAND(NodeClassifier):
 
 
 class _MeanOfPowers(torch.autograd.Function):
-    """The mean of Â^k X over k = 0..K. Â is symmetric, so the backward pass is the same map."""
+    """The mean of Â^k X over k = 0..K. The backward pass is the same map, with Â transposed."""
 
     @staticmethod
     def forward(ctx: Any, adjacency: SparseMatrix, x: Tensor, order: int) -> Tensor:
@@ -135,4 +135,4 @@ class _MeanOfPowers(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[None, Tensor, None]:
-        return None, _MeanOfPowers.apply(ctx.adjacency, gradients[0], ctx.order), None
+        return None, _MeanOfPowers.apply(ctx.adjacency.T, gradients[0], ctx.order), None

@@ -14,13 +14,16 @@ from graphssl.data.batches import Batch, DeviceGraph, RowNorm
 from graphssl.data.datamodule import Shape
 from graphssl.data.sparse import SparseMatrix
 from graphssl.models.base import NodeClassifier
-from graphssl.models.layers import Dropout, follow
-from graphssl.models.model import Selection, Space, between
-from graphssl.models.pagerank import PageRank
+from graphssl.models.model import Space, between
+from graphssl.models.parts.layers import Dropout, update_average
+from graphssl.models.parts.pagerank import PageRank
+from graphssl.training import replay
+from graphssl.training.selection import SelectBy
 
 COPIES = 2
 MOST_UNLABELLED = 10_000  # The unlabelled nodes of every step come from a sample of this size.
 COLUMNS_AT_ONCE = 256
+MOST_DENSE_VALUES = 2**27
 
 
 class Neighbourhoods(NamedTuple):
@@ -97,12 +100,12 @@ class GRANDPlus(NodeClassifier):
         averaging: Rate = 0.99,
         steps: Count = 1000,
         row_norm: RowNorm = "length",
-        select_by: Selection | None = "last",
+        select_by: SelectBy | None = "last",
         **shared: Any,
     ) -> None:
         super().__init__(shape, select_by=select_by, **shared)
         self.pagerank, self.neighbours, self.node_dropout = PageRank(order, alpha), neighbours, node_dropout
-        self.consistency, self.warmup, self.temperature = consistency, warmup, temperature
+        self.consistency, self.schedule_warmup, self.temperature = consistency, warmup, temperature
         self.labelled, self.unlabelled, self.steps = labelled, unlabelled, steps
         self.lr, self.weight_decay, self.row_norm = lr, self.l2_penalty(weight_decay, 1e-3), row_norm
         self.clip, self.averaging = clip, averaging
@@ -145,7 +148,7 @@ class GRANDPlus(NodeClassifier):
         mean = predictions.detach().mean(0)
         is_confident = mean.amax(1) > min(2 / self.shape["classes"], 0.9)
         distances = (predictions - (mean.log() / self.temperature).softmax(1)).square().sum(2).mean(0)
-        weight = self.consistency * min(1, batch.step / max(1, self.warmup))
+        weight = (self.consistency * (batch.progress / max(1, self.training_schedule.warmup)).clamp(max=1)).float()
         return {
             "supervised": self.cross_entropy(of_chosen.flatten(0, 1), targets),
             "consistency": weight * (distances * is_confident).sum() / is_confident.sum().clamp(min=1),
@@ -158,8 +161,8 @@ class GRANDPlus(NodeClassifier):
         if self.clip:
             nn.utils.clip_grad_norm_(self.network.parameters(), self.clip)
 
-    def on_train_batch_end(self, *_: Any) -> None:
-        follow(self.average, self.network, self.averaging, self.steps_done)
+    def after_step(self, batch: Batch) -> None:
+        update_average(self.average, self.network, self.averaging, batch.progress + 1)
 
     def _neighbourhoods(self, batch: Batch) -> Neighbourhoods:
         graph = batch.graph
@@ -170,9 +173,15 @@ class GRANDPlus(NodeClassifier):
     def _random_means(self, nodes: Tensor, weights: Tensor, batch: Batch) -> Tensor:
         """Each row's mean of the features of `nodes`, by those of its `weights` that survive dropout."""
         kept = torch.rand(weights.shape, generator=batch.generator, device=weights.device) >= self.node_dropout
-        means = SparseMatrix.from_padded(nodes, F.normalize(weights * kept, p=1), batch.graph.num_nodes)
-        features = batch.graph.features(self.row_norm)
-        return means @ features if isinstance(features, Tensor) else means.times_sparse(features)
+        graph, shares = batch.graph, F.normalize(weights * kept, p=1)
+        features = graph.features(self.row_norm)
+        if not isinstance(features, Tensor):
+            if graph.num_nodes * self.shape["features"] > MOST_DENSE_VALUES:
+                return SparseMatrix.from_padded(nodes, shares, graph.num_nodes).times_sparse(features)
+            features = graph.cache.once(("dense", self.row_norm), features.to_dense)
+        if replay.can_capture(graph.device):  # The same sums with the zeros left in, as a replay needs fixed shapes.
+            return F.embedding_bag(nodes, features, mode="sum", per_sample_weights=shares)
+        return SparseMatrix.from_padded(nodes, shares, graph.num_nodes) @ features
 
     def _lengths(self, graph: DeviceGraph) -> Tensor:
         """The length of each row of the propagated features, which are too large to hold at once."""

@@ -9,7 +9,6 @@ from torch import Tensor
 from graphssl.arguments import Count
 from graphssl.data.batches import Batch
 from graphssl.data.datamodule import Shape
-from graphssl.errors import GraphSSLError
 from graphssl.models.base import NodeClassifier
 from graphssl.models.model import Space
 
@@ -38,7 +37,6 @@ class LabelPropagation(NodeClassifier):
     ) -> None:
         super().__init__(shape, **shared)
         self.patience = patience
-        self.automatic_optimization = False
         self.steps, self.class_mass = iterations, class_mass
         self.register_buffer("beliefs", torch.zeros(shape["nodes"], shape["classes"]))
 
@@ -51,18 +49,16 @@ class LabelPropagation(NodeClassifier):
         # A node that no label has reached gets the prior.
         return F.normalize(beliefs + 1e-30 * prior, p=1, eps=1e-37).clamp(min=1e-12).log()
 
-    def training_step(self, batch: Batch, batch_idx: int) -> None:
+    def losses(self, batch: Batch) -> dict[str, Tensor]:
+        return {}
+
+    def after_step(self, batch: Batch) -> None:
         graph = batch.graph
         known = torch.eye(self.shape["classes"], device=graph.device)[graph.train_labels]
         degrees = graph.cache.once("degrees", graph.adjacency.row_sums)
         self.beliefs[graph.train_nodes] = known
         self.beliefs.copy_((graph.adjacency @ self.beliefs).div_(degrees.clamp(min=1e-30)[:, None]))
         self.beliefs[graph.train_nodes] = known
-        self.steps_done = batch.step + 1
-
-    def setup(self, stage: str) -> None:
-        if self.trainer.gradient_clip_val or self.trainer.accumulate_grad_batches != 1:
-            raise GraphSSLError("label_propagation has no gradients to clip or accumulate. Drop that flag.")
 
     def configure_optimizers(self) -> None:
         return None

@@ -12,8 +12,8 @@ from graphssl.data.datamodule import Shape
 from graphssl.data.sparse import SparseMatrix
 from graphssl.models.base import NodeClassifier
 from graphssl.models.features import LinearSoftmax
-from graphssl.models.layers import Dropout, Linear
 from graphssl.models.model import Space, between
+from graphssl.models.parts.layers import Dropout, Linear
 
 
 class Laplacian:

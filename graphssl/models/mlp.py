@@ -10,14 +10,14 @@ from graphssl.arguments import Count, NonNegative, Positive, Rate
 from graphssl.data.batches import Batch, RowNorm
 from graphssl.data.datamodule import Shape
 from graphssl.models.base import NodeClassifier
-from graphssl.models.layers import Dropout, Linear
 from graphssl.models.model import Space, between
+from graphssl.models.parts.layers import Dropout, Linear
 
 
 class MLP(NodeClassifier):
     """A multi-layer perceptron.
 
-    Beside it, a graph model gets no credit for its hidden layers.
+    A non-linear baseline, which separates the gain from hidden layers from the gain from the graph.
 
     Args:
         hidden: The width of each hidden layer.

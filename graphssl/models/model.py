@@ -1,22 +1,18 @@
 """What graphssl knows of any model, be it a network, boosted trees or an ensemble."""
 
-import math
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self, cast, get_args
 
-import torch.nn.functional as F
 from torch import Tensor
 
 from graphssl.arguments import Arguments, arguments_of
-from graphssl.data.batches import Batch, DeviceGraph
+from graphssl.data.batches import DeviceGraph
 from graphssl.data.datamodule import Shape
 from graphssl.errors import GraphSSLError
-from graphssl.metrics import METRICS, RANKING_METRICS, Metric, score
+from graphssl.training.selection import Criterion, SelectBy
+from graphssl.training.task import Task, TrainingHistory
 
-Selection = Literal[Metric, "loss", "last"]
 Space = dict[str, Any]
-Row = dict[str, float]  # The losses and scores at one validation.
 # What can be known of new nodes. Each includes those before it: "labels" is the training graph, grown.
 Need = Literal["features", "graph", "labels"]
 NEEDS: tuple[Need, ...] = get_args(Need)
@@ -25,18 +21,6 @@ NEEDS: tuple[Need, ...] = get_args(Need)
 def between(low: float, high: float, log: bool = False) -> dict[str, Any]:
     """A range of a search space. With two whole numbers, it holds whole numbers."""
     return {"low": low, "high": high, "log": log}
-
-
-def merit(row: Row, select_by: str, prefix: str = "val_") -> tuple[float, float]:
-    """Higher is better. The loss breaks ties, and decides where the nodes cannot give the score."""
-    return (0 if select_by == "loss" else row.get(prefix + select_by, 0)), -row[f"{prefix}loss"]
-
-
-def is_exhausted(history: list[Row], best: Row, patience: int | None) -> bool:
-    """Whether to stop. A score on few nodes can stall for long while the loss still falls, so both must have."""
-    if not patience or history[-1]["epoch"] - best["epoch"] < patience:
-        return False
-    return history[-1]["epoch"] - min(history, key=lambda row: row.get("val_loss", math.inf))["epoch"] >= patience
 
 
 class Traits:
@@ -50,6 +34,7 @@ class Traits:
         needs_edges: Unless it is features-only, it cannot train without an edge table.
         new_nodes_need: What it takes to classify a node that training never saw. None if nothing will do.
         reads_whole_graph: It does so in every step, so more devices would only repeat the work.
+        replayable: A GPU may replay its steps, as they run the same operations each time. It is not inherited.
         search_space: What `tune` tries: for each setting a list of values, or a range from `between`.
         version: Raise it when a change alters a built-in model's results, so that older runs are not reused.
     """
@@ -61,6 +46,7 @@ class Traits:
     needs_edges: ClassVar[bool] = True
     new_nodes_need: ClassVar[str | None] = None
     reads_whole_graph: ClassVar[bool] = False
+    replayable: ClassVar[bool] = False
     search_space: ClassVar[Space] = {}
     version: ClassVar[int] = 1
 
@@ -76,10 +62,12 @@ class Model(Traits):
 
     sampling_version: ClassVar[int] = 1  # Like `version`, for a change to runs with a batch size or a fan-out alone.
     runs_on_cpu: ClassVar[bool] = False  # Even where there is a GPU.
+    has_trainer: ClassVar[bool] = False  # It is one network, and so can take callbacks, loggers and several devices.
+    fits_validation: ClassVar[bool] = False  # It is fitted to the validation labels by design.
     is_tied_to_nodes: bool = False  # Set by a model that could otherwise classify new nodes.
     reads_labels: bool = False  # Set by a model whose inputs include the training labels.
 
-    def __init__(self, shape: Shape, select_by: Selection | None = None, class_weights: bool = False) -> None:
+    def __init__(self, shape: Shape, select_by: SelectBy | None = None, class_weights: bool = False) -> None:
         super().__init__()
         if self.needs_features and not shape["features"]:
             raise GraphSSLError(
@@ -87,11 +75,20 @@ class Model(Traits):
                 "Use auto, gcn, graph_trees, planetoid_g, deepwalk or label_propagation."
             )
         self.shape, self.class_weights = shape, class_weights
-        self.select_by: Selection = select_by or shape["metric"]
+        self.selection_criterion = Criterion(shape.get("metric", "accuracy"), select_by or shape["metric"])
 
     @classmethod
     def arguments(cls) -> Arguments:
         return arguments_of(cls, skip=("shape",))
+
+    @classmethod
+    def written_class(cls) -> type:
+        """The class as its author wrote it."""
+        return cls
+
+    @classmethod
+    def claims_replay(cls) -> bool:
+        return bool(vars(cls.written_class()).get("replayable"))
 
     @property
     def need(self) -> Need | None:
@@ -100,24 +97,17 @@ class Model(Traits):
             return None
         return "labels" if self.reads_labels else cast(Need, self.new_nodes_need)
 
-    def serving(self, available: Need) -> tuple["Model | None", list[str]]:
+    def for_new_nodes(self, available: Need) -> tuple["Model | None", list[str]]:
         """The model, or the part of it, that can classify new nodes with what is available, and notes for the user."""
         return self if self.need and NEEDS.index(self.need) <= NEEDS.index(available) else None, []
 
-    def fit(self, training: Batch, validation: Batch, on_row: Callable[[Row], None]) -> tuple[list[Row], int]:
-        """Learn without a Trainer, and return the validation curve and the epoch that was kept.
-
-        Each batch holds all of its part's nodes, and `training.seed` seeds the model. `on_row` takes each validation.
-        """
+    def fit(self, task: Task) -> TrainingHistory:
+        """Learn, or resume learning, from a graph that has no test labels."""
         raise NotImplementedError
 
-    def scores(self, logits: Tensor, labels: Tensor) -> dict[str, float]:
-        """The loss, the accuracy, the data's metric and the one that chooses the weights, where they are defined."""
-        wanted = ("accuracy", self.shape.get("metric"), self.select_by)
-        outputs = logits.double().log_softmax(1) if any(metric in RANKING_METRICS for metric in wanted) else logits
-        scores = {metric: score(metric, labels.numpy(), outputs.numpy()) for metric in METRICS if metric in wanted}
-        defined: dict[str, float] = {metric: value for metric, value in scores.items() if not math.isnan(value)}
-        return {"loss": F.cross_entropy(logits, labels).item(), **defined}
+    def classify_own_nodes(self, task: Task) -> tuple[Tensor, Tensor]:
+        """`classify`, on the graph that it has just been fitted to."""
+        return self.classify(task.data.on_device(task.placement.device))
 
     def classify(self, graph: DeviceGraph) -> tuple[Tensor, Tensor]:
         """The logits and the embedding of every node, on the CPU."""

@@ -12,9 +12,10 @@ from graphssl.arguments import Count, NonNegative, Positive, Rate, Share, Whole
 from graphssl.data.batches import Batch, RowNorm
 from graphssl.data.datamodule import Shape
 from graphssl.models.base import NodeClassifier
-from graphssl.models.contexts import SKIP_GRAM_SPACE, Lookup, SkipGram, default_steps, default_walks
-from graphssl.models.layers import Dropout, Linear, embedding_table, table_group, unit_length
 from graphssl.models.model import Space, between
+from graphssl.models.parts.layers import Dropout, Linear, embedding_table, table_group, unit_length
+from graphssl.models.parts.walks import SKIP_GRAM_SPACE, Lookup, SkipGram, default_steps, default_walks
+from graphssl.training.schedule import Losses, Phase
 
 
 class PlanetoidT(NodeClassifier):
@@ -100,10 +101,8 @@ class PlanetoidT(NodeClassifier):
             context_weight = max(300, 15 * nodes / shape["train_nodes"])
         self.graph_share, self.context_weight = graph_share, context_weight
         self.label_steps, self.alternate, self.is_frozen = label_steps, alternate, freeze
-        self.pretraining_steps = label_steps + (
-            default_steps(300, nodes, walks) if pretrain_steps is None else pretrain_steps
-        )
-        self.steps = self.pretraining_steps + joint_steps
+        self.pretrain_steps = default_steps(300, nodes, walks) if pretrain_steps is None else pretrain_steps
+        self.joint_steps = joint_steps
         self.embedding_scale, self.row_norm = embedding_scale, row_norm
         self.lr, self.weight_decay = lr, self.l2_penalty(weight_decay)
         self.embedding_lr, self.embedding_decay = embedding_lr, embedding_decay
@@ -127,17 +126,19 @@ class PlanetoidT(NodeClassifier):
     def embed(self, batch: Batch) -> Tensor:
         return unit_length(self.embeddings.index_select(0, batch.nodes))
 
+    def training_phases(self) -> list[Phase]:
+        joint: Losses | list[Losses] = self.losses
+        if self.alternate and not self.is_frozen:
+            supervised, unsupervised = (min(steps, self.joint_steps) for steps in self.alternate)
+            joint = [*[super().losses] * supervised, *[self._context_losses] * unsupervised]
+        return [
+            Phase(self._label_losses, self.label_steps, is_pretraining=True),
+            Phase(self._context_losses, self.pretrain_steps, is_pretraining=True),
+            Phase(joint, self.joint_steps),
+        ]
+
     def losses(self, batch: Batch) -> dict[str, Tensor]:
-        if batch.step < self.pretraining_steps:
-            return self._context_losses(batch, 0.0 if batch.step < self.label_steps else self.graph_share)
-        supervised, unsupervised = True, not self.is_frozen
-        if self.alternate and unsupervised:
-            supervised = (batch.step - self.pretraining_steps) % sum(self.alternate) < self.alternate[0]
-            unsupervised = not supervised
-        return {
-            **(super().losses(batch) if supervised else {}),
-            **(self._context_losses(batch, self.graph_share) if unsupervised else {}),
-        }
+        return super().losses(batch) | ({} if self.is_frozen else self._context_losses(batch))
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         tables = table_group([self.embeddings, self.contexts], self.embedding_lr, self.embedding_decay)
@@ -146,9 +147,12 @@ class PlanetoidT(NodeClassifier):
     def _lookup(self, batch: Batch) -> Lookup:
         return lambda nodes: self.embeddings.index_select(0, nodes)
 
-    def _context_losses(self, batch: Batch, graph_share: float) -> dict[str, Tensor]:
+    def _label_losses(self, batch: Batch) -> dict[str, Tensor]:
+        return self._context_losses(batch, 0.0)
+
+    def _context_losses(self, batch: Batch, graph_share: float | None = None) -> dict[str, Tensor]:
         """lambda L_u, as its graph and label parts."""
-        lookup = self._lookup(batch)
+        lookup, graph_share = self._lookup(batch), self.graph_share if graph_share is None else graph_share
         parts = {
             "graph_context": (graph_share, self.skip_gram.graph_loss),
             "label_context": (1 - graph_share, self.skip_gram.label_loss),

@@ -11,8 +11,8 @@ from graphssl.data.batches import Batch, Cache, DeviceGraph, RowNorm
 from graphssl.data.datamodule import Shape
 from graphssl.data.sparse import SparseMatrix
 from graphssl.models.base import NodeClassifier
-from graphssl.models.layers import Dropout, Linear
 from graphssl.models.model import Space, between
+from graphssl.models.parts.layers import Dropout, Linear
 
 
 class ResGNN(NodeClassifier):

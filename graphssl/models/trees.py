@@ -1,7 +1,7 @@
 """Gradient-boosted trees, with LightGBM (Ke et al., NeurIPS 2017)."""
 
 import io
-from collections.abc import Callable
+import math
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
@@ -12,12 +12,14 @@ from pydantic import Field
 from torch import Tensor
 
 from graphssl.arguments import Count, NonNegative, Positive
-from graphssl.data.batches import Batch, DeviceGraph, every_node
+from graphssl.data.batches import DeviceGraph, every_node
 from graphssl.data.datamodule import Shape
 from graphssl.errors import GraphSSLError
 from graphssl.files import atomic_write, read_json, write_json, write_text
-from graphssl.models.model import Model, Row, Space, between, is_exhausted, merit
-from graphssl.models.tree_inputs import FeatureColumns, hop_means, label_columns, structure_columns
+from graphssl.models.model import Model, Space, between
+from graphssl.models.parts.tree_inputs import FeatureColumns, hop_means, label_columns, structure_columns
+from graphssl.training.selection import Selection
+from graphssl.training.task import Task, TrainingHistory
 
 try:
     import lightgbm
@@ -104,20 +106,29 @@ class Trees(Model):
     def columns(self, graph: DeviceGraph, nodes: Tensor) -> np.ndarray:
         return np.hstack([block[nodes.numpy()] for block in graph.cache.once(self, lambda: self.blocks(graph))])
 
-    def fit(self, training: Batch, validation: Batch, on_row: Callable[[Row], None]) -> tuple[list[Row], int]:
+    def fit(self, task: Task) -> TrainingHistory:
+        split, cpu = task.graph.split, task.placement.device
+        training = task.data.batch_of(split.train, cpu, hide_held_out=self.inductive)
+        validation = task.data.batch_of(split.val, cpu)
         graph, labels = training.graph, training.labels.numpy()
-        self.features = FeatureColumns.fitted(graph, training.seed) if self.family != "graph" else NO_FEATURES
+        self.features = FeatureColumns.fitted(graph, task.seed) if self.family != "graph" else NO_FEATURES
         self.reads_weights = graph.edge_weight is not None
         weights = (
             (len(labels) / (len(graph.class_sizes) * graph.class_sizes[labels])).numpy() if self.class_weights else None
         )
-        parameters = {**self.parameters, "seed": training.seed % 2**31, "num_threads": torch.get_num_threads()}
+        parameters = {**self.parameters, "seed": task.seed % 2**31, "num_threads": torch.get_num_threads()}
         inputs = lightgbm.Dataset(self.columns(graph, training.nodes), labels, weight=weights, params=parameters)
         held_out = self.columns(validation.graph, validation.nodes)
         booster = lightgbm.Booster(parameters, inputs)
-        history, best = self._boost(booster, held_out, validation.labels, on_row)
-        self.booster = lightgbm.Booster(model_str=booster.model_to_string(best))
-        return history, best
+        rounds = math.ceil(task.effort * self.rounds)
+        with task.reporting("round", rounds) as report:
+            selection = Selection(self.selection_criterion, validation.labels, self.patience, report)
+            self._boost(
+                booster, held_out, rounds if len(held_out) else min(rounds, ROUNDS_WITHOUT_VALIDATION), selection
+            )
+        history = selection.outcome(booster.current_iteration())
+        self.booster = lightgbm.Booster(model_str=booster.model_to_string(history.best_epoch))
+        return history
 
     def classify(self, graph: DeviceGraph) -> tuple[Tensor, Tensor]:
         parts = (self.columns(graph, batch.nodes) for batch in every_node(graph, NODES_AT_ONCE))
@@ -140,26 +151,13 @@ class Trees(Model):
         model.features = FeatureColumns(**np.load(io.BytesIO((stem / COLUMNS_FILE).read_bytes()), allow_pickle=False))
         return model
 
-    def _boost(
-        self, booster: lightgbm.Booster, held_out: np.ndarray, labels: Tensor, on_row: Callable[[Row], None]
-    ) -> tuple[list[Row], int]:
-        """The validation curve, and the number of rounds to keep."""
-        history: list[Row] = []
-        logits, best = torch.zeros(len(labels), self.shape["classes"]), None
-        most = self.rounds if len(labels) else min(self.rounds, ROUNDS_WITHOUT_VALIDATION)
-        while (start := booster.current_iteration()) < most:
-            is_finished = any(booster.update() for _ in range(min(ROUNDS_PER_VALIDATION, most - start)))
-            done = booster.current_iteration()
-            if len(labels) and done > start:
+    def _boost(self, booster: lightgbm.Booster, held_out: np.ndarray, rounds: int, selection: Selection) -> None:
+        logits, is_finished = torch.zeros(len(held_out), self.shape["classes"]), False
+        while (start := booster.current_iteration()) < rounds and not (is_finished or selection.has_ended):
+            is_finished = any(booster.update() for _ in range(min(ROUNDS_PER_VALIDATION, rounds - start)))
+            if len(held_out) and (done := booster.current_iteration()) > start:
                 logits += _logits(booster, held_out, start_iteration=start)
-                scores = {f"val_{name}": value for name, value in self.scores(logits, labels).items()}
-                history.append(row := {"epoch": done, "step": done, **scores})
-                on_row(row)
-                if self.select_by != "last":
-                    best = max(best or row, row, key=lambda each: merit(each, self.select_by))
-            if is_finished or (best and is_exhausted(history, best, self.patience)):
-                break
-        return history, int(best["epoch"]) if best else booster.current_iteration()
+                selection.add(done, done, {}, logits)
 
 
 class GraphTrees(Trees):

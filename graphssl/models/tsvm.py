@@ -53,7 +53,7 @@ class TSVM(LinearSoftmax):
         outputs, graph = self._outputs(batch), batch.graph
         labelled = _margin_loss(outputs.index_select(0, batch.nodes), batch.labels)
         unlabelled = _margin_loss(outputs, outputs.argmax(1)).index_fill(0, graph.train_nodes, 0)
-        weight = self.unlabelled_weight * min(1, batch.step / self.total_steps)
+        weight = (self.unlabelled_weight * (batch.progress / self.training_schedule.total_steps).clamp(max=1)).float()
         return {
             "supervised": self.mean_over_targets(labelled, batch),
             "unlabelled": weight * unlabelled.sum() / max(1, graph.num_nodes - len(graph.train_nodes)),

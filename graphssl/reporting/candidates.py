@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import combinations_with_replacement
 
 from graphssl.reporting.cells import Cell, rank
-from graphssl.reporting.splits import Split, split_of
+from graphssl.reporting.splits import SplitKey, split_of
 
 # Without validation scores, the first of these that was run stands for its family. Other models follow by name.
 FIXED_ORDER = (
@@ -51,10 +51,10 @@ def candidates_of(cells: Sequence[Cell]) -> Candidates:
     return Candidates(ranking, bool(validated), [cell for cell in models if not cell.splits >= splits])
 
 
-def _fairest_splits(models: Sequence[Cell]) -> frozenset[Split]:
+def _fairest_splits(models: Sequence[Cell]) -> frozenset[SplitKey]:
     """The splits that keep the most results in play, and both sides of the question if any do."""
 
-    def merit(splits: frozenset[Split]) -> tuple[int, int, int, list[Split]]:
+    def merit(splits: frozenset[SplitKey]) -> tuple[int, int, int, list[SplitKey]]:
         sides = [cell.row.family == "features" for cell in models if cell.splits >= splits]
         return len(set(sides)), len(sides) * len(splits), len(sides), sorted(splits)
 

@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from graphssl.errors import GraphSSLError
+from graphssl.families import FAMILIES
 from graphssl.metrics import TITLES, Metric
 from graphssl.reporting.published import BEST, Published, find_published
 from graphssl.reporting.records import each_once
-from graphssl.reporting.splits import Split, by_encoding, by_split, grouped, split_of, task_of, with_setups
+from graphssl.reporting.splits import SplitKey, by_encoding, by_split, grouped, split_of, task_of
 from graphssl.reporting.statistics import Estimate, as_metric, estimate, mean_score
-from graphssl.runs.record import FAMILIES, Record
+from graphssl.runs.migrations import with_setups
+from graphssl.runs.record import Record
 
 # The order of the Planetoid paper's tables. All other models and data sets follow by name.
 MODEL_ORDER = (
@@ -20,7 +22,7 @@ MODEL_ORDER = (
     *("manireg", "semiemb", "planetoid_i", "planetoid_t", "gcn", "grand"),
 )
 DATA_ORDER = ("cora", "citeseer", "pubmed", "nell_0.1", "nell_0.01", "nell_0.001")
-GROUP_TITLES = {"features": "Features only", "graph": "Graph only", "joint": "Joint", "control": "Control"}
+GROUP_TITLES = {name: family.title for name, family in FAMILIES.items()} | {"control": "Control"}
 TAG_LENGTH = 8
 
 
@@ -53,7 +55,7 @@ class Row:
 
     @property
     def order(self) -> tuple[int | str, ...]:
-        group = (bool(self.control), FAMILIES.index(self.family))
+        group = (bool(self.control), list(FAMILIES).index(self.family))
         return (*group, rank(self.model, MODEL_ORDER), self.model, self.variant, self.trials, self.version)
 
 
@@ -121,7 +123,7 @@ class Cell:
         return mean_score(self.runs, "val", self.column.metric)
 
     @cached_property
-    def splits(self) -> frozenset[Split]:
+    def splits(self) -> frozenset[SplitKey]:
         """The splits on which it has a test score."""
         return frozenset(split_of(run) for run in self.runs if run.score("test", self.column.metric) is not None)
 
@@ -134,7 +136,7 @@ class Cell:
     def gap(self) -> float | None:
         return None if self.test is None or self.published is None else self.test.mean - self.published.score
 
-    def on(self, splits: Container[Split]) -> "Cell":
+    def on(self, splits: Container[SplitKey]) -> "Cell":
         return replace(self, runs=tuple(run for run in self.runs if split_of(run) in splits))
 
 

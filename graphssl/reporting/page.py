@@ -9,12 +9,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from graphssl.escape import terminal_text
+from graphssl.families import FAMILIES
 from graphssl.metrics import METRICS, TITLES
 from graphssl.reporting.cells import GROUP_TITLES, Cell, Column, by_column, counted, floor_of, percent, score_title
 from graphssl.reporting.comparison import Comparison
 from graphssl.reporting.splits import grouped
 from graphssl.reporting.tables import Table
-from graphssl.reporting.verdict import KINDS, SMALL_GAIN, Verdict
+from graphssl.reporting.verdict import SMALL_GAIN, Verdict
 from graphssl.runs.record import Record
 
 TICK_STEPS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.25)
@@ -72,7 +73,7 @@ def run_summary(record: Record) -> str:
     return _render(
         "run.html",
         run=record,
-        kind=KINDS[record.family],
+        kind=FAMILIES[record.family].adjective,
         scores={metric: values for metric, values in scores.items() if values[:2] != [None, None]},
         provenance=_provenance([record]),
     )

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 from graphssl.runs.record import Record
@@ -11,7 +10,7 @@ Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
 
 
-class Split(NamedTuple):
+class SplitKey(NamedTuple):
     """Runs may be paired only if these are equal."""
 
     number: tuple[int, int]
@@ -19,8 +18,8 @@ class Split(NamedTuple):
     test_nodes: str
 
 
-def split_of(run: Record) -> Split:
-    return Split((run.split_index or 0, run.split_seed or 0), run.fingerprint, run.test_nodes)
+def split_of(run: Record) -> SplitKey:
+    return SplitKey((run.split_index or 0, run.split_seed or 0), run.fingerprint, run.test_nodes)
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
@@ -30,25 +29,15 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list
     return dict(groups)
 
 
-def by_split(runs: Iterable[Record]) -> dict[Split, list[Record]]:
+def by_split(runs: Iterable[Record]) -> dict[SplitKey, list[Record]]:
     """One model's runs on each split, in an order that does not depend on the caller's.
 
     A seed that was run twice, as on a CPU and on a GPU, counts once. Its scores have no say in which run is kept.
     """
-    kept: dict[tuple[Split, int], Record] = {}
+    kept: dict[tuple[SplitKey, int], Record] = {}
     for run in sorted(runs, key=lambda run: (split_of(run), run.seed, not run.test_influence, run.identity)):
         kept.setdefault((split_of(run), run.seed), run)
     return grouped(kept.values(), split_of)
-
-
-def with_setups(runs: Sequence[Record]) -> list[Record]:
-    """Format 1 named no setup. Such a run has that of any run on the very same encoded data and split."""
-    named = {(run.source_fingerprint, run.fingerprint): run for run in runs if run.setup}
-    twins = [None if run.setup else named.get((run.source_fingerprint, run.fingerprint)) for run in runs]
-    return [
-        replace(run, setup=twin.setup, split_index=twin.split_index) if twin else run
-        for run, twin in zip(runs, twins, strict=True)
-    ]
 
 
 def task_of(run: Record) -> tuple[str | int | bool | None, ...]:

@@ -12,7 +12,7 @@ from scipy.special import stdtrit
 
 from graphssl.errors import GraphSSLError, unknown
 from graphssl.metrics import METRICS, TITLES, Metric, accuracy_influence
-from graphssl.reporting.splits import Split, by_encoding, by_split, task_of
+from graphssl.reporting.splits import SplitKey, by_encoding, by_split, task_of
 from graphssl.runs.record import NODE_GROUPS, Record, ScoreKind, unpack_bits, unpack_fractions
 
 TAIL = 0.025  # on each side of a 95% interval
@@ -116,7 +116,7 @@ def _one_model(runs: Sequence[Record]) -> Sequence[Record]:
     return runs
 
 
-def _scored(runs: Iterable[Record], metric: Metric, of: ScoreKind = "test") -> dict[Split, list[Record]]:
+def _scored(runs: Iterable[Record], metric: Metric, of: ScoreKind = "test") -> dict[SplitKey, list[Record]]:
     return by_split(run for run in runs if run.score(of, metric) is not None)
 
 

@@ -4,17 +4,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from graphssl.families import FAMILIES
 from graphssl.metrics import TITLES
 from graphssl.reporting.candidates import Candidates, candidates_of
 from graphssl.reporting.cells import Cell, build_cells, by_column, counted, floor_of, percent
 from graphssl.reporting.comparison import describe, difference_of
 from graphssl.reporting.statistics import Difference, NotComparable, mean_score
-from graphssl.runs.record import FAMILIES, Record
+from graphssl.runs.record import Record
 
 Answer = Literal["yes", "no", "cannot tell"]
 
 ANSWERS = {"yes": "Yes.", "no": "No.", "cannot tell": "These runs cannot tell."}
-KINDS = {"features": "features-only", "graph": "graph-only", "joint": "joint"}
 SMALL_GAIN = 0.01
 # Near a perfect score, a gain of under a point can still mend most mistakes. It is small only below this share of them.
 SMALL_SHARE_OF_MISTAKES = 0.1
@@ -99,7 +99,7 @@ def _why_unscored(cells: Sequence[Cell]) -> str:
 def _graph_helps(candidates: Candidates, cells: Sequence[Cell]) -> Finding:
     model, features = candidates.graph_user, candidates.best("features")
     if not (model and features):
-        return _lacking(["graph-using" if features else KINDS["features"]], candidates)
+        return _lacking(["graph-using" if features else FAMILIES["features"].adjective], candidates)
     if control := next((cell for cell in cells if _is_control_of(model, cell)), None):
         return _compare(model, {features.row.title: features, "itself on the shuffled graph": control})
     finding = _compare(model, {features.row.title: features})
@@ -121,7 +121,7 @@ def _is_control_of(model: Cell, cell: Cell) -> bool:
 def _joining_wins(candidates: Candidates, graph_helps: Finding) -> Finding:
     features, graph, joint = map(candidates.best, FAMILIES)
     if not (features and graph and joint):
-        return _lacking([KINDS[family] for family in FAMILIES if not candidates.best(family)], candidates)
+        return _lacking([FAMILIES[family].adjective for family in FAMILIES if not candidates.best(family)], candidates)
     finding = _compare(joint, {features.row.title: features, graph.row.title: graph})
     if finding.answer != "yes" or graph_helps.answer == "yes":
         return finding
@@ -156,7 +156,7 @@ def _test_mean(cell: Cell) -> float:
 
 def _how_chosen(candidates: Candidates, names: dict[str, str]) -> Iterator[str]:
     basis = "Chosen on validation" if candidates.is_validated else "Fixed in advance, for lack of validation scores"
-    yield f"{basis}: {', '.join(f'{name} ({KINDS[family]})' for family, name in names.items())}."
+    yield f"{basis}: {', '.join(f'{name} ({FAMILIES[family].adjective})' for family, name in names.items())}."
     if candidates.left_out:
         splits = counted(len(candidates.ranking[0].splits), "split")
         titles = ", ".join(cell.row.title for cell in candidates.left_out)

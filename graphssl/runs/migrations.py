@@ -1,9 +1,15 @@
 """Reading what earlier releases stored. A migration works in memory, and never rewrites the user's files."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-FORMAT = 2
+from graphssl.digests import digest
+
+FORMAT = 3
+
+Values = dict[str, Any]
 
 _SHARED = "select_by class_weights"
 _ADAM = f"{_SHARED} lr weight_decay"
@@ -16,7 +22,7 @@ _PLANETOID = (
     "joint_steps alternate freeze"
 )
 # Format 1 hashed these options even at their defaults. They still are, so that its runs keep their identities.
-OPTIONS_OF_FORMAT_1 = {
+_OPTIONS_OF_FORMAT_1 = {
     model: names.split()
     for model, names in {
         "features": _LINEAR,
@@ -36,6 +42,36 @@ _LINEAR_MODELS_OF_FORMAT_1 = ("features", "tsvm", "manireg")
 _CLASSES_PER_NODE = {"cora": 7 / 2708, "citeseer": 6 / 3327, "pubmed": 3 / 19717}
 
 
+def options_to_hash(model: str, options: Values, defaults: Values, usual: Values) -> Values:
+    """Those that differ from their defaults, and those that format 1 always hashed. `usual` includes any preset."""
+    always = _OPTIONS_OF_FORMAT_1.get(model, ())
+    if always:  # Format 1 had no patience, and its runs stand for those with the usual one.
+        defaults = defaults | {"patience": usual.get("patience")}
+    return {name: value for name, value in options.items() if name in always or (name, value) not in defaults.items()}
+
+
+def could_be_weights_of(record: Any, shape: tuple[int, ...], options: Values, model: Any) -> bool:
+    """Format 1 kept no checksums, so its weights are known by their seed, sizes and settings."""
+    stored = {name: list(value) if isinstance(value, tuple) else value for name, value in model.hparams.items()}
+    is_same_size = (model.seed, model.shape["nodes"], model.shape["classes"]) == (record.seed, *shape)
+    return is_same_size and all(stored[name] == options[name] for name in stored.keys() & options.keys())
+
+
+def were_inputs_of_format_2(manifest: Values, adjacency: Any, features: Any) -> bool:
+    """Format 2 hashed the edges and the features together."""
+    return digest(adjacency, features) == manifest.get("inputs")
+
+
+def with_setups(records: Sequence[Any]) -> list[Any]:
+    """Format 1 named no setup. Such a run has that of any run on the very same encoded data and split."""
+    named = {(run.source_fingerprint, run.fingerprint): run for run in records if run.setup}
+    twins = [None if run.setup else named.get((run.source_fingerprint, run.fingerprint)) for run in records]
+    return [
+        replace(run, setup=twin.setup, split_index=twin.split_index) if twin else run
+        for run, twin in zip(records, twins, strict=True)
+    ]
+
+
 def upgrade_manifest(values: dict[str, Any]) -> dict[str, Any]:
     """Format 1 left probabilities uncalibrated, and kept no checksums."""
     return {"calibration": {}, "checksums": {}, **values, "format": FORMAT}
@@ -43,8 +79,11 @@ def upgrade_manifest(values: dict[str, Any]) -> dict[str, Any]:
 
 def upgrade_record(values: dict[str, Any]) -> dict[str, Any]:
     """The fields of a `result.json` of any released format, as the present one has them."""
-    if values.get("format") != 1:
-        return values
+    values = _record_of_format_1(values) if values.get("format") == 1 else values
+    return values | {"format": FORMAT} if values.get("format") == 2 else values
+
+
+def _record_of_format_1(values: Values) -> Values:
     is_given = values.get("split") == "public" and not _BUILT_IN_DATA_OF_FORMAT_1.fullmatch(str(values.get("data")))
     return {
         **values,

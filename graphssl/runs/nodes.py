@@ -5,9 +5,12 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 import scipy.sparse as sp
 
 from graphssl.errors import GraphSSLError
@@ -41,7 +44,7 @@ class Nodes:
     def of(
         cls,
         names: np.ndarray,
-        class_names: list[str],
+        class_names: list[Any],
         labels: np.ndarray,
         parts: Sequence[np.ndarray],
         adjacency: sp.csr_array,
@@ -58,7 +61,7 @@ class Nodes:
         some_edges = np.column_stack(
             [np.searchsorted(adjacency.indptr, entries, "right") - 1, adjacency.indices[entries]]
         )
-        known = np.array(names, object), np.array(class_names), labels
+        known = names, np.array(class_names), labels
         return cls(*known, predicted, probabilities.astype(np.float32), split, embeddings, edges, some_edges)
 
     def __post_init__(self) -> None:
@@ -79,12 +82,11 @@ class Nodes:
 
     def write(self, path: Path) -> None:
         arrays = {name: array for name, array in vars(self).items() if array is not None}
-        # An array of text gives every name the room of the longest, so names that differ much in length go as JSON.
-        lengths = [len(name) for name in self.names]
-        if max(lengths) * len(lengths) > 8 * sum(lengths):
-            arrays["names"] = np.array(json.dumps(self.names.tolist()).encode())
-        else:
-            arrays["names"] = self.names.astype(str)
+        if self.names.dtype == object:
+            # An array of text gives every name the room of the longest, so names of very unequal length go as JSON.
+            lengths = pc.utf8_length(pa.array(self.names)).to_numpy()
+            is_even = int(lengths.max()) * len(lengths) <= 8 * lengths.sum()
+            arrays["names"] = self.names.astype(str) if is_even else np.array(json.dumps(self.names.tolist()).encode())
         with atomic_write(path) as file:
             np.savez(file, allow_pickle=False, **arrays)
 

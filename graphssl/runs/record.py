@@ -10,11 +10,11 @@ from typing import Any, Literal, get_origin
 import numpy as np
 
 from graphssl.errors import GraphSSLError
+from graphssl.families import FAMILIES
 from graphssl.metrics import METRICS, Metric
 from graphssl.runs.migrations import FORMAT, upgrade_record
 
 RESULT_FILE = "result.json"
-FAMILIES = ("features", "graph", "joint")
 NODE_GROUPS = 256  # `test_influence` has a value for each group, so its size does not grow with the graph
 
 ScoreKind = Literal["val", "test", "majority"]

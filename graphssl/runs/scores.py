@@ -39,7 +39,7 @@ def scores_on_test(
         **scores,
         **{f"majority_{name}": _stored(score(name, truth, *constant)) for name in METRICS},
         "test_calibration_error": _stored(Reliability.of(truth, answers[0]).error) if len(test) else None,
-        "test_nodes": pack_bits(np.isin(np.arange(len(labels)), test)),
+        "test_nodes": pack_bits(np.bincount(test, minlength=len(labels)) > 0),
         "test_correct": pack_bits(predicted[test] == truth),
         "test_influence": {name: _by_group(values, test, len(labels)) for name, values in influences.items()},
     }

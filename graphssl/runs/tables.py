@@ -1,10 +1,13 @@
 """The tables that a run and `predict` write, all under the user's own names."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from graphssl.escape import csv_cell
@@ -15,14 +18,10 @@ SPLIT_NAMES = ("", "train", "val", "test")
 
 
 def prediction_table(
-    nodes: np.ndarray,
-    class_names: list[str],
-    probabilities: np.ndarray,
-    predicted: np.ndarray,
-    **known: np.ndarray,
+    nodes: np.ndarray, class_names: list[Any], probabilities: np.ndarray, predicted: np.ndarray, **known: Any
 ) -> pd.DataFrame:
     """A row per node: its name, any `known` columns, the predicted class, then a probability per class."""
-    leading = pd.DataFrame({"node": nodes, **known, "predicted": np.array(class_names, object)[predicted]})
+    leading = pd.DataFrame({"node": nodes, **known, "predicted": _named(predicted, class_names)})
     shares = pd.DataFrame(probabilities.round(6), columns=[f"p_{name}" for name in class_names])
     return pd.concat([leading, shares], axis=1)
 
@@ -33,19 +32,32 @@ def embedding_frame(nodes: np.ndarray, embeddings: np.ndarray) -> pd.DataFrame:
     return table
 
 
+def stored_predictions(nodes: Nodes) -> pd.DataFrame:
+    """The table of a run's own nodes, with what was known of each."""
+    class_names = nodes.class_names.tolist()
+    known = {"split": _named(nodes.split, SPLIT_NAMES), "label": _named(nodes.labels, class_names)}
+    return prediction_table(nodes.names, class_names, nodes.probabilities, nodes.predicted, **known)
+
+
 def write_csv(table: pd.DataFrame, path: Path) -> None:
     """Arrow's writer, because pandas takes many seconds over a few million probabilities."""
-    columns = {
-        name: values.to_numpy() if values.dtype.kind == "f" else pa.array(map(csv_cell, values.tolist()), pa.string())
-        for name, values in table.items()
-    }
+    given = pa.Table.from_pandas(table, preserve_index=False)
+    columns = {name: _inert(given[name].combine_chunks()) for name in given.column_names}
     with atomic_write(path) as file:
         pyarrow.csv.write_csv(pa.table(columns), file)
 
 
-def stored_predictions(nodes: Nodes) -> pd.DataFrame:
-    """The table of a run's own nodes, with what was known of each."""
-    class_names = nodes.class_names.tolist()
-    split = np.array(SPLIT_NAMES, object)[nodes.split]
-    label = np.array([*class_names, ""], object)[nodes.labels]  # An unlabelled node's -1 picks the blank.
-    return prediction_table(nodes.names, class_names, nodes.probabilities, nodes.predicted, split=split, label=label)
+def _named(codes: np.ndarray, names: Sequence[Any]) -> Any:
+    """In the names' own type. The code -1 is blank: empty among text, and else missing."""
+    if isinstance(names[0], str):
+        return pd.Series([*names, ""]).array.take(codes)
+    return np.array(names)[codes] if codes.min(initial=0) >= 0 else pd.array(names).take(codes, allow_fill=True)
+
+
+def _inert(column: Any) -> Any:
+    """With nothing that a spreadsheet would run. Few cells start with a sign, and only those need a closer look."""
+    if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
+        return column
+    is_suspect = pc.match_substring_regex(column, r"^[^\pL\pN]*[=+@-]")
+    escaped = pa.array(map(csv_cell, column.filter(is_suspect).to_pylist()), column.type)
+    return pc.replace_with_mask(column, is_suspect, escaped)

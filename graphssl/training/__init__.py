@@ -1,1 +1,1 @@
-"""Fitting one model to one graph, in memory."""
+"""How a model learns: its task and schedule, the two loops, selection, resuming and devices."""

@@ -59,14 +59,12 @@ class Placement:
         environment = self._environment()
         return self.world_size == 1 or environment.node_rank() == environment.local_rank() == 0
 
-    def describe(self, jobs: int | None = None) -> str:
+    def describe(self, threads: int = 1, jobs: int | None = None) -> str:
         """The hardware of one run, or of this many jobs at once."""
         name = "CPU"
         if self.accelerator == "cuda":
             name = f"{torch.cuda.get_device_name(self.devices[0])} (GPU {', '.join(map(str, self.devices))})"
-        use = (
-            f"threads: {torch.get_num_threads()}, processes: {self.world_size}" if jobs is None else f"workers: {jobs}"
-        )
+        use = f"threads: {threads}, processes: {self.world_size}" if jobs is None else f"workers: {jobs}"
         return f"Device: {name}, {use}. {unusable_gpu()}".rstrip()
 
     def trainer_arguments(self) -> dict[str, Any]:

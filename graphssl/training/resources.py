@@ -1,41 +1,13 @@
-"""Process-wide settings that a run changes, and puts back when it ends."""
+"""How the C library reuses memory while a model trains."""
 
 import ctypes
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import torch
-
 # From glibc's malloc.h, with the values that its own tuning settles on.
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_MMAP_MAX = -1, -3, -4
 USUAL_MALLOC = {M_TRIM_THRESHOLD: 64 * 2**20, M_MMAP_THRESHOLD: 32 * 2**20, M_MMAP_MAX: 65_536}
-
-
-@contextmanager
-def cpu_threads(count: int | None) -> Iterator[None]:
-    before = torch.get_num_threads()
-    torch.set_num_threads(count or before)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
-
-
-@contextmanager
-def restoring_torch_flags() -> Iterator[None]:
-    """A Trainer sets these for the whole process."""
-    is_strict, only_warns = (
-        torch.are_deterministic_algorithms_enabled(),
-        torch.is_deterministic_algorithms_warn_only_enabled(),
-    )
-    benchmarks = torch.backends.cudnn.benchmark
-    try:
-        yield
-    finally:
-        if is_strict != torch.are_deterministic_algorithms_enabled():  # The call imports much of the compiler.
-            torch.use_deterministic_algorithms(is_strict, warn_only=only_warns)
-        torch.backends.cudnn.benchmark = benchmarks
 
 
 @contextmanager

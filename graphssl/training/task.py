@@ -1,33 +1,37 @@
-"""What is to be fitted, and what fitting gives."""
+"""What a model is to be fitted to, and how its training went."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from graphssl.data.datamodule import GraphDataModule
 from graphssl.data.graph import Graph
-from graphssl.models.calibration import Calibration
-from graphssl.models.model import Model, Row
-from graphssl.models.resolver import FoundModel
+from graphssl.metrics import TITLES
+from graphssl.progress import show_progress
 from graphssl.training.devices import ONE_CPU, Placement
+
+Scores = dict[str, float]  # The epoch, step, losses and scores of one validation.
 
 
 @dataclass(frozen=True)
 class Task:
-    """One model, with its settings, on one split of a graph.
+    """One split of a graph, and the conditions under which to learn it.
 
     Attributes:
         trainer: The user's arguments for Lightning's `Trainer`.
         callbacks: The user's own, as are `loggers`.
-        cross_fit: Work out `Course.fair_score` too.
+        replay: On a GPU, replay the steps of a network that allows it.
+        effort: Multiplies the length of the model's schedule.
+        cross_fit: Work out `TrainingHistory.fair_score` too.
         state: Where to keep what a stopped fit resumes from, as a path without a suffix. With None, nothing is written.
-        on_row: Called with the losses and scores of each validation.
+        on_scores: Called at each validation.
     """
 
-    model: FoundModel
-    options: dict[str, Any]
     graph: Graph
     seed: int = 0
     batch_size: int | None = None
@@ -36,14 +40,31 @@ class Task:
     trainer: dict[str, Any] = field(default_factory=dict)
     callbacks: Sequence[Any] = ()
     loggers: Sequence[Any] = ()
+    replay: bool = True
+    effort: float = 1.0
     cross_fit: bool = False
     state: Path | None = None
     quiet: bool = True
-    on_row: Callable[[Row], None] = lambda row: None
+    on_scores: Callable[[Scores], None] = lambda scores: None
+
+    @cached_property
+    def data(self) -> GraphDataModule:
+        return GraphDataModule(self.graph, batch_size=self.batch_size, fanout=self.fanout)
+
+    @contextmanager
+    def reporting(self, unit: str, total: int) -> Iterator[Callable[[Scores], None]]:
+        """Yields a function that passes each validation to the progress display and to `on_scores`."""
+        with show_progress(unit, total, self.quiet or self.trainer.get("enable_progress_bar") is False) as update:
+
+            def report(scores: Scores) -> None:
+                self.on_scores(scores)
+                update(int(scores["epoch"]), _status(scores, self.graph.metric))
+
+            yield report
 
 
 @dataclass(frozen=True)
-class Course:
+class TrainingHistory:
     """How training went.
 
     Attributes:
@@ -52,19 +73,18 @@ class Course:
         val_logits: Out-of-fold logits of the validation nodes, from a model that was fitted to their labels.
     """
 
-    history: list[Row] = field(default_factory=list)
+    validations: list[Scores] = field(default_factory=list)
     best_epoch: int = 0
     earlier_seconds: float = 0.0
     fair_score: float | None = None
     val_logits: np.ndarray | None = None
 
 
-@dataclass(frozen=True)
-class Fitted:
-    """A trained model, and its outputs for every node."""
-
-    model: Model
-    logits: np.ndarray
-    embeddings: np.ndarray
-    calibration: Calibration
-    course: Course
+def _status(scores: Scores, metric: str) -> str:
+    losses = [value for name, value in scores.items() if name.startswith("loss_")]
+    parts = [f"loss {scores.get('loss_supervised', sum(losses)):.3f}"] if losses else []
+    if f"val_{metric}" in scores:
+        parts.append(f"validation {TITLES[metric]} {scores[f'val_{metric}']:.1%}")
+    elif losses and "loss_supervised" not in scores:
+        parts.append("pretraining")
+    return "  ".join(parts)

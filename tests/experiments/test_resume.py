@@ -9,20 +9,27 @@ from pathlib import Path
 import pytest
 import torch
 from filelock import FileLock
+from lightning.pytorch.loggers import CSVLogger
 from processes import finish, started, wait_until
-from toy import NETWORKS, short_flags
+from toy import NETWORKS, short, short_flags, toy_source
 
+import graphssl
 from graphssl.cli import main
-from graphssl.training import checkpoints
-from graphssl.training.checkpoints import Resumable
+from graphssl.interrupts import Interrupted
+from graphssl.testing.replay import imitated_replay
+from graphssl.training import resuming
+from graphssl.training.schedule import Schedule
 
 
 def signal_after(monkeypatch, epochs, number=signal.SIGTERM):
-    def on_train_batch_end(self, trainer, *_):
-        if trainer.current_epoch + 1 in epochs and trainer.fit_loop.epoch_loop.batch_idx == 0:
-            os.kill(os.getpid(), number)
+    """A signal arrives during the first step of each of these epochs, in either loop."""
 
-    monkeypatch.setattr(Resumable, "on_train_batch_end", on_train_batch_end)
+    def at(schedule, step, usual=Schedule.losses_at):
+        if step / schedule.steps_per_epoch + 1 in epochs:
+            os.kill(os.getpid(), number)
+        return usual(schedule, step)
+
+    monkeypatch.setattr(Schedule, "losses_at", at)
 
 
 def assert_same_run(first, second):
@@ -49,6 +56,22 @@ def test_a_run_stopped_again_and_again_equals_an_unbroken_one(model, batching, t
     assert_same_run("unbroken", "broken")
 
 
+@pytest.mark.parametrize("model", ["gcn", "planetoid_t", "label_propagation"])
+def test_each_loop_resumes_what_another_began(model, monkeypatch):
+    def fit(out, **how):
+        return graphssl.fit(short(model), toy_source(), out=out, trainer={"accelerator": "cpu"}, quiet=True, **how)
+
+    fit("unbroken")
+    signal_after(monkeypatch, {2, 3, 9})
+    for logger in ((), CSVLogger("log")):
+        with pytest.raises(Interrupted):
+            fit("broken", logger=logger)
+    with imitated_replay(), pytest.raises(Interrupted):
+        fit("broken")
+    fit("broken", logger=CSVLogger("log"))
+    assert_same_run("unbroken", "broken")
+
+
 def test_ctrl_c_saves_too_and_the_state_is_kept_from_other_settings(toy_flags, monkeypatch, capsys):
     command = ["fit", *short_flags("gcn"), *toy_flags, "--out=run"]
     signal_after(monkeypatch, {9}, signal.SIGINT)
@@ -62,7 +85,7 @@ def test_ctrl_c_saves_too_and_the_state_is_kept_from_other_settings(toy_flags, m
 def test_a_run_killed_while_it_saves_every_epoch_resumes(toy_flags, monkeypatch):
     command = ["fit", *short_flags("planetoid_t", pretrain_steps=395), *toy_flags, "--trainer.accelerator=cpu", "--out"]
     always_saving = (
-        "import sys, graphssl.cli, graphssl.training.checkpoints as c;"
+        "import sys, graphssl.cli, graphssl.training.resuming as c;"
         "c.SECONDS_BETWEEN_SAVES, c.MOST_TIME_SAVING = 0, 1e9; graphssl.cli.main(sys.argv[1:])"
     )
     with started([sys.executable, "-c", always_saving, *command, "killed"]) as process:
@@ -70,9 +93,8 @@ def test_a_run_killed_while_it_saves_every_epoch_resumes(toy_flags, monkeypatch)
         process.kill()
         assert finish(process)[0] == -signal.SIGKILL
     saved_step, steps = torch.load("killed/last.ckpt")["steps_done"], []
-    monkeypatch.setattr(
-        Resumable, "on_train_batch_end", lambda self, trainer, model, *_: steps.append(model.steps_done)
-    )
+    usual = Schedule.losses_at
+    monkeypatch.setattr(Schedule, "losses_at", lambda schedule, step: steps.append(step + 1) or usual(schedule, step))
     assert main([*command, "killed"]) == 0
     assert saved_step > 0
     assert steps == list(range(saved_step + 1, 431))
@@ -96,7 +118,7 @@ def test_a_full_disk_keeps_the_last_state(toy_flags, monkeypatch, capsys):
     main([*command, "run"])
     saved = Path("run/last.ckpt").read_bytes()
 
-    monkeypatch.setattr(checkpoints, "SECONDS_BETWEEN_SAVES", 0)
+    monkeypatch.setattr(resuming, "SECONDS_BETWEEN_SAVES", 0)
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (len(saved) // 2, limits[1]))
     try:

@@ -14,10 +14,10 @@ from toy import toy_source
 import graphssl
 from graphssl.cli import main
 from graphssl.data.graph import Split
-from graphssl.experiments import search
+from graphssl.experiments.plan import Plan
 from graphssl.experiments.spaces import search_space
 from graphssl.models import MODELS, NodeClassifier
-from graphssl.models.resolver import find_model
+from graphssl.models.outside.resolver import find_model
 from graphssl.reporting.records import load_records
 
 QUICK = {"name": "gcn", "epochs": 5}
@@ -59,8 +59,8 @@ def test_a_killed_search_resumes_to_the_same_end_with_any_number_of_workers(toy_
         wait_until(Path("killed/trials.jsonl").exists)
         process.kill()
         finish(process)
-    kept, trained, fit_model = len(log("killed")), [], search.fit_model
-    monkeypatch.setattr(search, "fit_model", lambda task: trained.append(task) or fit_model(task))
+    kept, trained, fit_model = len(log("killed")), [], Plan.fit
+    monkeypatch.setattr(Plan, "fit", lambda plan, **how: trained.append(plan) or fit_model(plan, **how))
     assert main([*command, "--workers=0", "--out=killed"]) == 0
     assert 0 < len(trained) == 19 - kept < 19
     assert main([*command, "--workers=0", "--out=unbroken"]) == 0

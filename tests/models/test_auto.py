@@ -14,12 +14,13 @@ from scipy.special import expit, softmax
 from toy import short, tables, toy_source
 
 import graphssl
+from graphssl.ensemble import training as ensemble
+from graphssl.ensemble.members import entrants
+from graphssl.ensemble.mixing import out_of_fold
 from graphssl.interrupts import Interrupted
-from graphssl.models import Auto, model_class
-from graphssl.models.calibration import Calibration
-from graphssl.models.tree_inputs import label_columns
-from graphssl.training import ensemble
-from graphssl.training.mixing import out_of_fold
+from graphssl.models import model_class
+from graphssl.models.parts.calibration import Calibration
+from graphssl.models.parts.tree_inputs import label_columns
 
 
 def test_auto_is_the_default_and_resumes_between_members(monkeypatch, capsys):
@@ -87,7 +88,7 @@ def test_every_member_that_auto_may_choose_can_be_built(nodes, train_nodes, feat
         "features": features,
     }
     random, losses = np.random.default_rng(seed), {}
-    for candidate in Auto(shape, effort=0.5).candidates(None, losses):
+    for candidate in entrants(shape, None, losses):
         assert candidate.name not in losses
         model_class(candidate.built_in)(shape, **candidate.options)
         losses[candidate.name] = random.random()

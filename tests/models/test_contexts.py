@@ -14,7 +14,7 @@ from graphssl.data.batches import Batch
 from graphssl.data.edges import Edges
 from graphssl.data.graph import Split
 from graphssl.models import PlanetoidT, contexts
-from graphssl.models.contexts import LabelPairs, SkipGram, Walker
+from graphssl.models.parts.walks import LabelPairs, SkipGram, Walker
 
 LABELS = np.array([1, 0, 1, 2, 0, 1, 0])
 TRAIN = np.arange(6)
@@ -105,7 +105,7 @@ def test_a_larger_graph_gets_as_many_visits_per_node():
     def walks_per_node(nodes):
         with torch.device("meta"):
             model = PlanetoidT({**GraphDataModule(toy_source()).shape, "nodes": nodes})
-        return model.skip_gram.walks * (model.pretraining_steps - model.label_steps) / nodes
+        return model.skip_gram.walks * model.pretrain_steps / nodes
 
     assert [walks_per_node(10**power) for power in (5, 6, 7)] == pytest.approx([7.5] * 3, rel=0.1)
 

@@ -8,7 +8,7 @@ from toy import toy_source
 
 from graphssl import GraphDataModule
 from graphssl.models import GRAND, TSVM, GRANDPlus
-from graphssl.models.pagerank import PageRank
+from graphssl.models.parts.pagerank import PageRank
 
 CPU = torch.device("cpu")
 

@@ -158,8 +158,7 @@ def test_works_with_a_trainer_of_your_own(model):
     best = ModelCheckpoint("checkpoints", monitor="val_accuracy", mode="max")
     trainer = lightning.Trainer(**module.trainer_defaults(), callbacks=[best], devices=1, enable_progress_bar=False)
     trainer.fit(module, datamodule=data)
-    if module.automatic_optimization:  # Lightning saves no checkpoint of a model that takes no optimiser step.
-        module = type(module).load_from_checkpoint(best.best_model_path)
+    module = type(module).load_from_checkpoint(best.best_model_path)
     assert trainer.test(module, datamodule=data, verbose=False)[0]["test_accuracy"] > 0.7
     assert trainer.predict(module, datamodule=data)[0].shape == (120, 3)
 

@@ -17,8 +17,8 @@ import graphssl
 from graphssl.cli import main
 from graphssl.data.sparse import SparseMatrix
 from graphssl.models import NodeClassifier, model_class
-from graphssl.models.resolver import find_model
-from graphssl.models.sparse_input import SparseInput
+from graphssl.models.outside.resolver import find_model
+from graphssl.models.outside.sparse_input import SparseInput
 from graphssl.testing import check_model
 
 SOURCE = '''

@@ -14,7 +14,7 @@ from graphssl import GraphDataModule
 from graphssl.data.batches import Batch, TrainingBatches
 from graphssl.data.sparse import SparseMatrix
 from graphssl.models import GCN, GRAND
-from graphssl.models.layers import Dropout
+from graphssl.models.parts.layers import Dropout
 
 CPU = torch.device("cpu")
 MEDIAN_WEIGHT = 2

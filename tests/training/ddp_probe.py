@@ -5,7 +5,7 @@ import sys
 import torch
 
 from graphssl.cli import main
-from graphssl.training.selection import BestWeights
+from graphssl.training.trainer_loop import BestWeights
 
 seen = {}
 

@@ -19,6 +19,7 @@ from graphssl.training.devices import Placement
 
 PROBE = str(Path(__file__).with_name("ddp_probe.py"))
 TWO = ["--trainer.accelerator=cpu", "--trainer.devices=2"]
+ONE_BY_TRAINER = ["--trainer.accelerator=cpu", "--trainer.log_every_n_steps=1"]
 NO_DROPOUT = short_flags("gcn", dropout=0, input_dropout=0)
 
 
@@ -47,7 +48,7 @@ def ranks_with_equal_weights():
 
 
 def test_two_ranks_divide_a_gcn_step_and_count_each_node_once(toy_flags):
-    succeed([sys.executable, PROBE, "fit", *NO_DROPOUT, *toy_flags, "--trainer.accelerator=cpu", "--out=one"])
+    succeed([sys.executable, PROBE, "fit", *NO_DROPOUT, *toy_flags, *ONE_BY_TRAINER, "--out=one"])
     out = succeed([sys.executable, PROBE, "fit", *NO_DROPOUT, *toy_flags, *TWO, "--out=two"])
     alone, (first, second) = torch.load("rank0of1.pt"), ranks_with_equal_weights()
     assert (len(first["targets"]), len(second["targets"])) == (11, 10)

@@ -1,24 +1,24 @@
 """When a run validates and stops, and what it keeps."""
 
 import pandas as pd
-import pytest
-from lightning.pytorch.loggers import CSVLogger
 from toy import short, toy_source
 
 import graphssl
 from graphssl.experiments.settings import resolve
+from graphssl.models.fitting import fit_model
+from graphssl.models.outside.resolver import find_model
+from graphssl.training.task import Task
 
 
 def curves(result):
     return pd.read_csv(result.folder / "metrics.csv")
 
 
-@pytest.mark.parametrize("model", ["gcn", "planetoid_i", "resgnn", "gat"])
-def test_validating_directly_equals_lightnings_loop(model):
-    direct = graphssl.fit(short(model), toy_source(), out="direct", quiet=True)
-    looped = graphssl.fit(short(model), toy_source(), out="looped", quiet=True, logger=CSVLogger("log"))
-    pd.testing.assert_frame_equal(curves(direct), curves(looped))
-    pd.testing.assert_frame_equal(direct.predictions, looped.predictions)
+def test_effort_scales_every_phase():
+    task = Task(graphssl.GraphDataModule(toy_source()).graph, effort=0.1)
+    rows = fit_model(find_model("planetoid_t"), {"patience": None}, task).history.validations
+    assert rows[-1]["step"] == 5 + 30 + 20
+    assert next(row["step"] for row in rows if "val_loss" in row) == 40
 
 
 def test_a_model_stops_once_validation_has_stalled_unless_told_not_to():

@@ -1,12 +1,11 @@
 """An ensemble of the models that suit a graph."""
 
-import math
-from collections.abc import Iterator
+import time
 from copy import copy
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, Self
 
-import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor
@@ -14,24 +13,18 @@ from torch import Tensor
 from graphssl.arguments import Positive
 from graphssl.data.batches import DeviceGraph
 from graphssl.data.datamodule import Shape
-from graphssl.data.homophily import Homophily
+from graphssl.ensemble.mixing import Mixture, calibrate, calibrated, greedy_mixture, mix, out_of_fold
+from graphssl.ensemble.training import leaderboard, train_members, with_validation
 from graphssl.errors import GraphSSLError
 from graphssl.files import read_json, write_json
 from graphssl.models.built_in import MODELS
-from graphssl.models.calibration import Calibration
-from graphssl.models.members import Candidate, Losses, candidates
 from graphssl.models.model import NEEDS, Model, Need
-from graphssl.models.resolver import model_class
+from graphssl.models.outside.resolver import model_class
+from graphssl.models.parts.calibration import Calibration
+from graphssl.training.task import Task, TrainingHistory
+from graphssl.wording import say
 
 ENSEMBLE_FILE = "ensemble.json"
-SCHEDULE_OPTIONS = ("epochs", "steps", "warmup", "rounds", "pretrain_steps", "classifier_steps")
-Mixture = dict[str, float]
-
-
-def mix(mixture: Mixture, probabilities: dict[str, np.ndarray]) -> np.ndarray:
-    """The ensemble's logits, from its members' calibrated probabilities."""
-    mean = sum(weight * probabilities[name] for name, weight in mixture.items())
-    return np.log(np.maximum(mean, 1e-30)).astype(np.float32)
 
 
 class Member(NamedTuple):
@@ -56,6 +49,8 @@ class Auto(Model):
     needs_edges = False
     new_nodes_need = "features"
     version = 2
+    fits_validation = True
+    own_logits: Tensor
 
     def __init__(
         self,
@@ -78,13 +73,35 @@ class Auto(Model):
         elif not shape["features"]:
             self.family = "graph"  # type: ignore[misc]
 
-    def candidates(self, homophily: Homophily | None, losses: Losses) -> Iterator[Candidate]:
-        """The members to train, with the user's settings applied."""
-        chosen = {name: value for name, value in self.shared.items() if value}
-        for candidate in candidates(self.shape, homophily, losses):
-            options = model_class(candidate.built_in).arguments().defaults | candidate.options | chosen
-            lengths = {name: math.ceil(self.effort * options[name]) for name in SCHEDULE_OPTIONS if options.get(name)}
-            yield candidate._replace(options=options | lengths)
+    def fit(self, task: Task) -> TrainingHistory:
+        started, graph = time.perf_counter(), with_validation(task.graph, task.seed)
+        shared = {name: value for name, value in self.shared.items() if value}
+        trained = train_members(replace(task, graph=graph, effort=self.effort), self.shape, shared, self.time_limit)
+        earlier_seconds = max(0.0, sum(each.seconds for each in trained.values()) - (time.perf_counter() - started))
+
+        val, labels = graph.split.val, graph.source.labels[graph.split.val]
+        logits = {name: each.logits[val] for name, each in trained.items()}
+        calibrations = calibrate(logits, labels)
+        probabilities = calibrated(logits, calibrations)
+        self.mixture = greedy_mixture(probabilities, labels)
+        for need in NEEDS:
+            able = {name: each for name, each in probabilities.items() if trained[name].model.for_new_nodes(need)[0]}
+            self.fallbacks[need] = greedy_mixture(able, labels)
+        used = {name for mixture in (self.mixture, *self.fallbacks.values()) for name in mixture}
+        self.members = {
+            name: Member(each.entrant.built_in, each.model, calibrations[name])
+            for name, each in trained.items()
+            if name in used
+        }
+        of_all_nodes = calibrated({name: trained[name].logits for name in self.mixture}, calibrations)
+        self.own_logits = torch.from_numpy(mix(self.mixture, of_all_nodes))
+        if not task.quiet:
+            say(*leaderboard(self.mixture, trained, probabilities, graph))
+        val_logits = out_of_fold(logits, labels) if len(task.graph.split.val) else None
+        return TrainingHistory(earlier_seconds=earlier_seconds, val_logits=val_logits)
+
+    def classify_own_nodes(self, task: Task) -> tuple[Tensor, Tensor]:
+        return self.own_logits, self.own_logits
 
     def classify(self, graph: DeviceGraph) -> tuple[Tensor, Tensor]:
         members = {name: self.members[name] for name in self.mixture}
@@ -95,13 +112,13 @@ class Auto(Model):
         logits = torch.from_numpy(mix(self.mixture, probabilities))
         return logits, logits
 
-    def serving(self, available: Need) -> tuple[Model | None, list[str]]:
+    def for_new_nodes(self, available: Need) -> tuple[Model | None, list[str]]:
         if not (mixture := self.fallbacks.get(available)):
             return None, []
         part = copy(self)
         part.mixture = mixture
         lacks = {"features": "need edges", "graph": "need the training graph", "labels": "know only its old nodes"}
-        left_out = [name for name in self.mixture if not self.members[name].model.serving(available)[0]]
+        left_out = [name for name in self.mixture if not self.members[name].model.for_new_nodes(available)[0]]
         note = f"These predictions come from {', '.join(mixture)}."
         return part, [f"{note} Left out, as they {lacks[available]}: {', '.join(left_out)}." if left_out else note]
 

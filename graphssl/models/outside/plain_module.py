@@ -12,9 +12,10 @@ from graphssl.arguments import Arguments, Count, NonNegative, Positive, argument
 from graphssl.data.batches import Batch, RowNorm
 from graphssl.data.datamodule import Shape
 from graphssl.errors import GraphSSLError, unknown
-from graphssl.models.base import NodeClassifier
-from graphssl.models.model import Model, Space, Traits, between
-from graphssl.models.sparse_input import SparseInput
+from graphssl.models.base import ADAM_SPACE, NodeClassifier
+from graphssl.models.model import Model, Space, Traits
+from graphssl.models.outside.sparse_input import SparseInput
+from graphssl.training.loops import Pace
 
 CHANNELS = ("in_channels", "out_channels")
 
@@ -34,11 +35,7 @@ class PlainModule(NodeClassifier):
     module_class: ClassVar[type[nn.Module]]
     new_nodes_need = "graph"
     reads_whole_graph = True
-    search_space: ClassVar[Space] = {
-        "lr": between(1e-3, 5e-2, log=True),
-        "weight_decay": between(1e-6, 1e-2, log=True),
-        "row_norm": ["none", "length", "sum"],
-    }
+    search_space: ClassVar[Space] = ADAM_SPACE
     prediction_batch_size = None
 
     def __init__(
@@ -76,6 +73,13 @@ class PlainModule(NodeClassifier):
             merged[name] = replace(argument, default=default, is_inherited=False)
         merged.is_open = own.is_open
         return merged
+
+    @classmethod
+    def written_class(cls) -> type:
+        return cls.module_class
+
+    def fastest_pace(self) -> Pace:
+        return "replayed" if self.claims_replay() else "eager"
 
     def forward(self, batch: Batch) -> Tensor:
         graph = batch.graph

@@ -1,4 +1,4 @@
-"""The contract that every model must keep for its results to mean anything. Call `check_model` in your own tests."""
+"""`check_model`, and each rule that it checks."""
 
 import signal
 import tempfile
@@ -12,22 +12,21 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 import torch
+from lightning import Callback
 
 from graphssl.data.batches import DeviceGraph
 from graphssl.data.datamodule import GraphDataModule
 from graphssl.data.edges import Edges
-from graphssl.data.graph import UNLABELLED, Source, Split
+from graphssl.data.graph import Source, Split
 from graphssl.errors import GraphSSLError
 from graphssl.experiments.settings import Settings, resolve
 from graphssl.interrupts import Interrupted
-from graphssl.models.auto import Auto
-from graphssl.models.base import NodeClassifier
-from graphssl.models.model import Row
-from graphssl.training.fitting import fit_model
-from graphssl.training.resources import cpu_threads
-from graphssl.training.task import Fitted, Task
+from graphssl.models.fitting import Fitted, Task, fit_model
+from graphssl.testing.replay import imitated_replay
+from graphssl.testing.toy import CLASSES, NODES, toy_source
+from graphssl.training.task import Scores
+from graphssl.training.threads import cpu_threads
 
-NODES, CLASSES = 120, 3
 NO_EDGES = Edges.none(NODES)
 
 
@@ -52,25 +51,6 @@ def check_model(model: Any, **settings: Any) -> None:
         )
 
 
-def toy_source(dense: bool = False) -> Source:
-    """120 nodes in 3 classes that features and edges both tell apart. The last five lack a label, and two an edge."""
-    random = np.random.default_rng(0)
-    classes = np.arange(NODES) % CLASSES
-    chance = np.where(classes[:, None] == classes, 0.12, 0.004)
-    rows, columns = np.nonzero(random.random((NODES, NODES))[:118, :118] < chance[:118, :118])
-    words = random.random((NODES, 30)) < np.where(np.arange(30) % CLASSES == classes[:, None], 0.4, 0.05)
-    features = (words + random.normal(0, 0.1, words.shape)).astype(np.float32)
-    return Source(
-        name="toy",
-        node_names=np.array([f"n{node:03}" for node in range(NODES)], object),
-        edges=Edges(NODES, rows, columns, random.integers(1, 4, len(rows))),
-        attributes=features if dense else sp.csr_array(words.astype(np.float32)),
-        labels=np.where(np.arange(NODES) < 115, classes, UNLABELLED),
-        class_names=["ant", "bee", "cat"],
-        splits=(Split(np.arange(40, 61), np.arange(61, 90), np.r_[0:40, 90:115]),),
-    )
-
-
 @dataclass
 class _Subject:
     settings: Settings
@@ -81,7 +61,7 @@ class _Subject:
 
     def fit(self, source: Source, options: dict[str, Any] | None = None, **how: Any) -> Fitted:
         graph = GraphDataModule(source).graph
-        return fit_model(Task(self.settings.model, self.settings.model_options | (options or {}), graph, **how))
+        return fit_model(self.settings.model, self.settings.model_options | (options or {}), Task(graph, **how))
 
     def differs(self, logits: np.ndarray, nodes: Any = slice(None)) -> bool:
         ours, theirs = (torch.tensor(each).softmax(1) for each in (self.usual.logits[nodes], logits))
@@ -106,10 +86,12 @@ def _validates_as_it_predicts(subject: _Subject) -> str | None:
     fitted, val = subject.usual, toy_source().splits[0].val
     kept = [
         row["val_loss"]
-        for row in fitted.course.history
-        if row["epoch"] == fitted.course.best_epoch and "val_loss" in row
+        for row in fitted.history.validations
+        if row["epoch"] == fitted.history.best_epoch and "val_loss" in row
     ]
-    loss = fitted.model.scores(torch.tensor(fitted.logits[val]), torch.tensor(val % CLASSES))["loss"]
+    loss = fitted.model.selection_criterion.scores(torch.tensor(fitted.logits[val]), torch.tensor(val % CLASSES))[
+        "loss"
+    ]
     if kept and not np.isclose(kept[-1], loss, rtol=1e-3, atol=1e-5):
         return (
             "Its predictions differ from those that were validated. Pass `training=self.training` to F.dropout, "
@@ -119,24 +101,45 @@ def _validates_as_it_predicts(subject: _Subject) -> str | None:
 
 
 def _resumes_exactly(subject: _Subject) -> str | None:
-    if not isinstance(subject.usual.model, NodeClassifier):
+    if not subject.usual.model.has_trainer:
         return None
-    history = subject.usual.course.history
+    history = subject.usual.history.validations
     stop_at = history[(len(history) - 1) // 2]["epoch"]
 
-    def stop_midway(row: Row) -> None:
+    def stop_midway(row: Scores) -> None:
         if row["epoch"] == stop_at:
             signal.raise_signal(signal.SIGTERM)
 
     with tempfile.TemporaryDirectory() as folder:
         state = Path(folder, "last")
         try:
-            subject.fit(toy_source(), state=state, on_row=stop_midway)
+            subject.fit(toy_source(), state=state, on_scores=stop_midway)
         except Interrupted:
             resumed = subject.fit(toy_source(), state=state)
-            if resumed.course.history == history and np.array_equal(resumed.logits, subject.usual.logits):
+            if resumed.history.validations == history and np.array_equal(resumed.logits, subject.usual.logits):
                 return None
     return "A resumed run differs from an unbroken one. Keep whatever changes in training in a parameter or a buffer."
+
+
+def _can_be_replayed_if_it_says_so(subject: _Subject) -> str | None:
+    """A GPU's replay is imitated, and compared with the same steps run one by one, and with the Trainer's."""
+    if not subject.settings.model.cls.claims_replay():
+        return None
+    with imitated_replay() as graphs:
+        replayed = subject.fit(toy_source())
+        by_trainer = subject.fit(toy_source(), callbacks=[Callback()])
+    if replayed.history.validations != by_trainer.history.validations:
+        return (
+            "It says that it is replayable, but a replay gives another result. A replay runs no Python, so take what "
+            "changes with the step from `batch.progress` or from a buffer that you update in place."
+        )
+    if sum(graph.replays > 0 for graph in graphs) < 2:
+        return (
+            "It says that it is replayable, but its steps or its validation cannot be replayed. Override no Lightning "
+            "hook, return one optimiser from `self.adam`, and avoid `.item()`, boolean masks and layers that add "
+            "self-loops in every call."
+        )
+    return None
 
 
 def _predicts_once_saved(subject: _Subject) -> str | None:
@@ -145,7 +148,7 @@ def _predicts_once_saved(subject: _Subject) -> str | None:
         subject.usual.model.save(Path(folder, "best"))
         model = subject.settings.model.cls.load(Path(folder, "best"))
     source, order = toy_source(), np.arange(NODES)
-    if model.serving("labels")[0] is model:
+    if model.for_new_nodes("labels")[0] is model:
         order = np.r_[order[::-1], NODES - 1]  # The last node has no edges, so its copy changes no other node.
         source = replace(source, edges=NO_EDGES) if model.need == "features" else source
     assert isinstance(source.attributes, sp.csr_array)
@@ -175,7 +178,7 @@ def _uses_what_its_family_says(subject: _Subject) -> str | None:
 
 
 def _takes_no_validation_labels_as_inputs(subject: _Subject) -> str | None:
-    if issubclass(subject.settings.model.cls, Auto):  # It is fitted to them by design.
+    if subject.settings.model.cls.fits_validation:
         return None
     source, last = toy_source(), {"select_by": "last"}
     labels = source.labels.copy()
@@ -190,6 +193,7 @@ CHECKS: tuple[Callable[[_Subject], str | None], ...] = (
     _repeats_itself,
     _validates_as_it_predicts,
     _resumes_exactly,
+    _can_be_replayed_if_it_says_so,
     _predicts_once_saved,
     _uses_what_its_family_says,
     _takes_no_validation_labels_as_inputs,

@@ -12,6 +12,7 @@ from graphssl.errors import GraphSSLError
 from graphssl.files import atomic_write
 
 RETRAIN = "Train the run again into a new folder."
+RESTART = "Delete it to train this run from the start."
 _DAMAGE = (OSError, RuntimeError, EOFError, ValueError, LookupError, pickle.UnpicklingError, zipfile.BadZipFile)
 
 

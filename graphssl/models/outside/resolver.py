@@ -10,11 +10,12 @@ import yaml
 from torch import nn
 
 from graphssl.errors import GraphSSLError, unknown
+from graphssl.families import FAMILIES
 from graphssl.models.built_in import MODELS, built_in_class
-from graphssl.models.code_hash import code_hash
 from graphssl.models.model import Model
-from graphssl.models.plain_module import wrapped
-from graphssl.models.user_code import import_module, running_file
+from graphssl.models.outside.code_hash import code_hash
+from graphssl.models.outside.plain_module import wrapped
+from graphssl.models.outside.user_code import import_module, running_file
 
 OUTSIDE_FORMS = "Name your own as file.py:Class, or by an import path such as torch_geometric.nn.GIN."
 
@@ -51,7 +52,7 @@ def find_model(model: Any) -> FoundModel:
     if isinstance(model, FoundModel):
         return model
     if isinstance(model, str) and model in MODELS:
-        return FoundModel(model, model, _as_model(built_in_class(model)))
+        return FoundModel(model, model, built_in_class(model))
     if not isinstance(model, str):
         return _found(model, model)
     home, _, name = model.rpartition(":" if ":" in model else ".")
@@ -70,7 +71,7 @@ def _found(reference: str | type, found: Any) -> FoundModel:
             "class itself: each run builds its own instance."
         )
     for name in MODELS:
-        if f"{found.__module__}.{found.__qualname__}" == f"graphssl.models.{MODELS[name]}":
+        if f"{found.__module__}.{found.__qualname__}" == f"graphssl.{MODELS[name]}":
             return find_model(name)
     # Under a built-in model's name, it would be compared with that model's published figures.
     name = f"own_{found.__name__}" if found.__name__ in MODELS else found.__name__
@@ -90,7 +91,7 @@ def preset(model: str, data: str | None) -> dict[str, Any]:
 def _as_model(cls: type) -> type[Model]:
     model = wrapped(cls) if Model not in cls.__mro__ else cls
     for trait, known in {
-        "family": ("features", "graph", "joint"),
+        "family": tuple(FAMILIES),
         "new_nodes_need": ("features", "graph", None),
     }.items():
         if getattr(model, trait) not in known:

@@ -43,9 +43,9 @@ class Dropout(nn.Module):
 
 
 @torch.no_grad()
-def follow(average: nn.Module, latest: nn.Module, decay: float, steps: int) -> None:
+def update_average(average: nn.Module, latest: nn.Module, decay: float, steps: Tensor) -> None:
     """Move a running average of the weights. Early steps move it further, so that it forgets the random start."""
-    share = max(1 - decay, 2 / (steps + 1))
+    share = (2 / (steps + 1)).clamp(min=1 - decay).float()
     for mean, value in zip(*(chain(each.parameters(), each.buffers()) for each in (average, latest)), strict=True):
         if mean.is_floating_point():
             mean.lerp_(value, share)

@@ -12,7 +12,7 @@ from types import ModuleType
 from graphssl.digests import digest
 from graphssl.errors import GraphSSLError
 from graphssl.interrupts import Interrupted
-from graphssl.models.code_hash import is_installed
+from graphssl.models.outside.code_hash import is_installed
 
 _helpers: set[str] = set()  # The user's modules that the last model's file imported.
 

@@ -24,14 +24,14 @@ LINEAR_GRAND_PLUS = {
 Losses = Mapping[str, float]
 
 
-class Candidate(NamedTuple):
+class Entrant(NamedTuple):
     name: str
     built_in: str
     options: dict[str, Any]
     batch_size: int | None = None
 
 
-def candidates(shape: Shape, homophily: Homophily | None, losses: Losses) -> Iterator[Candidate]:
+def entrants(shape: Shape, homophily: Homophily | None, losses: Losses) -> Iterator[Entrant]:
     """The members to train, in turn. By the time the next is asked for, `losses` holds each one's validation loss."""
     has_few_labels = shape["train_nodes"] <= FEW_LABELS_PER_CLASS * shape["classes"]
     may_be_alike = homophily is None or homophily.edges < 30 or homophily.adjusted > 0.2
@@ -53,7 +53,7 @@ def candidates(shape: Shape, homophily: Homophily | None, losses: Losses) -> Ite
         yield from _residual_networks(shape, losses)
 
 
-def _on_large_graph(shape: Shape, may_be_alike: bool, has_few_labels: bool) -> Iterator[Candidate]:
+def _on_large_graph(shape: Shape, may_be_alike: bool, has_few_labels: bool) -> Iterator[Entrant]:
     if shape["features"]:
         yield from (_named("features"), _named("mlp"))
     if _suits_trees(shape) or not shape["features"]:
@@ -72,7 +72,7 @@ def _on_large_graph(shape: Shape, may_be_alike: bool, has_few_labels: bool) -> I
         yield _named("resgnn")
 
 
-def _on_features(shape: Shape) -> Iterator[Candidate]:
+def _on_features(shape: Shape) -> Iterator[Entrant]:
     yield _named("features")
     yield _named("mlp")
     if _suits_trees(shape):
@@ -81,7 +81,7 @@ def _on_features(shape: Shape) -> Iterator[Candidate]:
             yield _named("trees", "smooth", **SMOOTH_TREES)
 
 
-def _graph_trees(shape: Shape) -> Iterator[Candidate]:
+def _graph_trees(shape: Shape) -> Iterator[Entrant]:
     if _suits_trees(shape):
         yield _named("graph_trees")
         yield _named("graph_trees", "smooth", random_splits=True, leaves=8)
@@ -90,14 +90,14 @@ def _graph_trees(shape: Shape) -> Iterator[Candidate]:
             yield _named("joint_trees", "smooth", **SMOOTH_TREES)
 
 
-def _smoothing(shape: Shape, losses: Losses) -> Iterator[Candidate]:
+def _smoothing(shape: Shape, losses: Losses) -> Iterator[Entrant]:
     """With few labels and neighbours that are alike, most is gained by making the unlabelled nodes agree."""
     # A tiny graph has been seen whole after far fewer steps.
     length = min(1.0, max(0.1, shape["nodes"] / 2000))
 
-    def grand_plus(kind: str, steps: int, warmup: int, **options: Any) -> Candidate:
+    def grand_plus(kind: str, steps: int, warmup: int, **options: Any) -> Entrant:
         schedule = {"steps": math.ceil(length * steps), "warmup": int(length * warmup)}
-        # These forms are their authors'. On long documents only the linear one learns, and so it gets the copies.
+        # These forms are their authors'. Only the linear form learns on long documents, so only it gets extra seeds.
         return _named("grand_plus", kind, row_norm="sum", **schedule, **options)
 
     yield _named("gcn")
@@ -119,7 +119,7 @@ def _smoothing(shape: Shape, losses: Losses) -> Iterator[Candidate]:
         yield _named("planetoid_t")
 
 
-def _residual_networks(shape: Shape, losses: Losses) -> Iterator[Candidate]:
+def _residual_networks(shape: Shape, losses: Losses) -> Iterator[Entrant]:
     yield _named("resgnn")
     if losses["resgnn"] < 0.95 * min(loss for name, loss in losses.items() if name != "resgnn"):
         # It finds a rule that no mean over neighbours gives, and more steps of reasoning may find more.
@@ -139,7 +139,7 @@ def _suits_trees(shape: Shape) -> bool:
     return shape["train_nodes"] * shape["classes"] <= MOST_TREES_CELLS
 
 
-def _named(built_in: str, kind: str = "", **options: Any) -> Candidate:
+def _named(built_in: str, kind: str = "", **options: Any) -> Entrant:
     # The ensemble is judged by its log loss, and the loss is a steadier guide to the best epoch than accuracy.
     steady = {"select_by": "loss"} if "trees" in built_in or built_in in ("mlp", "resgnn") else {}
-    return Candidate(f"{built_in}-{kind}" if kind else built_in, built_in, steady | options)
+    return Entrant(f"{built_in}-{kind}" if kind else built_in, built_in, steady | options)

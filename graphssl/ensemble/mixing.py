@@ -4,13 +4,19 @@ from collections import Counter
 
 import numpy as np
 
-from graphssl.models.auto import Mixture, mix
-from graphssl.models.calibration import Calibration
+from graphssl.models.parts.calibration import Calibration
 
 ROUNDS = 25
 FOLDS = 5
 
 Outputs = dict[str, np.ndarray]  # Each member's logits or probabilities [nodes, classes].
+Mixture = dict[str, float]
+
+
+def mix(mixture: Mixture, probabilities: Outputs) -> np.ndarray:
+    """The ensemble's logits, from its members' calibrated probabilities."""
+    mean = sum(weight * probabilities[name] for name, weight in mixture.items())
+    return np.log(np.maximum(mean, 1e-30)).astype(np.float32)
 
 
 def calibrate(logits: Outputs, labels: np.ndarray) -> dict[str, Calibration]:

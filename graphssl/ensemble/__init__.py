@@ -1,0 +1,1 @@
+"""`auto`: its members, their training, and the weights that mix them."""

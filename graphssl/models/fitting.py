@@ -1,0 +1,105 @@
+"""Building one model and fitting it to one graph, in memory. Runs, tuning and ensembles all make this call."""
+
+import inspect
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from lightning.pytorch.utilities.seed import isolate_rng
+
+from graphssl.arguments import REQUIRED
+from graphssl.data.loading import UNBALANCED_SHARE
+from graphssl.errors import GraphSSLError, OutOfGPUMemory
+from graphssl.models.model import Model
+from graphssl.models.outside.resolver import FoundModel
+from graphssl.models.outside.user_code import describe_failure
+from graphssl.models.parts.calibration import Calibration
+from graphssl.training.devices import ONE_CPU
+from graphssl.training.noise import quiet_libraries
+from graphssl.training.resources import reusing_freed_memory
+from graphssl.training.seeding import deterministic_algorithms, seed_globally
+from graphssl.training.task import Task, TrainingHistory
+
+# CUDA and cuBLAS report a full GPU in words of their own when they start.
+FULL_GPU = re.compile("CUDA error: out of memory|CUBLAS_STATUS_ALLOC_FAILED")
+FULL_HOST = re.compile("can't allocate memory|size calculation overflowed")
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A trained model, and its outputs for every node."""
+
+    model: Model
+    logits: np.ndarray
+    embeddings: np.ndarray
+    calibration: Calibration
+    history: TrainingHistory
+
+
+def fit_model(found: FoundModel, options: dict[str, Any], task: Task) -> Fitted:
+    """Train the model, classify every node, and calibrate on validation. The test labels are erased first."""
+    placement = ONE_CPU if found.cls.runs_on_cpu else task.placement
+    task = replace(task, graph=task.graph.without_test_labels(), placement=placement)
+    repeatable = deterministic_algorithms(placement.accelerator == "cuda" and "deterministic" not in task.trainer)
+    with quiet_libraries(), isolate_rng(include_cuda=False), repeatable, explaining_failures(found):
+        model = build_model(found, options, task)
+        try:
+            with reusing_freed_memory():
+                history = model.fit(task)
+            seed_globally(task.seed, placement.device)
+            logits, embeddings = (each.float().numpy() for each in model.classify_own_nodes(task))
+        finally:
+            task.data.release_devices()
+    if not np.isfinite(logits).all():
+        raise GraphSSLError("Training diverged: the final predictions are not finite. Lower --model.lr.")
+    return Fitted(model, logits, embeddings, _calibration(model, task, logits), history)
+
+
+def build_model(found: FoundModel, options: dict[str, Any], task: Task) -> Model:
+    if (task.callbacks or task.loggers) and not found.cls.has_trainer:
+        raise GraphSSLError(
+            f"{found.name} has no single Trainer to take callbacks or loggers. Name a network, such as gcn."
+        )
+    seed_globally(task.seed, ONE_CPU.device)
+    # A constructor may fix an argument of its parent's, and would then refuse to be given it as well.
+    inherited = found.cls.arguments().inherited_defaults
+    chosen = {name: value for name, value in options.items() if value != inherited.get(name, REQUIRED)}
+    return found.cls(task.data.shape, **chosen)
+
+
+def check_fit(found: FoundModel, options: dict[str, Any], task: Task) -> None:
+    """Refuse now what would fail as soon as fitting starts."""
+    with isolate_rng(include_cuda=False), explaining_failures(found):
+        build_model(found, options, task)
+
+
+@contextmanager
+def explaining_failures(found: FoundModel) -> Iterator[None]:
+    """Turn a lack of memory, or an error in the user's own model, into a message."""
+    try:
+        yield
+    except (GraphSSLError, BrokenPipeError):
+        raise
+    except Exception as error:
+        remedy = "Make the model smaller, or set --data.batch_size."
+        if isinstance(error, torch.OutOfMemoryError) or FULL_GPU.search(str(error)):
+            raise OutOfGPUMemory(f"Out of memory on the GPU. {remedy}") from error
+        if isinstance(error, MemoryError) or FULL_HOST.search(str(error)):
+            raise GraphSSLError(f"Out of memory. {remedy}") from error
+        if not found.code or isinstance(error, torch.AcceleratorError):
+            raise
+        file = inspect.unwrap(found.cls.written_class().__init__).__code__.co_filename  # type: ignore[misc]
+        raise GraphSSLError(f"{found.name} raised {describe_failure(error, file)}") from error
+
+
+def _calibration(model: Model, task: Task, logits: np.ndarray) -> Calibration:
+    graph = task.graph
+    logits, labels = logits[graph.split.val], graph.source.labels[graph.split.val]
+    # Under accuracy, the likeliest class is the right answer however rare the others are.
+    is_rare = graph.metric != "accuracy" and np.bincount(labels, minlength=1).max() >= UNBALANCED_SHARE * len(labels)
+    calibration = Calibration.fitted(logits, labels, with_bias=model.class_weights or is_rare)
+    return calibration.with_threshold(logits, labels) if is_rare else calibration

@@ -1,0 +1,1 @@
+"""Finding, loading, hashing and wrapping a model of the user's."""

@@ -1,0 +1,133 @@
+"""What the two loops need of a network: its schedule, its steps and its checkpoint."""
+
+from contextlib import suppress
+from functools import reduce
+from typing import Any
+
+import lightning
+import torch
+from lightning import LightningModule
+from torch import Tensor
+
+from graphssl.data.batches import Batch
+from graphssl.data.datamodule import Shape
+from graphssl.errors import GraphSSLError
+from graphssl.training.schedule import Phase, Schedule
+from graphssl.training.selection import Criterion, Weights
+
+
+class Network(LightningModule):
+    """A LightningModule that follows a `Schedule`. The plain loop calls the same methods that these hooks call."""
+
+    shape: Shape
+    selection_criterion: Criterion
+
+    # The short way to state a schedule. See `Schedule` for their meaning.
+    epochs: int | None = None
+    steps: int | None = None
+    validation_interval: int = 1
+    patience: int | None = None
+    schedule_warmup: int = 0
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.seed, self.steps_done, self.schedule_scale = torch.initial_seed(), 0, 1.0
+
+    def losses(self, batch: Batch) -> dict[str, Tensor]:
+        """The terms of a step's loss, already weighted."""
+        raise NotImplementedError
+
+    def after_step(self, batch: Batch) -> None:
+        """Whatever follows the optimiser's step, such as moving an average of the weights."""
+
+    def training_phases(self) -> list[Phase]:
+        if length := self.epochs or self.steps:
+            return [Phase(self.losses, length)]
+        raise GraphSSLError(f"{type(self).__name__} has no schedule. Set self.epochs or self.steps in its constructor.")
+
+    @property
+    def training_schedule(self) -> Schedule:
+        phases, per_pass = tuple(self.training_phases()), self.shape["steps_per_epoch"]
+        whole = Schedule(
+            phases, per_pass, bool(self.epochs), self.validation_interval, self.patience, self.schedule_warmup
+        )
+        return whole.scaled(self.schedule_scale)
+
+    def trainer_defaults(self, epochs: int | None = None) -> dict[str, Any]:
+        """The model's schedule, as arguments for a `Trainer`."""
+        schedule = self.training_schedule
+        epochs = schedule.epochs if epochs is None else epochs
+        return {
+            "max_epochs": epochs,
+            "limit_train_batches": schedule.steps_per_epoch,
+            "check_val_every_n_epoch": schedule.epochs_per_validation(epochs),
+        }
+
+    def adam(self, groups: Any, lr: float, weight_decay: float = 0.0, clips: bool = False) -> torch.optim.Adam:
+        """Adam in one kernel, which a GPU can replay. `clips` says that the model clips its own gradients."""
+        is_fused = True
+        with suppress(RuntimeError):  # The plain loop has no Trainer.
+            # Under mixed precision, Lightning cannot clip the gradients of a fused optimiser.
+            is_fused = self.trainer.precision == "32-true" or not (clips or self.trainer.gradient_clip_val)
+        is_capturable = is_fused and self.device.type == "cuda"
+        return torch.optim.Adam(groups, lr, weight_decay=weight_decay, fused=is_fused, capturable=is_capturable)
+
+    def training_step(self, batch: Batch, batch_idx: int) -> dict[str, Tensor] | None:
+        total, terms = summed(self.training_schedule.losses_at(batch.step)(batch))
+        self.steps_done = batch.step + 1
+        self.log_dict(terms, batch_size=len(batch.all_nodes))
+        return None if total is None else {"loss": total, **terms}
+
+    def on_train_batch_end(self, outputs: Any, batch: Batch, batch_idx: int) -> None:
+        self.after_step(batch)
+
+    def validation_step(self, batch: Batch, batch_idx: int) -> Tensor:
+        return self._scored("val", batch)
+
+    def test_step(self, batch: Batch, batch_idx: int) -> Tensor:
+        return self._scored("test", batch)
+
+    def predict_step(self, batch: Batch, batch_idx: int) -> Tensor:
+        return self(batch).float().softmax(1)
+
+    def logits_of_all_ranks(self, batch: Batch) -> Tensor:
+        """On the CPU. Each rank fills in its own rows, so every node counts once."""
+        logits = self(batch).float()
+        if batch.world_size > 1:
+            together = logits.new_zeros(len(batch.all_nodes), logits.shape[1])
+            together[batch.share] = logits
+            logits = self.trainer.strategy.reduce(together, reduce_op="sum")
+        return logits.cpu()
+
+    def copy_of_weights(self) -> Weights:
+        return {name: tensor.clone() for name, tensor in self.state_dict().items()}
+
+    def as_checkpoint(self) -> dict[str, Any]:
+        """What `load_from_checkpoint` reads."""
+        checkpoint = {
+            "pytorch-lightning_version": lightning.__version__,
+            "state_dict": self.state_dict(),
+            self.CHECKPOINT_HYPER_PARAMS_NAME: "kwargs",
+            self.CHECKPOINT_HYPER_PARAMS_KEY: dict(self.hparams),
+        }
+        self.on_save_checkpoint(checkpoint)
+        return checkpoint
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint.update(seed=self.seed, steps_done=self.steps_done)
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.seed, self.steps_done = checkpoint["seed"], checkpoint["steps_done"]
+
+    def _scored(self, part: str, batch: Batch) -> Tensor:
+        logits = self.logits_of_all_ranks(batch)
+        scores = self.selection_criterion.scores(logits, batch.all_labels.cpu())
+        self.log_dict({f"{part}_{name}": value for name, value in scores.items()}, batch_size=1, sync_dist=True)
+        return logits
+
+
+def summed(losses: dict[str, Tensor]) -> tuple[Tensor | None, dict[str, Tensor]]:
+    """The loss to minimise, if there is one, and its terms under the names of their curves."""
+    return reduce(torch.add, losses.values()) if losses else None, {
+        f"loss_{name}": loss.detach() for name, loss in losses.items()
+    }

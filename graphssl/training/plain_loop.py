@@ -1,0 +1,161 @@
+"""The loop of a plain run on one device. It gives the Trainer's result, bit for bit, and a GPU replays its steps."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import torch
+from torch import Tensor
+
+from graphssl.data.batches import Batch
+from graphssl.training import replay
+from graphssl.training.network import Network, summed
+from graphssl.training.resuming import Saver
+from graphssl.training.schedule import Losses
+from graphssl.training.seeding import seed_step
+from graphssl.training.selection import Selection, Weights
+from graphssl.training.task import Task
+from graphssl.training.weights import RESTART, read_checkpoint, write_checkpoint
+
+T = TypeVar("T")
+
+# A GPU runs this far ahead of the scoring, as long as the copies of the weights stay small.
+MOST_UNSCORED, MOST_UNSCORED_VALUES, MOST_UNSCORED_SECONDS = 32, 2**26, 0.5
+
+
+class Validation(NamedTuple):
+    """One that may still be on its way through the device."""
+
+    epoch: int
+    step: int
+    losses: dict[str, Tensor]
+    logits: Tensor | None
+    weights: Callable[[], Weights]
+
+
+class PlainLoop:
+    """Use it inside `replay.own_stream`."""
+
+    def __init__(self, network: Network, task: Task, selection: Selection, saver: Saver, replays: bool) -> None:
+        device, data = task.placement.device, task.data
+        self.network, self.selection, self.saver = network.to(device), selection, saver
+        self.schedule, self.optimizer = network.training_schedule, _optimizer(network)
+        self.batches = data.training_batches(device, network.seed, getattr(network, "inductive", False))
+        self.held_out = data.batch_of(task.graph.split.val, device)
+        self.runs_ahead = replay.can_capture(device)
+        self.replays = replays and self.runs_ahead and self.batches.is_one_exact_batch
+        self.replayed: dict[Any, Callable[[], Any]] = {}
+        self.unscored: list[Validation] = []
+        self.scored_at = time.perf_counter()
+
+    def run(self, epochs: int, resume_from: Path | None) -> int:
+        """Train, and return the last epoch that counts."""
+        if resume_from:
+            self._load(read_checkpoint(resume_from, RESTART))
+        network, per_epoch = self.network, self.schedule.steps_per_epoch
+        interval = self.schedule.epochs_per_validation(epochs)
+        try:
+            while (epoch := network.steps_done // per_epoch + 1) <= epochs and not self.saver.has_ended:
+                for batch in self.batches.epoch(network.steps_done, per_epoch):
+                    losses = self._step(batch)
+                if epoch % interval == 0:
+                    self._validate(epoch, losses)
+                is_saving = self.saver.is_due
+                if is_saving or epoch == epochs or self._is_far_ahead():
+                    self._score()
+                if is_saving:
+                    self.saver.save(self._save, self.saver.received_signal)
+        finally:
+            self.replayed.clear()
+            network.zero_grad()  # The gradients live in a graph's memory.
+        return network.steps_done // per_epoch
+
+    def _step(self, batch: Batch) -> dict[str, Tensor]:
+        seed_step(batch)
+        losses = self.schedule.losses_at(batch.step)
+        terms = self._call(losses, partial(self._learn, losses, batch), batch)
+        self.network.steps_done = batch.step + 1
+        return terms
+
+    def _learn(self, losses: Losses, batch: Batch) -> dict[str, Tensor]:
+        total, terms = summed(losses(batch))
+        if self.optimizer and total is not None:
+            self.optimizer.zero_grad()
+            total.backward()
+            self.network.on_before_optimizer_step(self.optimizer)
+            self.optimizer.step()
+        self.network.after_step(batch)
+        return terms
+
+    def _validate(self, epoch: int, losses: dict[str, Tensor]) -> None:
+        logits, step, weights = None, self.network.steps_done, self.network.copy_of_weights
+        if len(self.held_out.all_nodes) and step > self.schedule.pretraining_steps:
+            logits = self._call("validation", self._evaluate, self.held_out)
+        if self.runs_ahead:  # The next steps will overwrite all three.
+            losses = {name: loss.clone() for name, loss in losses.items()}
+            logits = None if logits is None else logits.clone()
+            weights = (weights() if logits is not None and self.selection.chooses_weights else {}).copy
+        self.unscored.append(Validation(epoch, step, losses, logits, weights))
+
+    @torch.no_grad()
+    def _evaluate(self) -> Tensor:
+        modes = [(module, module.training) for module in self.network.modules()]
+        logits = self.network.eval()(self.held_out).float()
+        for module, was_training in modes:
+            module.training = was_training
+        return logits
+
+    def _call(self, key: Any, function: Callable[[], T], batch: Batch) -> T:
+        if self.replays and key not in self.replayed:
+            self.replayed[key] = replay.Replayed(function, batch.generator)
+        return self.replayed.get(key, function)()
+
+    def _is_far_ahead(self) -> bool:
+        if not (self.runs_ahead and self.unscored):
+            return True
+        count, last = len(self.unscored), self.unscored[-1]
+        values = sum(each.numel() for each in (*last.weights().values(), last.logits) if each is not None)
+        is_slow = time.perf_counter() - self.scored_at > MOST_UNSCORED_SECONDS
+        return count >= MOST_UNSCORED or count * values >= MOST_UNSCORED_VALUES or is_slow
+
+    def _score(self) -> None:
+        """Read the validations from the device. Those past the one that spends the patience never happened."""
+        for epoch, step, losses, logits, weights in self.unscored:
+            terms = {name: loss.item() for name, loss in losses.items()}
+            self.selection.add(epoch, step, terms, None if logits is None else logits.cpu(), weights)
+            if self.selection.has_ended:
+                self.saver.has_ended, self.network.steps_done = True, step
+                break
+        self.unscored, self.scored_at = [], time.perf_counter()
+
+    def _save(self, path: Path) -> None:
+        """In the Trainer's form, so that either loop resumes what the other began."""
+        steps = self.network.steps_done
+        epochs = dict.fromkeys(("ready", "started", "processed", "completed"), steps // self.schedule.steps_per_epoch)
+        progress = {
+            "epoch_progress": {"total": epochs, "current": epochs},
+            "epoch_loop.state_dict": {"_batches_that_stepped": steps},
+        }
+        checkpoint = self.network.as_checkpoint() | {
+            "optimizer_states": [self.optimizer.state_dict() if self.optimizer else {}],
+            "lr_schedulers": [],
+            "loops": {"fit_loop": progress},
+            "callbacks": {"BestWeights": self.selection.state_dict(), "Resumable": self.saver.state_dict()},
+        }
+        write_checkpoint(checkpoint, path)
+
+    def _load(self, checkpoint: dict[str, Any]) -> None:
+        self.network.on_load_checkpoint(checkpoint)
+        self.network.load_state_dict(checkpoint["state_dict"])
+        if self.optimizer:
+            self.optimizer.load_state_dict(checkpoint["optimizer_states"][0])
+        self.selection.load_state_dict(checkpoint["callbacks"]["BestWeights"])
+        self.saver.load_state_dict(checkpoint["callbacks"]["Resumable"])
+
+
+def _optimizer(network: Network) -> torch.optim.Optimizer | None:
+    optimizer = network.configure_optimizers()
+    assert optimizer is None or isinstance(optimizer, torch.optim.Optimizer)
+    return optimizer
