@@ -51,7 +51,7 @@ def main(argv: list[str]) -> int:
     if (taken := people.find("mentions")) is not None:
         raise GraphSSLError(f"{people.origin} already has a column '{taken}'. Rename or delete it.")
 
-    names = node_names(people, name_column, exact=True)
+    names = list(map(str, node_names(people, name_column, exact=True)))
     spellings = people.text(alias_column) if alias_column else [""] * len(names)
     aliases = {name: re.split("[;,|\n]", cell) for name, cell in zip(names, spellings, strict=True)}
     texts = posts.text(posts.require(arguments.text, "--text"))

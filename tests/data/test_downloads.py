@@ -7,6 +7,7 @@ import tarfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -51,6 +52,7 @@ def served(tmp_path, monkeypatch):
         monkeypatch.setattr(downloads, "PLANETOID_URL", url)
         monkeypatch.setattr(downloads, "NELL_URL", f"{url}/nell.tar.gz")
         monkeypatch.setattr(downloads, "CHECKSUMS", checksums)
+        monkeypatch.setattr("pooch.core.time", SimpleNamespace(sleep=lambda seconds: None))
         monkeypatch.setattr(planetoid, "VAL_NODES", 4)
         yield folder
         server.shutdown()

@@ -118,7 +118,7 @@ def test_a_run_with_decimal_commas_never_takes_a_thousand_for_one(read_tables, s
 def test_true_numbers_beside_text_have_no_decimal_mark():
     nodes = {"id": range(3), "label": [*"aba"], "pay": [1.125, "NA", 100], "size": ["1,5", "2", "3"]}
     nodes["fee"] = [Decimal("2.500"), Decimal(300), None]
-    attributes = read_own(FileOptions(pd.DataFrame(nodes))).attributes
+    attributes = read_own(FileOptions(pd.DataFrame(nodes))).attributes.frame
     np.testing.assert_array_equal(attributes, [[1.125, 1.5, 2.5], [np.nan, 2, 300], [100, 3, np.nan]])
 
 
@@ -217,7 +217,7 @@ def test_a_run_keeps_its_date_order_which_never_applies_to_iso_dates(read_tables
 def test_a_list_in_a_cell_is_a_feature_per_element(read_tables, stored_encoder, cell):
     nodes = table(v=[cell.format(3), cell.format(4), ""])
     source = read_tables(nodes)
-    np.testing.assert_array_equal(source.attributes, [[1, 0.5, 3], [1, 0.5, 4], [np.nan] * 3])
+    np.testing.assert_array_equal(source.attributes.frame, [[1, 0.5, 3], [1, 0.5, 4], [np.nan] * 3])
     assert read_tables(nodes, None, stored_encoder(source)).attributes.frame["v_2"].tolist()[:2] == [3, 4]
 
 
@@ -228,7 +228,9 @@ def test_what_only_resembles_a_list_is_not_split(read_tables, cell):
 
 def test_new_lists_are_as_long_as_the_runs(read_tables, stored_encoder):
     encoder = stored_encoder(read_tables(table(v=["[1, 2]", "[3, 4]"])))
-    np.testing.assert_array_equal(read_tables(table(V=["5,6", ""]), None, encoder).attributes, [[5, 6], [np.nan] * 2])
+    np.testing.assert_array_equal(
+        read_tables(table(V=["5,6", ""]), None, encoder).attributes.frame, [[5, 6], [np.nan] * 2]
+    )
     with pytest.raises(GraphSSLError, match="is not a list of 2 numbers"):
         read_tables(table(v=["[1, 2, 3]"]), None, encoder)
 

@@ -140,7 +140,7 @@ def test_a_pickled_matrix_is_named_with_a_conversion():
     np.savez("g.npz", adj_matrix=sp.csr_matrix(PATH), labels=[0, 1, 0, 1], node_names=names)
     convert(graph="g.npz")
     source = read_own(FileOptions(graph="plain.mat"))
-    assert (source.adjacency.toarray().tolist(), source.node_names) == (PATH, names.tolist())
+    assert (source.adjacency.toarray().tolist(), source.node_names.tolist()) == (PATH, names.tolist())
 
 
 def test_a_mat_file_with_one_hot_groups():
@@ -159,7 +159,7 @@ def test_a_join_minds_neither_row_numbers_nor_zeros_and_rounds_no_code(write):
     left = write("a.csv", ",id,label,fee\n0,1,a,1.50\n1,2,b,2\n")
     right = write("b.csv", ",id,fee\n0,2,2\n1,1,1.5\n")
     codes = pd.DataFrame({"id": [1], "code": [2**60 + 1]})
-    attributes = read_own(FileOptions([left, right, codes], categorical="code")).attributes
+    attributes = read_own(FileOptions([left, right, codes], categorical="code")).attributes.frame
     assert (attributes["fee"].tolist(), attributes["code"].tolist()) == ([1.5, 2], [str(2**60 + 1), ""])
 
 
@@ -184,7 +184,7 @@ def test_tables_without_headers_are_numbered_on(write):
 def test_nested_json_fields_are_columns(write):
     nodes = write("n.jsonl", '{"id": 9007199254740993, "label": "a", "home": {"km": 2}}\n\n{"id": 2, "label": "b"}\n')
     source = read_own(FileOptions(nodes))
-    assert (source.node_names[0], list(source.attributes.frame)) == ("9007199254740993", ["home.km"])
+    assert (source.node_names[0], list(source.attributes.frame)) == (9007199254740993, ["home.km"])
     with pytest.raises(GraphSSLError, match="line 4 column"):
         read_own(FileOptions(write("n.jsonl", '{"id": 1,\n "label": "a"}\n\n{"id": 2, label}\n')))
     with pytest.raises(GraphSSLError, match="a whole graph as"):

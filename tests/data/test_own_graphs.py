@@ -35,12 +35,12 @@ def test_networks(network, form, tmp_path):
         network = path
     source = read(network, label="topic")
     assert source.node_names.tolist() == ["007", "Zoë", "NA"]
-    assert (source.class_names, source.labels.tolist()) == (["2", "10"], [1, 0, -1])
+    assert (source.class_names, source.labels.tolist()) == ([2, 10], [1, 0, -1])
     assert source.adjacency.toarray().tolist() == ADJACENCY
     encoder = fit_encoder(source.attributes, np.arange(3))
     assert (encoder["continuous"]["names"], encoder["categories"]) == (["age"], {})
     new = read_new(FileOptions(graph=network, label="topic"), encoder)
-    assert new.node_names == source.node_names
+    assert new.node_names.tolist() == source.node_names.tolist()
     np.testing.assert_array_equal(new.attributes.frame["age"], [1.5, 2.5, np.nan])
 
 
@@ -118,8 +118,8 @@ def test_pyg_data():
         test_mask=torch.tensor([False, False, True]),
     )
     source = read(data)
-    assert source.node_names.tolist() == ["0", "1", "2"]
-    assert (source.class_names, source.labels.tolist()) == (["2", "10"], [1, 0, -1])
+    assert source.node_names.tolist() == [0, 1, 2]
+    assert (source.class_names, source.labels.tolist()) == ([2, 10], [1, 0, -1])
     assert [part.tolist() for part in source.splits[0]] == [[0, 1], [], []]
     assert (source.adjacency.toarray().tolist(), source.attributes.tolist()) == (ADJACENCY, COUNTS)
     assert read_new(FileOptions(graph=Data(x=data.x)), {"kind": "counts", "width": 2}).adjacency.nnz == 0
@@ -189,8 +189,8 @@ def test_the_layout_of_the_heterophily_benchmark():
 
 def test_negative_labels_of_arrays_can_be_classes(npz):
     assert "Taken as unlabelled: 1 negative label" in " ".join(read(npz()).notes)
-    assert read(npz(), labels_are_classes=True).class_names == ["-1", "0", "1"]
-    assert read(npz(labels=[1, -1, 1])).class_names == ["-1", "1"]
+    assert read(npz(), labels_are_classes=True).class_names == [-1, 0, 1]
+    assert read(npz(labels=[1, -1, 1])).class_names == [-1, 1]
 
 
 def test_a_marker_in_a_matrix_must_be_explained(npz):
@@ -305,7 +305,7 @@ def test_links_by_name_ask_for_the_column_of_names(write):
 
 def test_a_table_is_a_drawing_only_with_colour_codes(read_tables):
     nodes = "id,label,x,y,size,color\n1,a,1,2,3,{}\n2,b,4,5,6,{}\n"
-    assert list(read_tables(nodes.format("red", "tan")).attributes) == ["x", "y", "size", "color"]
+    assert list(read_tables(nodes.format("red", "tan")).attributes.frame) == ["x", "y", "size", "color"]
     assert read_tables(nodes.format("#ff0000", "#d2b48c")).attributes is None
 
 

@@ -136,8 +136,14 @@ def contents(data):
     options = DataOptions(**data)
     graph = prepare(read_source(options), options)
     source, features = graph.source, sp.csr_array(graph.features).toarray().tolist()
-    labels = [source.class_names[label].lower() if label >= 0 else "" for label in source.labels]
-    return source.node_names, labels, source.adjacency.toarray().tolist(), features, [*map(list, graph.split)]
+    labels = [str(source.class_names[label]).lower() if label >= 0 else "" for label in source.labels]
+    return (
+        list(map(str, source.node_names)),
+        labels,
+        source.adjacency.toarray().tolist(),
+        features,
+        [*map(list, graph.split)],
+    )
 
 
 def assert_all_alike(reference, others):

@@ -30,7 +30,7 @@ def read(read_tables):
 def assert_is_the_sample(source):
     assert source.node_names.tolist() == ["007", "NA", "Zoë", "-1"]
     assert (source.class_names, source.labels.tolist()) == (["cat", "dog"], [0, 1, -1, 1])
-    age, town = (column for _, column in source.attributes.items())
+    age, town = (column for _, column in source.attributes.frame.items())
     np.testing.assert_array_equal(age, [21.5, 35, np.nan, 1200.25])
     assert town.tolist() == ["Ely", "Rye", "Ely", "Rye"]
     expected = [[0, 1.5, 2, 0], [1.5, 0, 0, 0.25], [2, 0, 0, 0], [0, 0.25, 0, 0]]

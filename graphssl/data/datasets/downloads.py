@@ -1,12 +1,11 @@
 """The files of the built-in data sets: fetched when missing, and verified every time before they are parsed."""
 
 import hashlib
-import io
 import os
 import tarfile
-import time
 from importlib.resources import files
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pooch
 
@@ -17,7 +16,7 @@ PLANETOID_URL = "https://raw.githubusercontent.com/kimiyoung/planetoid/af6abf468
 HETEROPHILOUS_URL = "https://raw.githubusercontent.com/yandex-research/heterophilous-graphs/a431395582e929d88271309716bea4fe24ce6318/data"
 NELL_URL = "http://www.cs.cmu.edu/~zhiliny/data/nell_data.tar.gz"
 
-PAUSES = (0.5, 2.0)  # Seconds before the second and third attempts at a download.
+RETRIES = 2
 
 CHECKSUMS = {
     name: checksum
@@ -39,45 +38,37 @@ def read_verified(folder: Path, name: str) -> bytes:
     home = HETEROPHILOUS_URL if name.startswith("heterophilous/") else PLANETOID_URL
     url = NELL_URL if in_archive else f"{home}/{path.name}"
     remedy = f"Fetch {path.name} from {url} and put it in {path.parent}."
+    is_present = os.path.lexists(path)
     try:
-        if not path.exists():
-            download = _download(url)
-            for member, content in (_unpack(download) if in_archive else {name: download.getvalue()}).items():
-                if _is_intact(member, content):
-                    with atomic_write(folder / member) as file:
-                        file.write(content)
-            if not path.exists():
-                raise GraphSSLError(f"The download of {path.name} failed its checksum. {remedy}")
-        content = path.read_bytes()
+        if not is_present:
+            path.parent.mkdir(parents=True, exist_ok=True)  # pooch's own way fails if two jobs do this at once.
+            if in_archive:
+                _unpack_nell(folder)
+        fetched = Path(_fetch(folder, name, url, CHECKSUMS[name]))
+        if not (is_present or in_archive):
+            fetched.chmod(path.parent.stat().st_mode & 0o666)  # pooch's are private, but a data folder may be shared.
+        return fetched.read_bytes()
+    except ValueError as error:
+        if is_present:
+            problem = f"{path} is damaged: its checksum is wrong. Delete it and run again. Or:"
+            raise GraphSSLError(f"{problem} {remedy}") from error
+        raise GraphSSLError(f"The download of {path.name} failed its checksum. {remedy}") from error
     except (OSError, EOFError, tarfile.TarError) as error:
-        cause = "cannot be read" if os.path.lexists(path) else "is missing and could not be downloaded"
+        cause = "cannot be read" if is_present else "is missing and could not be downloaded"
         raise GraphSSLError(f"{path} {cause} ({type(error).__name__}). {remedy}") from error
-    if not _is_intact(name, content):
-        raise GraphSSLError(f"{path} is damaged: its checksum is wrong. Delete it and run again. Or: {remedy}")
-    return content
 
 
-def _download(url: str, pauses: tuple[float, ...] = PAUSES) -> io.BytesIO:
-    try:
-        pooch.HTTPDownloader(timeout=30)(url, download := io.BytesIO(), None)
-    except OSError:
-        if not pauses:
-            raise
-        time.sleep(pauses[0])
-        return _download(url, pauses[1:])
-    return download
+def _fetch(folder: Path, name: str, url: str, checksum: str | None) -> str:
+    registry = pooch.Pooch(folder, "", {name: checksum}, {name: url}, RETRIES, allow_updates=False)
+    return registry.fetch(name, downloader=pooch.HTTPDownloader(timeout=30))
 
 
-def _is_intact(name: str, content: bytes) -> bool:
-    return hashlib.sha256(content).hexdigest() == CHECKSUMS[name]
-
-
-def _unpack(download: io.BytesIO) -> dict[str, bytes]:
+def _unpack_nell(folder: Path) -> None:
     """The archive has no published checksum, so only known members are read, each to be checked alone."""
-    download.seek(0)
-    with tarfile.open(fileobj=download) as archive:
-        return {
-            name: file.read()
-            for member in archive
-            if (name := f"nell/{Path(member.name).name}") in CHECKSUMS and (file := archive.extractfile(member))
-        }
+    with TemporaryDirectory() as scratch, tarfile.open(_fetch(Path(scratch), "nell.tar.gz", NELL_URL, None)) as archive:
+        for member in archive:
+            if (name := f"nell/{Path(member.name).name}") in CHECKSUMS and (stream := archive.extractfile(member)):
+                if hashlib.sha256(content := stream.read()).hexdigest() != CHECKSUMS[name]:
+                    raise ValueError(name)
+                with atomic_write(folder / name) as file:
+                    file.write(content)

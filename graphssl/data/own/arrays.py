@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from graphssl.data.edges import Edges
 from graphssl.data.encoding import abridged
 from graphssl.data.graph import Matrix
 from graphssl.data.options import listed
@@ -17,8 +18,8 @@ from graphssl.data.own.conversions import pickled_array
 from graphssl.data.own.given_splits import PART_WORDS
 from graphssl.data.own.inputs import parsing, require_memory, unzipped_size
 from graphssl.data.own.numbers import refuse_marker, without_markers
-from graphssl.data.own.reading import Listed, Parts, Reading
-from graphssl.data.own.table import Table, counted, first
+from graphssl.data.own.reading import Parts, Reading
+from graphssl.data.own.table import InputTable, counted, first
 from graphssl.errors import GraphSSLError
 
 # What each array may be called, in any letter case. The first that is present counts.
@@ -155,7 +156,8 @@ def _read(store: _Store, reading: Reading) -> Parts:
     # The edges alone would miss isolated nodes at the end.
     sizes = [] if declared_size is None else declared_size.tolist()
     sizes += [rows.shape[0] for rows in (features, labels) if rows is not None]
-    num_nodes = num_nodes or int(next(iter(sizes), np.max(edges[:2], initial=-1) + 1 if edges else 0))
+    if not (num_nodes := num_nodes or int(next(iter(sizes), 0))) and edges:
+        num_nodes = int(max(edges.sources.max(), edges.targets.max())) + 1
 
     names = store.require([options.id], "Correct --data.id.")[1] if options.id else store.optional("node_names")
     columns = {options.id or "id": np.arange(num_nodes) if names is None else names.ravel()}
@@ -166,17 +168,17 @@ def _read(store: _Store, reading: Reading) -> Parts:
             raise GraphSSLError(
                 f"{store.origin}: '{name}' has {len(column):,} values for {num_nodes:,} nodes. Give one per node."
             )
-    nodes = Table(store.origin, {}, range(num_nodes), "node", "arrays")
+    nodes = InputTable(store.origin, {}, range(num_nodes), "node", "arrays")
     nodes.add(list(columns), (column if column.ndim > 1 else pd.Series(column) for column in columns.values()))
     if unused := [name + " (pickled)" * (array is PICKLED) for name, array in store.left.items()]:
         reading.notes.append(f"Arrays not used: {abridged(unused, 30)}")
-    if edges:
+    if edges is not None:
         _check_edges(store.origin, edges, num_nodes)
     matrix = None if features is None else _features(nodes, features, reading)
-    return Parts(nodes, [edges] if edges else [], label=label, matrix=matrix)
+    return Parts(nodes, [] if edges is None else [edges], label=label, matrix=matrix)
 
 
-def _edges(store: _Store, reading: Reading) -> tuple[Listed | None, int]:
+def _edges(store: _Store, reading: Reading) -> tuple[Edges | None, int]:
     """The edges, and the number of nodes if they tell it, or else 0."""
     named = reading.options.weight
     name, array = store.take(EDGE_LISTS + ADJACENCIES)
@@ -188,20 +190,23 @@ def _edges(store: _Store, reading: Reading) -> tuple[Listed | None, int]:
         if named:
             raise GraphSSLError(f"{store.origin}: the weights are those of the matrix '{name}'. Drop --data.weight.")
         matrix = sp.coo_array(array)
-        return Listed(matrix.row, matrix.col, matrix.data), array.shape[0]
+        return Edges.of_matrix(matrix), array.shape[0]
     is_pair_per_row = array.shape[-1] == 2 and (name.lower() == "edges" or len(array) != 2)
     ends = array.T if is_pair_per_row else array
     weight, weights = store.require([named], "Correct --data.weight.") if named else store.take(WEIGHTS)
-    weights = np.ravel(weights) if weight else np.ones(ends.shape[-1], np.float32)
+    weights = np.ravel(weights) if weight else np.broadcast_to(1, ends.shape[-1])
     if ends.shape != (2, len(weights)) or ends.dtype.kind not in "iu" or weights.dtype.kind not in "biuf":
         raise GraphSSLError(f"{store.origin} needs '{name}' as E pairs of integers from 0, and E weights or none.")
     reading.notes.append(f"Edge weights: {weight or 'none, so each edge weighs 1'}")
-    return Listed(ends[0], ends[1], weights), 0
+    return Edges(0, ends[0], ends[1], weights if weight else None), 0
 
 
-def _check_edges(origin: str, edges: Listed, size: int) -> None:
-    sources, targets, weights = edges
-    outside = (np.minimum(sources, targets) < 0) | (np.maximum(sources, targets) >= size)
+def _check_edges(origin: str, edges: Edges, size: int) -> None:
+    sources, targets, weights = edges.sources, edges.targets, np.ones(1) if edges.weights is None else edges.weights
+    is_within = all(ends.min(initial=0) >= 0 and ends.max(initial=0) < size for ends in (sources, targets))
+    outside = (
+        np.zeros(1, bool) if is_within else (np.minimum(sources, targets) < 0) | (np.maximum(sources, targets) >= size)
+    )
     for wrong, problem in [
         (outside, f"names an unknown node. Number the nodes from 0 to {size - 1}"),
         (~np.isfinite(weights) | (weights < 0), "has a negative, infinite or NaN weight. Correct it"),
@@ -229,7 +234,7 @@ def _classes(store: _Store, name: str, labels: Matrix, reading: Reading) -> np.n
             raise GraphSSLError(f"{store.origin}: 'class_names' is too short for '{name}'. Number the classes from 0.")
         return np.where(known, class_names.astype(str)[np.where(known, labels, 0).astype(int)], "")
     is_explained = reading.options.unlabelled or reading.options.labels_are_classes
-    if is_explained or not negative.any() or len(np.unique(labels[known])) < 2:
+    if is_explained or not negative.any() or len(pd.unique(labels[known])) < 2:
         return labels
     reading.notes.append(
         f"Taken as unlabelled: {counted(int(negative.sum()), 'negative label')} "
@@ -256,13 +261,13 @@ def _mask(origin: str, name: str, part: np.ndarray, num_nodes: int) -> np.ndarra
         if part.ndim != 1 or (part.size and part.dtype.kind == "f") or not np.isin(part, np.arange(num_nodes)).all():
             raise GraphSSLError(f"{origin}: '{name}' must list nodes as integers from 0 to {num_nodes - 1}.")
         return np.isin(np.arange(num_nodes), part)
-    if not np.isin(part, [0, 1]).all():
+    if part.dtype != bool and not np.isin(part, [0, 1]).all():
         raise GraphSSLError(f"{origin}: '{name}' must hold true or false. Give indices under a name like train_idx.")
     has_a_row_per_split = part.shape[-1] == num_nodes and (name.endswith("masks") or len(part) != num_nodes)
     return part.T if has_a_row_per_split else part
 
 
-def _features(nodes: Table, matrix: Matrix, reading: Reading) -> Matrix:
+def _features(nodes: InputTable, matrix: Matrix, reading: Reading) -> Matrix:
     if matrix.ndim == 1:
         matrix = matrix.reshape(-1, 1)
     if matrix.ndim != 2 or matrix.shape[0] != len(nodes) or matrix.dtype.kind not in "biuf":
@@ -279,9 +284,10 @@ def _features(nodes: Table, matrix: Matrix, reading: Reading) -> Matrix:
         # These are not counts, and standardising them fills in the zeros.
         require_memory(f"the features of {nodes.origin}", 8 * matrix.shape[0] * matrix.shape[1])
         matrix = counts.toarray()
-    if (infinite := np.isinf(matrix)).any():
-        raise nodes.error(first(infinite), "a feature is infinite. Correct it, or make it NaN if unknown.")
     matrix = without_markers(matrix, reading)
+    lowest, highest = (extreme.reduce(matrix, axis=None, initial=0) for extreme in (np.fmin, np.fmax))
+    if np.isinf([lowest, highest]).any():
+        raise nodes.error(first(np.isinf(matrix)), "a feature is infinite. Correct it, or make it NaN if unknown.")
     if reading.training:
-        refuse_marker(nodes, "the features", matrix, reading)
+        refuse_marker(nodes, "the features", matrix, reading, lowest)
     return matrix

@@ -21,14 +21,14 @@ from graphssl.data.own.dates import as_dates, holds_dates
 from graphssl.data.own.given_splits import mask_columns
 from graphssl.data.own.reading import Reading
 from graphssl.data.own.spelling import MISSING, respelt, value_key
-from graphssl.data.own.table import Table, counted, each, name_key
+from graphssl.data.own.table import InputTable, counted, each, name_key
 from graphssl.errors import GraphSSLError
 
 _DRAWING = {"r", "g", "b", "x", "y", "z", "size"}
 _COLOUR = re.compile(r"#[\da-f]{6,8}|rgba?\(.*\)|", re.IGNORECASE)
 
 
-def training_attributes(table: Table, keys: set[str], reading: Reading) -> NodeTable | None:
+def training_attributes(table: InputTable, keys: set[str], reading: Reading) -> NodeTable | None:
     """Every column but `keys`, which say who a node is, what its class is, or where it is in the split."""
     text, categorical = reading.columns(table, "text"), {*reading.columns(table, "categorical"), *table.categorical}
     if clashes := keys.intersection(reading.kept(table)):
@@ -46,6 +46,8 @@ def training_attributes(table: Table, keys: set[str], reading: Reading) -> NodeT
             columns[name] = table.text(name)
         elif name in categorical:
             columns[name] = pd.Categorical(respelt(table.text(name), name, reading))
+        elif cells.dtype.kind in "mM":
+            dates.append(name)
         elif cells.dtype != object or numbers.holds_numbers(cells):
             numeric.append(name)
         elif holds_dates(cells):
@@ -65,7 +67,9 @@ def training_attributes(table: Table, keys: set[str], reading: Reading) -> NodeT
     return NodeTable(frame, text, {"dates": dates, "signed": signed, "lists": lists}) if columns else None
 
 
-def new_attributes(table: Table, keys: set[str], encoder: Encoder, reading: Reading) -> NodeTable | np.ndarray | None:
+def new_attributes(
+    table: InputTable, keys: set[str], encoder: Encoder, reading: Reading
+) -> NodeTable | np.ndarray | None:
     """The columns that `encoder` was fitted on, under the names and with the types that they had then."""
     others = [name for name in table.columns if name not in keys]
     _blank_missing(table, others, reading)
@@ -100,7 +104,7 @@ def new_attributes(table: Table, keys: set[str], encoder: Encoder, reading: Read
     return NodeTable(_frame(table, columns, reading))
 
 
-def _without_lookalikes(table: Table, names: list[str], reading: Reading) -> list[str]:
+def _without_lookalikes(table: InputTable, names: list[str], reading: Reading) -> list[str]:
     """Some columns are made from the classes more often than not, and so would give them away."""
     kept, masks = reading.kept(table), mask_columns(table)
     # Beside the chosen classes, a label is a caption, as in Gephi, or a second answer.
@@ -113,7 +117,7 @@ def _without_lookalikes(table: Table, names: list[str], reading: Reading) -> lis
     return names
 
 
-def _drawing(table: Table, names: list[str]) -> list[str]:
+def _drawing(table: InputTable, names: list[str]) -> list[str]:
     """In a table, coordinates or colours alone may be measurements. Gephi writes them together, with a size."""
     keys = {name: name_key(name) for name in names}
     colours = [name for name in names if re.search("colou?r|fill", keys[name])]
@@ -129,24 +133,27 @@ def _drawing(table: Table, names: list[str]) -> list[str]:
     ]
 
 
-def _blank_missing(table: Table, names: list[str], reading: Reading) -> None:
+def _blank_missing(table: InputTable, names: list[str], reading: Reading) -> None:
     markers = set(map(value_key, listed(reading.options.missing))) - MISSING
     for name in names if markers else ():
         if (cells := table.columns[name]).ndim == 1:
+            cells = table.text(name) if cells.dtype.kind in "mM" else cells
             is_missing = each(lambda cell: value_key(cell) in markers, table.text(name), bool)
             table.columns[name] = np.where(is_missing, "" if cells.dtype == object else np.nan, cells)
 
 
-def _numbers(table: Table, names: list[str], suspects: list[str], reading: Reading) -> dict[str, np.ndarray]:
+def _numbers(table: InputTable, names: list[str], suspects: list[str], reading: Reading) -> dict[str, np.ndarray]:
     """`suspects` are the columns in which a negative number may mean that the value is not known."""
     parsed = numbers.as_numbers(table, names, reading)
     columns = {name: numbers.without_markers(parsed[name], reading) for name in names}
     for name in suspects:
-        numbers.refuse_marker(table, f"column '{name}'", columns[name], reading)
+        numbers.refuse_marker(
+            table, f"column '{name}'", columns[name], reading, np.fmin.reduce(columns[name], None, initial=0)
+        )
     return columns
 
 
-def _one_per_element(table: Table, columns: dict[str, Any]) -> dict[str, Any]:
+def _one_per_element(table: InputTable, columns: dict[str, Any]) -> dict[str, Any]:
     spread: dict[str, Any] = {}
     for name, column in columns.items():
         parts = {f"{name}_{place}": part for place, part in enumerate(column.T)} if column.ndim > 1 else {name: column}
@@ -156,7 +163,7 @@ def _one_per_element(table: Table, columns: dict[str, Any]) -> dict[str, Any]:
     return spread
 
 
-def _new_matrix(table: Table, names: list[str], width: int, reading: Reading) -> np.ndarray:
+def _new_matrix(table: InputTable, names: list[str], width: int, reading: Reading) -> np.ndarray:
     """A run trained on a matrix knows no column names, so only their numbers can put them in order."""
     for name in names:
         if table.columns[name].dtype == object and numbers.holds_vectors(table.columns[name]):
@@ -172,7 +179,7 @@ def _new_matrix(table: Table, names: list[str], width: int, reading: Reading) ->
     return np.column_stack(list(_numbers(table, names, [], reading).values()))
 
 
-def _frame(table: Table, columns: dict[str, Any], reading: Reading) -> pd.DataFrame:
+def _frame(table: InputTable, columns: dict[str, Any], reading: Reading) -> pd.DataFrame:
     counts = {name: np.isnan(column).sum() for name, column in columns.items() if column.dtype == np.float64}
     if gaps := [f"{name} ({count:,})" for name, count in counts.items() if count]:
         reading.notes.append(f"Missing numbers, to be filled in: {abridged(gaps)}")

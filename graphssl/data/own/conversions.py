@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from graphssl.data.options import format_suffix
-from graphssl.data.own.table import Table
+from graphssl.data.own.table import InputTable
 from graphssl.errors import GraphSSLError
 
 _SAVE_EDGES = ".to_csv('converted.csv', index=False)"
@@ -33,7 +33,7 @@ def refuse_other_formats(path: Path, text: str = "") -> None:
             )
 
 
-def matrix_as_edges(table: Table, extra_rows: int, is_named: bool) -> GraphSSLError:
+def matrix_as_edges(table: InputTable, extra_rows: int, is_named: bool) -> GraphSSLError:
     """A row more than columns is a header, and a column more than rows is names. A matrix that `is_named` has both."""
     layout, remark = ("index_col=0)", "") if is_named else ("header=None)", ", with nodes numbered from 0")
     if abs(extra_rows) == 1:

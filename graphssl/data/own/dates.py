@@ -2,15 +2,17 @@
 
 import re
 import warnings
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 
 from graphssl.data.own.reading import Reading
 from graphssl.data.own.spelling import MISSING, mostly, sample
-from graphssl.data.own.table import Cell, Table, first
+from graphssl.data.own.table import InputCell, InputTable, first
 
 LAST_TWO_DIGIT_YEAR = 2039
+EPOCH = pd.Timestamp(0, unit="s", tz="UTC")
 
 _FLAGS = re.IGNORECASE | re.VERBOSE
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\ )?"
@@ -43,18 +45,30 @@ def holds_dates(cells: np.ndarray) -> bool:
     return mostly(sample(cells), lambda cell: any(shape.match(_rewritten(cell)) for shape in shapes))
 
 
-def as_dates(table: Table, names: list[str], reading: Reading) -> dict[str, np.ndarray]:
+def as_dates(table: InputTable, names: list[str], reading: Reading) -> dict[str, np.ndarray]:
     """The columns in seconds, with NaN where a value is missing."""
+    dates = {name: seconds for name in names if (seconds := _without_doubt(table.columns[name])) is not None}
+    names = [name for name in names if name not in dates]
     is_day_first = _date_order(table, names, reading) == "day_first"
-    dates = {}
     for name in names:
         codes, cells = pd.factorize(table.text(name))
         seconds = _seconds(pd.Series(map(_rewritten, cells), dtype=object), is_day_first)
         is_missing = np.array([cell.lower() in MISSING or cell == "NaT" for cell in cells])
         if (wrong := np.isnan(seconds) & ~is_missing).any():
-            raise reading.misfit(Cell(table, name, cells[first(wrong)]), "a date or time")
+            raise reading.misfit(InputCell(table, name, cells[first(wrong)]), "a date or time")
         dates[name] = seconds[codes]
     return dates
+
+
+def _without_doubt(cells: np.ndarray) -> np.ndarray | None:
+    """The fast path, for pandas' own dates and for those that programs write."""
+    column = pd.Series(cells)
+    if cells.dtype == object and column.str.match(r"\d{4}-\d\d-\d\d|$").all():
+        with suppress(ValueError):
+            column = pd.to_datetime(column, format="ISO8601", utc=True)
+    if column.dtype.kind == "M":
+        column = pd.to_datetime(column, utc=True) - EPOCH
+    return column.dt.total_seconds().to_numpy() if column.dtype.kind == "m" else None
 
 
 def _rewritten(cell: str) -> str:
@@ -65,19 +79,19 @@ def _rewritten(cell: str) -> str:
     return cell
 
 
-def _date_order(table: Table, names: list[str], reading: Reading) -> str | None:
-    proofs: dict[str, Cell] = {}
+def _date_order(table: InputTable, names: list[str], reading: Reading) -> str | None:
+    proofs: dict[str, InputCell] = {}
     doubt = None
     for name in names:
         dates = list(filter(None, map(_DAY_AND_MONTH.match, pd.unique(table.text(name)))))
         lefts, years = ({int(date[part]) for date in dates} for part in ("left", "year"))
         # Days vary more than years, so 24-01-31 is told from 31-01-24 by its column.
         if reading.training and not reading.options.date_order and len(years) > 2 * len(lefts) and max(years) <= 31:
-            raise Cell(table, name, dates[0].string).error(
+            raise InputCell(table, name, dates[0].string).error(
                 "may start with the year. If so, write years in four digits. If not, give --data.date_order."
             )
         for date in dates:
-            cell, left, right = Cell(table, name, date.string), int(date["left"]), int(date["right"])
+            cell, left, right = InputCell(table, name, date.string), int(date["left"]), int(date["right"])
             if max(left, right) > 12:
                 proofs.setdefault("day_first" if left > 12 else "month_first", cell)
             elif left != right:
@@ -103,5 +117,5 @@ def _seconds(cells: pd.Series, is_day_first: bool) -> np.ndarray:
             dates = pd.to_datetime(texts, format="mixed", dayfirst=dayfirst, utc=True, errors="coerce")
         # pandas puts a year of two digits within 50 years of today, so that people are born in 2065.
         dates[(dates.dt.year > LAST_TWO_DIGIT_YEAR) & ~texts.str.contains(r"\d{4}")] -= pd.DateOffset(years=100)
-        seconds[texts.index] = (dates - pd.Timestamp(0, unit="s", tz="UTC")).dt.total_seconds()
+        seconds[texts.index] = (dates - EPOCH).dt.total_seconds()
     return seconds.to_numpy()

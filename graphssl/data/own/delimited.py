@@ -7,18 +7,25 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 import clevercsv
 import numpy as np
+import pyarrow as pa
+import pyarrow.csv
 
-from graphssl.data.own.table import Table, counted, name_key
+from graphssl.data.own.table import InputTable, counted, name_key, stripped
 from graphssl.errors import GraphSSLError
 
 SEPARATORS = ",;\t|"
 NO_SEPARATOR = "\x1f"
 BLANK = f'{SEPARATORS} "\n'
 HEADER_SEARCH_ROWS = 50
+
+_Cells = tuple[
+    list[str], Sequence[int], list[np.ndarray]
+]  # The first row, the line of each row of data, and the columns.
 
 
 def _wanted_among(cells: Iterable[str], wanted: Sequence[str]) -> int:
@@ -34,11 +41,50 @@ def column_names(first_row: list[str], width: int, header: bool) -> list[str]:
     return (first_row + [""] * width)[:width] if header else [str(index + 1) for index in range(width)]
 
 
-def read_delimited(path: Path, text: str, wanted: Sequence[str], header: bool) -> Table:
-    lines = io.StringIO(text, newline=None).readlines()
+def read_delimited(path: Path, text: str, wanted: Sequence[str], header: bool) -> InputTable:
+    stream = io.StringIO(text, newline=None)
+    lines = list(islice(stream, HEADER_SEARCH_ROWS + 20))
     start = _first_line(path, lines, wanted, header)
     lines[start] = lines[start].removeprefix("# ")
     separator = _separator("".join(lines[start : start + (1 if header else 20)]), wanted)
+    rest = stream.read()
+    names, places, columns = _regular("".join(lines[start:]) + rest, start, separator, header) or _irregular(
+        path, lines + io.StringIO(rest).readlines(), start, separator, header
+    )
+    table = InputTable(str(path), {}, places, "line", "grid", separator, header)
+    if skipped := sum(bool(line.strip(BLANK)) for line in lines[:start]):
+        table.notes.append(f"Skipped {counted(skipped, 'line')} above the table in {path.name}")
+    return table.add(column_names(names, len(columns), header), columns)
+
+
+def _regular(text: str, start: int, separator: str, header: bool) -> _Cells | None:
+    """The fast path, for a table as programs write it: each line is one whole row."""
+    if separator == " " or ' "' in text:
+        return None
+    text = text.rstrip("\n") + "\n"
+    keys = list(map(str, range(text.count(separator, 0, text.index("\n")) + 1)))
+    try:
+        parsed = pyarrow.csv.read_csv(
+            pa.py_buffer(text.encode()),
+            pyarrow.csv.ReadOptions(column_names=keys, use_threads=False),
+            pyarrow.csv.ParseOptions(delimiter=separator),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.large_string())),
+        )
+    except pa.ArrowInvalid:
+        return None
+    columns = list(map(stripped, parsed.columns))
+    is_blank, is_header = columns[0] == "", header & (columns[0][1:] == columns[0][0])
+    if (
+        len(parsed) != text.count("\n")
+        or is_header.any()
+        or not np.any([cells[is_blank] != "" for cells in columns], 0).all()
+    ):
+        return None
+    places = range(start + 1 + header, start + 1 + len(parsed))
+    return [cells[0] for cells in columns], places, [cells[int(header) :] for cells in columns]
+
+
+def _irregular(path: Path, lines: list[str], start: int, separator: str, header: bool) -> _Cells:
     rows = _rows(path, lines, start, separator)
     model_line, names = next(rows, (1, []))
     cells, places = ([], []) if header else (list(names), [model_line])
@@ -59,11 +105,7 @@ def read_delimited(path: Path, text: str, wanted: Sequence[str], header: bool) -
             )
         cells += row
         places.append(line)
-    table = Table(str(path), {}, places, "line", "grid", separator, header)
-    if skipped := sum(bool(line.strip(BLANK)) for line in lines[:start]):
-        table.notes.append(f"Skipped {counted(skipped, 'line')} above the table in {path.name}")
-    columns = (np.array(cells[position::width], dtype=object) for position in range(width))
-    return table.add(column_names(names, width, header), columns)
+    return names, places, [np.array(cells[position::width], dtype=object) for position in range(width)]
 
 
 def _first_line(path: Path, lines: list[str], wanted: Sequence[str], header: bool) -> int:

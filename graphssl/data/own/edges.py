@@ -9,38 +9,42 @@ from graphssl.data.edges import Edges
 from graphssl.data.encoding import abridged
 from graphssl.data.own.conversions import matrix_as_edges
 from graphssl.data.own.numbers import as_numbers, number
-from graphssl.data.own.reading import Listed, Reading
-from graphssl.data.own.spelling import gist, id_key, positions
-from graphssl.data.own.table import Table, counted, each, first, quoted
+from graphssl.data.own.reading import Reading
+from graphssl.data.own.spelling import gist, id_key, id_keys, positions
+from graphssl.data.own.table import InputTable, as_text, chained, counted, first, quoted
 from graphssl.errors import GraphSSLError
 
 USUAL_ENDS = [("source", "target"), ("from", "to"), ("src", "dst"), (":start_id", ":end_id")]
 
 
-def table_edges(table: Table, nodes: Table, ids: list[str], reading: Reading) -> tuple[Listed, list[str]]:
+def table_edges(table: InputTable, nodes: InputTable, ids: np.ndarray, reading: Reading) -> tuple[Edges, np.ndarray]:
     """The edges between the nodes that `ids` names, and the ids of any nodes that they add."""
     options, notes = reading.options, reading.notes
     source, target = _end_columns(table, ids, reading)
     weights = _weights(table, [source, target], reading)
-    ends = np.column_stack([table.text(source), table.text(target)]).ravel()
-    if (blank := ends == "").any():
+    columns = [table.ids(source), table.ids(target)]
+    sources, targets = (positions(ids, column, exact=True) for column in columns)
+    if min(sources.min(initial=0), targets.min(initial=0)) >= 0:
+        return Edges(0, sources, targets, weights), ids[:0]
+    ends = chained(columns).reshape(2, -1).T.ravel()
+    if ends.dtype == object and (blank := ends == "").any():
         raise table.error(first(blank) // 2, "the edge lacks one of its ends. Fill it in, or delete it.")
-    indices = positions(ids, ends, exact=True)
+    indices = np.column_stack([sources, targets]).ravel()
     if not options.exact and (inexact := indices < 0).any():
         indices[inexact] = positions(ids, ends[inexact])
         if (matched := inexact & (indices >= 0)).any():
             pair = f"{quoted(ends[first(matched)])} as {quoted(ids[indices[first(matched)]])}"
             notes.append(f"Merged spellings of ids in the edges (--data.exact true keeps them apart), such as {pair}")
     if not (unknown := indices < 0).any():
-        return Listed(indices[::2], indices[1::2], weights), []
+        return Edges(0, indices[::2], indices[1::2], weights), ids[:0]
 
-    codes, strangers = pd.factorize(each(str if options.exact else id_key, ends[unknown]))
+    codes, strangers = pd.factorize(ends[unknown] if options.exact else id_keys(ends[unknown]))
     keep = ~(unknown[::2] | unknown[1::2])
     # Neither remedy may part the table's nodes from the graph.
-    reached = len(np.unique(indices[~unknown]))
+    reached = np.count_nonzero(np.bincount(indices[~unknown]))
     is_safe = {"drop": keep.mean() >= 0.5, "add": reached > min(len(ids), len(strangers)) / 4}
     if not is_safe.get(options.unknown_nodes):
-        remedy = _other_spelling(nodes, ids, ends, strangers)
+        remedy = _other_spelling(nodes, *map(as_text, (ids, ends, strangers)))
         offers = "".join(f", or use --data.unknown_nodes {way}" for way, safe in is_safe.items() if safe)
         if len(table.columns) > 2 and not keep.any():
             offers = f", or name the two ends with --data.source and --data.target{offers}"
@@ -52,13 +56,13 @@ def table_edges(table: Table, nodes: Table, ids: list[str], reading: Reading) ->
         )
     if options.unknown_nodes == "add":
         indices[unknown] = len(ids) + codes
-        notes.append(f"Added {counted(len(strangers), 'node')} that only edges name: {abridged(strangers, 5)}")
-        return Listed(indices[::2], indices[1::2], weights), strangers.tolist()
-    notes.append(f"Dropped {counted(int((~keep).sum()), 'edge')} to unknown nodes: {abridged(strangers, 5)}")
-    return Listed(indices[::2][keep], indices[1::2][keep], weights[keep]), []
+        notes.append(f"Added {counted(len(strangers), 'node')} that only edges name: {abridged(as_text(strangers), 5)}")
+        return Edges(0, indices[::2], indices[1::2], weights), strangers
+    notes.append(f"Dropped {counted(int((~keep).sum()), 'edge')} to unknown nodes: {abridged(as_text(strangers), 5)}")
+    return Edges(0, indices[::2], indices[1::2], weights)[keep], ids[:0]
 
 
-def _other_spelling(nodes: Table, ids: list[str], ends: np.ndarray, strangers: np.ndarray) -> str | None:
+def _other_spelling(nodes: InputTable, ids: np.ndarray, ends: np.ndarray, strangers: np.ndarray) -> str | None:
     """The remedy, if the edges seem to mean the table's nodes but call them something else."""
     named = set(map(id_key, set(ends)))
     for column in nodes.columns:
@@ -75,10 +79,11 @@ def _other_spelling(nodes: Table, ids: list[str], ends: np.ndarray, strangers: n
     return None
 
 
-def _end_columns(table: Table, ids: list[str], reading: Reading) -> tuple[str, str]:
+def _end_columns(table: InputTable, ids: np.ndarray, reading: Reading) -> tuple[str, str]:
     options = reading.options
     usual = next((ends for ends in USUAL_ENDS if all(map(table.find, ends))), None)
     if not usual and not (options.source and options.target):
+        ids = as_text(ids)
         _refuse_other_layouts(table, ids)
         others = [name for name in table.columns if name != table.find(options.weight or "weight")]
         if len(others) == 3 and others[0] == "unnamed_1":  # The row numbers that pandas and R write.
@@ -96,7 +101,7 @@ def _end_columns(table: Table, ids: list[str], reading: Reading) -> tuple[str, s
     return source, target
 
 
-def _refuse_other_layouts(table: Table, ids: list[str]) -> None:
+def _refuse_other_layouts(table: InputTable, ids: np.ndarray) -> None:
     """A matrix, or a row of neighbours per node, would be read as the edges between its first two columns."""
     width = len(table.columns)
     if width < 3 or not len(table) or table.find("weight"):
@@ -115,7 +120,7 @@ def _refuse_other_layouts(table: Table, ids: list[str]) -> None:
         )
 
 
-def _refuse_edge_as_header(table: Table, header: list[str], ids: list[str]) -> None:
+def _refuse_edge_as_header(table: InputTable, header: list[str], ids: np.ndarray) -> None:
     cells = set(ids).union(*map(table.text, header))
     if any(id_key(name) in cells or name.isdigit() for name in header):
         raise GraphSSLError(
@@ -124,7 +129,7 @@ def _refuse_edge_as_header(table: Table, header: list[str], ids: list[str]) -> N
         )
 
 
-def _weights(table: Table, ends: list[str], reading: Reading) -> np.ndarray:
+def _weights(table: InputTable, ends: list[str], reading: Reading) -> np.ndarray | None:
     named, notes = reading.options.weight, reading.notes
     by_position = not table.has_header and len(table.columns) == 3 and "3" not in ends
     column = table.require(named, "--data.weight") if named else table.find("3" if by_position else "weight")
@@ -134,7 +139,7 @@ def _weights(table: Table, ends: list[str], reading: Reading) -> np.ndarray:
         notes.append(f"Edge columns not used: {abridged(unused)}")
     if column is None:
         notes.append("Edge weights: none, so each edge weighs 1")
-        return np.ones(len(table))
+        return None
     weights = as_numbers(table, [column], reading, "Correct it, or name another with --data.weight.")[column]
     if weights.size != len(table):
         raise GraphSSLError(f"{table.origin}: column '{column}' holds lists. Give each edge one weight.")
@@ -149,15 +154,18 @@ def _weights(table: Table, ends: list[str], reading: Reading) -> np.ndarray:
     return np.nan_to_num(weights.ravel(), nan=1)
 
 
-def merged(lists: list[Listed], num_nodes: int, reading: Reading) -> Edges:
+def merged(lists: list[Edges], num_nodes: int, reading: Reading) -> Edges:
     if not lists:
         return Edges.none(num_nodes)
-    sources, targets, weights = map(np.concatenate, zip(*lists, strict=True))
+    sources, targets = chained([part.sources for part in lists]), chained([part.targets for part in lists])
+    weights = None
+    if any(part.weights is not None for part in lists):
+        weights = chained([np.ones(len(part)) if part.weights is None else part.weights for part in lists])
     is_summed = reading.options.repeated_edges == "sum"
     edges = Edges(num_nodes, sources, targets, weights, sums_repeats=is_summed)
-    is_loop = sources == targets
-    loops, weightless = int(is_loop.sum()), int((~is_loop & (weights.astype(np.float32) == 0)).sum())
-    if duplicates := len(is_loop) - loops - weightless - edges.pairs.upper.nnz:
+    loops = int(np.count_nonzero(sources == targets))
+    weightless = 0 if weights is None else len(edges) - loops - int(np.count_nonzero(edges.is_tie))
+    if duplicates := len(edges) - loops - weightless - edges.pairs.upper.nnz:
         how = (
             "adding their weights" if is_summed else "keeping the largest weight (--data.repeated_edges sum adds them)"
         )

@@ -6,18 +6,18 @@ from graphssl.data.graph import UNLABELLED, Split
 from graphssl.data.own.numbers import as_numbers
 from graphssl.data.own.reading import Reading
 from graphssl.data.own.spelling import MISSING
-from graphssl.data.own.table import Cell, Table, counted, each, first, quoted
+from graphssl.data.own.table import InputCell, InputTable, counted, each, first, quoted
 from graphssl.errors import GraphSSLError
 
 PART_WORDS = [("train", "training"), ("val", "valid", "validation", "dev"), ("test", "testing")]
 NO_PART_WORDS = (*MISSING, "unlabelled", "unlabeled", "unused", "other", "predict")
 
 
-def mask_columns(table: Table) -> list[str | None]:
+def mask_columns(table: InputTable) -> list[str | None]:
     return [next(filter(None, (table.find(f"{word}_mask") for word in words)), None) for words in PART_WORDS]
 
 
-def given_splits(table: Table, labels: np.ndarray, reading: Reading) -> tuple[tuple[Split, ...], list[str]]:
+def given_splits(table: InputTable, labels: np.ndarray, reading: Reading) -> tuple[tuple[Split, ...], list[str]]:
     """The splits, and the columns that they came from."""
     named, masks = reading.options.split_column, mask_columns(table)
     if column := table.require(named, "--data.split_column") if named else table.find("split"):
@@ -29,7 +29,7 @@ def given_splits(table: Table, labels: np.ndarray, reading: Reading) -> tuple[tu
         return (), []
     used, labelled = ", ".join(map(quoted, columns)), labels != UNLABELLED
     splits = tuple(Split(*(np.flatnonzero(part & labelled) for part in parts)) for parts in members)
-    if any(len(np.unique(labels[split.train])) < 2 for split in splits):
+    if any(np.count_nonzero(np.bincount(labels[split.train])) < 2 for split in splits):
         raise GraphSSLError(
             f"{table.origin}: by {used}, the training nodes have fewer than two classes. "
             "Mark more labelled nodes as train, or remove the split to get a random one."
@@ -40,11 +40,11 @@ def given_splits(table: Table, labels: np.ndarray, reading: Reading) -> tuple[tu
     return splits, columns
 
 
-def _split_column(table: Table, column: str) -> np.ndarray:
+def _split_column(table: InputTable, column: str) -> np.ndarray:
     def parts(cell: str) -> list[bool]:
         found = [cell.lower() in words for words in PART_WORDS]
         if not any(found) and cell.lower() not in NO_PART_WORDS:
-            raise Cell(table, column, cell).error(
+            raise InputCell(table, column, cell).error(
                 f"is not train, val, test or blank. Correct it, or use --data.ignore '{column}' to get a random split."
             )
         return found
@@ -52,7 +52,7 @@ def _split_column(table: Table, column: str) -> np.ndarray:
     return each(parts, table.text(column), bool).T[None]
 
 
-def _split_masks(table: Table, masks: list[str | None], reading: Reading) -> np.ndarray:
+def _split_masks(table: InputTable, masks: list[str | None], reading: Reading) -> np.ndarray:
     """Each column of a two-dimensional mask is a split. A mask with one column serves them all."""
     flags = as_numbers(table, list(filter(None, masks)), reading, "Write true or false.")
     parts = [(flags[mask] > 0 if mask else np.zeros(len(table), bool)).reshape(len(table), -1) for mask in masks]
@@ -64,7 +64,7 @@ def _split_masks(table: Table, masks: list[str | None], reading: Reading) -> np.
     return members.transpose(2, 0, 1)
 
 
-def _refuse_unnamed_split(table: Table, reading: Reading) -> None:
+def _refuse_unnamed_split(table: InputTable, reading: Reading) -> None:
     """Under a name such as `set`, a split would become a feature, and its test nodes be trained on."""
     train, val, test = map(set, PART_WORDS)
     allowed = {*train, *val, *test, *NO_PART_WORDS}

@@ -51,7 +51,9 @@ def _recorder(root: Element, kind: str) -> Callable[[Element], Fields]:
     def record(element: Element) -> Fields:
         # GEXF keeps a caption and a weight in the tag itself. A declared attribute of the same name comes first.
         own = {
-            f"viz.{name}" if kind == "node" and name in taken else name: _typed(text, "double" * (name == "weight"))
+            f"viz.{name}" if kind == "node" and name in taken else name: _typed(
+                text, "double" if name == "weight" else None
+            )
             for name, text in element.attrib.items()
             if name not in ("id", "source", "target") and "." not in name
         }

@@ -2,15 +2,17 @@
 
 import re
 from collections import Counter
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from graphssl.data.encoding import abridged, natural_order
 from graphssl.data.options import FileOptions, listed
 from graphssl.data.own.numbers import CURRENCY, number
 from graphssl.data.own.reading import Reading
 from graphssl.data.own.spelling import MARKER, gist, positions, respelt, value_key
-from graphssl.data.own.table import Table, first, quoted
+from graphssl.data.own.table import InputTable, as_text, first, quoted
 from graphssl.errors import GraphSSLError
 
 # Up to this many classes are plausible even with a single label each.
@@ -19,7 +21,7 @@ ACCEPT = "--data.labels_are_classes true"
 LIST = re.compile(r"""\w\s*[;|]\s*\w | [^\W\d],\w | ^c?[\[({] .* (,|['"]\ ['"]) .* [\])}]$""", re.VERBOSE)
 
 
-def label_column(table: Table, name: str) -> str:
+def label_column(table: InputTable, name: str) -> str:
     if column := table.find(name):
         return column
     cells = {other: set(table.text(other)[:1000]) - {""} for other in table.columns}
@@ -31,11 +33,24 @@ def label_column(table: Table, name: str) -> str:
     return table.require(name, "--data.label", f" Column {' or '.join(likely[:3])} may hold classes." * bool(likely))
 
 
-def node_labels(table: Table, column: str, reading: Reading) -> tuple[np.ndarray, list[str]]:
-    """Each node's class index, and the names of the classes."""
-    cells = respelt(table.text(column), column, reading)
-    classes = natural_order(set(cells) - {"", *_unlabelled(table, column, set(cells), reading)})
-    labels = positions(classes, cells, exact=True).astype(np.int64)
+def node_labels(table: InputTable, column: str, reading: Reading) -> tuple[np.ndarray, list[Any]]:
+    """Each node's class index, and the classes in the type that they were given in. A whole number is an int."""
+    given = table.columns[column].ravel() if table.columns[column].size == len(table) else table.text(column)
+    codes, values = pd.factorize(
+        respelt(given, column, reading) if given.dtype == object else given, use_na_sentinel=False
+    )
+    names = as_text(values)
+    classes = natural_order(set(names) - {"", *_unlabelled(table, column, set(names), reading)})
+    labels = positions(classes, names, exact=True).astype(np.int64)[codes]
+    _check_classes(table, column, labels, classes, reading)
+    if given.dtype == bool or (column in table.truths and classes == ["False", "True"]):
+        return labels, [False, True]
+    if given.dtype.kind in "iuf":
+        return labels, [int(name) if name.lstrip("-").isdigit() else float(name) for name in classes]
+    return labels, classes
+
+
+def _check_classes(table: InputTable, column: str, labels: np.ndarray, classes: list[str], reading: Reading) -> None:
     if len(classes) < 2:
         found = f"only the class {quoted(classes[0])}" if classes else "no labels"
         raise GraphSSLError(
@@ -43,12 +58,14 @@ def node_labels(table: Table, column: str, reading: Reading) -> tuple[np.ndarray
             "Label more nodes, or name another column with --data.label."
         )
     if reading.options.labels_are_classes:
-        return labels, classes
+        return
     if doubt := _doubt(classes, reading.options):
-        raise table.error(first(cells == doubt[0]), f"the label {quoted(doubt[0])} in column '{column}' {doubt[1]}")
+        raise table.error(
+            first(labels == classes.index(doubt[0])), f"the label {quoted(doubt[0])} in column '{column}' {doubt[1]}"
+        )
     sizes = np.bincount(labels[labels >= 0])
     if not table.has_header and np.flatnonzero(sizes == 1).tolist() == [labels[0]] and len(classes) > 2:
-        problem = f"no other node has the label {quoted(cells[0])}, so this row looks like a header"
+        problem = f"no other node has the label {quoted(classes[labels[0]])}, so this row looks like a header"
         raise table.error(0, f"{problem}. Use --data.header true, or {ACCEPT}.")
     labelled = sizes.sum()
     if len(classes) > max(2, labelled / 2, min(FEW_CLASSES, 0.8 * len(table))):
@@ -57,10 +74,9 @@ def node_labels(table: Table, column: str, reading: Reading) -> tuple[np.ndarray
             f"{table.origin}: column '{column}' is nearly unique ({len(classes):,} values for {labelled:,} "
             f"nodes), so it holds no classes. Name the right column with --data.label. Others: {others}."
         )
-    return labels, classes
 
 
-def _unlabelled(table: Table, column: str, labels: set[str], reading: Reading) -> list[str]:
+def _unlabelled(table: InputTable, column: str, labels: set[str], reading: Reading) -> list[str]:
     key = str if reading.options.exact else value_key
     by_key = {key(label): label for label in labels}
     given = reading.options.unlabelled

@@ -3,11 +3,13 @@
 import json
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 
 from graphssl.data.encoding import abridged
 from graphssl.data.options import GRAPH_SUFFIXES, FileOptions, format_suffix
@@ -15,7 +17,7 @@ from graphssl.data.own.conversions import refuse_other_formats
 from graphssl.data.own.graph_xml import Fields, read_xml
 from graphssl.data.own.inputs import parsing, read_bytes, read_text
 from graphssl.data.own.reading import Parts
-from graphssl.data.own.table import Table, from_records, name_key, texts
+from graphssl.data.own.table import InputTable, from_records, name_key, texts
 from graphssl.errors import GraphSSLError
 
 # networkx reads igraph's 1e-05 as 1, and refuses its NaN and Inf. Strings are matched to be left alone.
@@ -48,8 +50,8 @@ def from_networkx(origin: str, graph: nx.Graph) -> Parts:
     return _parts(origin, nodes, edge_table(origin, edges), list(map(str, graph.graph)))
 
 
-def edge_table(origin: str, edges: Collection[tuple[Any, Any, Fields]]) -> Table:
-    ends = {"source": texts(edge[0] for edge in edges), "target": texts(edge[1] for edge in edges)}
+def edge_table(origin: str, edges: Collection[tuple[Any, Any, Fields]]) -> InputTable:
+    ends = {"source": _keys([edge[0] for edge in edges]), "target": _keys([edge[1] for edge in edges])}
     places = [f"{source} to {target}" for source, target in zip(*ends.values(), strict=True)]
     table = from_records(origin, [edge[2] for edge in edges], "edge", places)
     table.columns = ends | {name + " (attribute)" * (name in ends): cells for name, cells in table.columns.items()}
@@ -88,9 +90,9 @@ def _read_node_link(origin: str, graph: Any, options: FileOptions) -> Parts:
     return _parts(origin, list(zip(keys, nodes, strict=True)), table, list(own))
 
 
-def _parts(origin: str, nodes: list[tuple[Any, Fields]], edges: Table, unused: list[str]) -> Parts:
+def _parts(origin: str, nodes: list[tuple[Any, Fields]], edges: InputTable, unused: list[str]) -> Parts:
     """Edges refer to the nodes' keys. The nodes are named by their attribute `id`, or else by those keys."""
-    keys = texts(key for key, _ in nodes)
+    keys = _keys([key for key, _ in nodes])
     table = from_records(origin, [attributes for _, attributes in nodes], "node", keys.tolist())
     table.form = "graph"
     if unused := [name for name in unused if name not in ("name", "mode", "node_default", "edge_default")]:
@@ -100,7 +102,14 @@ def _parts(origin: str, nodes: list[tuple[Any, Fields]], edges: Table, unused: l
         table.notes.append(f"Left out, as it cannot name every node: {declared}")
     if not table.find("id"):
         table.columns["id"] = keys
-    return Parts(table, [edges], Table(origin, {"id": keys}, table.places, "node"))
+    return Parts(table, [edges], InputTable(origin, {"id": keys}, table.places, "node"))
+
+
+def _keys(keys: list[Any]) -> np.ndarray:
+    with suppress(OverflowError):
+        if pd.api.types.infer_dtype(keys, skipna=False) == "integer":
+            return np.array(keys, np.int64)
+    return texts(keys)
 
 
 def _are_names(cells: np.ndarray) -> bool:

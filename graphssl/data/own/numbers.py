@@ -10,14 +10,14 @@ import pandas as pd
 from graphssl.data.options import listed
 from graphssl.data.own.reading import Reading
 from graphssl.data.own.spelling import CELLS_TO_SAMPLE, MISSING, mostly, sample
-from graphssl.data.own.table import Cell, Table, first
+from graphssl.data.own.table import InputCell, InputTable, first
 from graphssl.errors import GraphSSLError
 
 TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 LARGEST = float(np.finfo(np.float32).max)
 CURRENCY = re.compile(r"\s*([$£¥\u20a0-\u20bf])\s*")
 # What surveys write for no answer. Each is a number like any other if a value below its limit stands near it.
-MARKER_LIMITS = {-1: 1, -9: 0, -99: -50, -999: -500, -9999: -5000}
+MARKER_LIMITS: dict[float, float] = {-1: 1, -9: 0, -99: -50, -999: -500, -9999: -5000}
 
 _NUMBER = r"[+-]?(?:(?:[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[+-]?\d+)?"
 _SPELLINGS = {
@@ -54,9 +54,9 @@ def holds_numbers(cells: np.ndarray) -> bool:
     return len(_currencies(numbers)) <= 1 and mostly(counts, lambda cell: cell in numbers)
 
 
-def as_numbers(table: Table, names: list[str], reading: Reading, remedy: str = "") -> dict[str, np.ndarray]:
+def as_numbers(table: InputTable, names: list[str], reading: Reading, remedy: str = "") -> dict[str, np.ndarray]:
     """The columns as floats, with NaN where a value is missing. `remedy` is for text in what is no feature."""
-    texts = {name: pd.factorize(table.columns[name]) for name in names if table.columns[name].dtype == object}
+    texts = {name: pd.factorize(table.text(name)) for name in names if table.columns[name].dtype.kind not in "biuf"}
     written = {name: cells for name, (_, cells) in texts.items() if name not in table.typed}
     if reading.is_format_1:
         marks = {name: _format_1_mark(table, name, reading.options.decimal) for name in written}
@@ -67,7 +67,7 @@ def as_numbers(table: Table, names: list[str], reading: Reading, remedy: str = "
         columns[name] = _parsed(table, name, cells, marks.get(name, "point"), reading, remedy)[codes]
     for name, values in columns.items():
         if (too_large := np.abs(values) > LARGEST).any():
-            cell = Cell(table, name, table.text(name)[first(too_large)])
+            cell = InputCell(table, name, table.text(name)[first(too_large)])
             raise cell.error("is infinite or too large. Correct it, or leave the cell blank.")
     return columns
 
@@ -86,36 +86,36 @@ def _currencies(cells: Iterable[str]) -> list[str]:
     return sorted(set(CURRENCY.findall("".join(cells))))
 
 
-def _parsed(table: Table, name: str, cells: np.ndarray, mark: str, reading: Reading, remedy: str) -> np.ndarray:
+def _parsed(table: InputTable, name: str, cells: np.ndarray, mark: str, reading: Reading, remedy: str) -> np.ndarray:
     if mark == "point" and (plain := _plain(cells)) is not None:
         return plain
     if len(currencies := _currencies(cells)) > 1:
         raise GraphSSLError(f"{table.origin}: '{name}' mixes {' and '.join(currencies)}. Use one.")
     values = [number(cell, mark) for cell in cells]
     if None in values:
-        cell = Cell(table, name, cells[values.index(None)])
+        cell = InputCell(table, name, cells[values.index(None)])
         if number(cell.text) is not None:
             raise cell.error(f"does not fit the decimal {mark} of the others. Write them alike.")
         raise cell.error(f"is not a number. {remedy}") if remedy else reading.misfit(cell, "a number")
     return np.array(values, np.float64)
 
 
-def _evidence(table: Table, columns: dict[str, np.ndarray]) -> tuple[dict[str, Cell], dict[str, Cell]]:
+def _evidence(table: InputTable, columns: dict[str, np.ndarray]) -> tuple[dict[str, InputCell], dict[str, InputCell]]:
     """By decimal mark, a cell that only it can read. And by their sign, cells such as 1,234 that both can."""
-    proofs: dict[str, Cell] = {}
-    doubts: dict[str, Cell] = {}
+    proofs: dict[str, InputCell] = {}
+    doubts: dict[str, InputCell] = {}
     for name, cells in columns.items():
         for text in (cell for cell in cells if ("." in cell or "," in cell) and cell != "."):
             marks = [mark for mark in _SPELLINGS if number(text, mark) is not None]
             if len(marks) == 1:
-                proofs.setdefault(marks[0], Cell(table, name, text))
+                proofs.setdefault(marks[0], InputCell(table, name, text))
                 break
             if marks:
-                doubts.setdefault("," if "," in text else ".", Cell(table, name, text))
+                doubts.setdefault("," if "," in text else ".", InputCell(table, name, text))
     return proofs, doubts
 
 
-def _decimal_mark(table: Table, columns: dict[str, np.ndarray], reading: Reading) -> str:
+def _decimal_mark(table: InputTable, columns: dict[str, np.ndarray], reading: Reading) -> str:
     signs = {name: _signs(cells) for name, cells in columns.items()}
     proofs, doubts = _evidence(table, {name: cells for name, cells in columns.items() if signs[name]})
     sign = "," if "," in doubts else "."
@@ -137,20 +137,20 @@ def _signs(cells: np.ndarray) -> str:
     return "".join(sign for sign in ",." if sign in text)
 
 
-def _may_group(doubt: Cell, reading: Reading) -> bool:
+def _may_group(doubt: InputCell, reading: Reading) -> bool:
     """Whether the point in 6.265 may separate thousands. A program that writes it would write 626.000, not 626."""
     has_hundreds = any(map(_HUNDREDS.fullmatch, doubt.table.columns[doubt.column]))
     return has_hundreds or doubt.table.separator == ";" or "comma" in reading.settled.values()
 
 
-def _which_mark(doubt: Cell) -> GraphSSLError:
+def _which_mark(doubt: InputCell) -> GraphSSLError:
     return doubt.error(
         f"could be {number(doubt.text, 'point'):g} or {number(doubt.text, 'comma'):g}. "
         "Give the decimal mark with --data.decimal point or --data.decimal comma."
     )
 
 
-def _format_1_mark(table: Table, name: str, given: str | None) -> str:
+def _format_1_mark(table: InputTable, name: str, given: str | None) -> str:
     """In format 1, each column had its own decimal mark, and the others were only a last resort."""
     trusts_points = given == "point" or (given is None and table.separator != ";")
     proofs, doubts = _evidence(table, {name: table.columns[name]})
@@ -170,13 +170,12 @@ def without_markers(values: np.ndarray, reading: Reading) -> np.ndarray:
     return np.where(np.isin(values, np.array(markers, float)), np.nan, values) if markers else values
 
 
-def refuse_marker(table: Table, what: str, values: np.ndarray, reading: Reading) -> None:
+def refuse_marker(table: InputTable, what: str, values: np.ndarray, reading: Reading, lowest: float) -> None:
     """Stop at a -1 or -999 that stands apart from the other values."""
-    lowest = np.fmin.reduce(values, axis=None, initial=0)
     if lowest not in MARKER_LIMITS or "none" in listed(reading.options.missing):
         return
-    others = np.unique(values[values > lowest])
-    is_sign = reading.training and lowest == -1 and len(others) < 2
+    others = values[values > lowest]
+    is_sign = reading.training and lowest == -1 and (others == others[:1]).all()
     if (others >= MARKER_LIMITS[lowest]).all() and not is_sign:
         raise table.error(
             first(values == lowest),
@@ -191,7 +190,7 @@ def holds_vectors(cells: np.ndarray) -> bool:
     )
 
 
-def as_vectors(table: Table, name: str, reading: Reading, width: int = 0) -> np.ndarray:
+def as_vectors(table: InputTable, name: str, reading: Reading, width: int = 0) -> np.ndarray:
     """A row of numbers for each cell such as `1,0,1` or `[0.5 2.5]`. By default, all are as long as the first."""
     codes, cells = pd.factorize(table.text(name))
     rows = [np.empty(0) if cell.lower() in MISSING else _vector(cell) for cell in cells]
@@ -199,7 +198,7 @@ def as_vectors(table: Table, name: str, reading: Reading, width: int = 0) -> np.
     vectors = np.full((len(rows), width), np.nan)
     for position, row in enumerate(rows):
         if row is None or len(row) not in (0, width):
-            raise reading.misfit(Cell(table, name, cells[position]), f"a list of {width} numbers")
+            raise reading.misfit(InputCell(table, name, cells[position]), f"a list of {width} numbers")
         vectors[position, : len(row)] = row
     return vectors[codes]
 

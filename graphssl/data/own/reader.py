@@ -23,7 +23,7 @@ from graphssl.data.own.networks import from_networkx, read_network
 from graphssl.data.own.nodes import id_column, joined, node_names, refuse_totals_row
 from graphssl.data.own.numbers import number
 from graphssl.data.own.reading import Parts, Reading
-from graphssl.data.own.table import Table, name_key, quoted
+from graphssl.data.own.table import InputTable, chained, name_key, quoted
 from graphssl.data.own.table_files import read_table
 from graphssl.errors import GraphSSLError
 
@@ -45,7 +45,7 @@ def read_own(options: FileOptions) -> Source:
         attributes = training_attributes(table, {ids, label, *split_columns}, reading)
     source = _source(parts, names, attributes, reading)
     source.labels[: len(labels)], source.class_names, source.splits = labels, class_names, splits
-    refuse_totals_row(table, names, labels, source.adjacency)
+    refuse_totals_row(table, names[-1], labels[-1], source.edges)
     if isinstance(source.attributes, NodeTable):
         source.attributes.reading["settled"] = reading.settled
     return source
@@ -68,7 +68,7 @@ def read_new(options: FileOptions, encoder: Encoder) -> Source:
     return _source(parts, names, attributes, reading)
 
 
-def _identify(table: Table, reading: Reading) -> tuple[str, list[str]]:
+def _identify(table: InputTable, reading: Reading) -> tuple[str, np.ndarray]:
     """The column of ids, and the nodes' names. The columns that the user ignores are removed."""
     column = id_column(table, reading)
     names = node_names(table, column, reading.options.exact)
@@ -78,21 +78,21 @@ def _identify(table: Table, reading: Reading) -> tuple[str, list[str]]:
     return column, names
 
 
-def _source(parts: Parts, names: list[str], attributes: Attributes, reading: Reading) -> Source:
+def _source(parts: Parts, names: np.ndarray, attributes: Attributes, reading: Reading) -> Source:
     """The graph with no labels yet. Nodes that only the edges name follow those of the table."""
     keys = names if parts.keys is None else node_names(parts.keys, "id", reading.options.exact)
-    lists, added = [], list[str]()
+    lists, added = [], names[:0]
     for edges in parts.edges:
-        if isinstance(edges, Table):
-            edges, strangers = table_edges(edges, parts.nodes, keys + added, reading)
-            added += strangers
+        if isinstance(edges, InputTable):
+            edges, strangers = table_edges(edges, parts.nodes, chained([keys, added]), reading)
+            added = chained([added, strangers])
         lists.append(edges)
-    names = names + added
-    if added:
+    names = chained([names, added])
+    if len(added):
         attributes = take_rows(attributes, np.r_[: len(names) - len(added), np.full(len(added), -1)])
     graph, labels = merged(lists, len(names), reading), np.full(len(names), UNLABELLED)
     name, notes = _name(reading.options), list(dict.fromkeys(reading.notes + parts.nodes.notes))
-    return Source(name, np.array(names, object), graph, attributes, labels, [], notes=notes, has_edge_table=bool(lists))
+    return Source(name, names, graph, attributes, labels, [], notes=notes, has_edge_table=bool(lists))
 
 
 def _read_parts(wanted: list[str], reading: Reading) -> Parts:
@@ -120,7 +120,7 @@ def _read_tables(wanted: list[str], reading: Reading) -> Parts:
     return Parts(nodes, [_table(source, ends, "edge", reading) for source in _several(options.edges)], label=label)
 
 
-def _table(source: Any, wanted: list[str], kind: str, reading: Reading) -> Table:
+def _table(source: Any, wanted: list[str], kind: str, reading: Reading) -> InputTable:
     options, option = reading.options, "edges_header" if kind == "edge" else "header"
     header = options.header if getattr(options, option) is None else getattr(options, option)
     table = read_table(source, wanted, header, options.encoding, f"the {kind} table")
@@ -130,7 +130,7 @@ def _table(source: Any, wanted: list[str], kind: str, reading: Reading) -> Table
     return table
 
 
-def _header_word(table: Table) -> str | None:
+def _header_word(table: InputTable) -> str | None:
     """A cell of the first row that stands out from its column as a column's name would."""
     columns = [table.text(name)[:1000] for name in table.columns]
     if any(cells[0] and number(cells[0]) is not None for cells in columns):

@@ -3,20 +3,11 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import numpy as np
-
+from graphssl.data.edges import Edges
 from graphssl.data.graph import Matrix
 from graphssl.data.options import FileOptions, listed
-from graphssl.data.own.table import Cell, Table
+from graphssl.data.own.table import InputCell, InputTable
 from graphssl.errors import GraphSSLError
-
-
-class Listed(NamedTuple):
-    """Edges as they were listed, between node indices."""
-
-    sources: np.ndarray
-    targets: np.ndarray
-    weights: np.ndarray
 
 
 class Parts(NamedTuple):
@@ -28,9 +19,9 @@ class Parts(NamedTuple):
         matrix: The features, if they came as a matrix and not as columns.
     """
 
-    nodes: Table
-    edges: list[Table | Listed]
-    keys: Table | None = None
+    nodes: InputTable
+    edges: list[InputTable | Edges]
+    keys: InputTable | None = None
     label: str = "label"
     matrix: Matrix | None = None
 
@@ -53,7 +44,7 @@ class Reading:
     settled: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
-    def columns(self, table: Table, *options: str) -> list[str]:
+    def columns(self, table: InputTable, *options: str) -> list[str]:
         """The columns that these options list."""
         columns = []
         for option in options:
@@ -62,7 +53,7 @@ class Reading:
             columns += [table.require(name, f"--data.{option}") for name in parts]
         return columns
 
-    def kept(self, table: Table) -> list[str]:
+    def kept(self, table: InputTable) -> list[str]:
         """The columns that the user wants as features, whatever they look like."""
         return self.columns(table, "keep", "categorical", "text")
 
@@ -70,7 +61,7 @@ class Reading:
         """The flag that adds `marker` to the missing values."""
         return f"--data.missing {','.join([*listed(self.options.missing), marker])!r}"
 
-    def misfit(self, cell: Cell, kind: str) -> GraphSSLError:
+    def misfit(self, cell: InputCell, kind: str) -> GraphSSLError:
         """The error for text in a feature of another kind."""
         other_ways = " Or list the column in --data.categorical, --data.text or --data.ignore." * self.training
         return cell.error(
@@ -78,7 +69,9 @@ class Reading:
             f"the value is not known.{other_ways}"
         )
 
-    def convention(self, option: str, proofs: dict[str, Cell], is_needed: bool, otherwise: str | None) -> str | None:
+    def convention(
+        self, option: str, proofs: dict[str, InputCell], is_needed: bool, otherwise: str | None
+    ) -> str | None:
         """A table has one convention: that which its cells prove, or else the option's, or else `otherwise`.
 
         Args:

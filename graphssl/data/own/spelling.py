@@ -6,13 +6,16 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from decimal import Decimal, DecimalException
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from graphssl.data.encoding import abridged
 from graphssl.data.own.reading import Reading
-from graphssl.data.own.table import each, quoted
+from graphssl.data.own.table import as_text, each, quoted, texts
 
 CELLS_TO_SAMPLE = 1000
 # These are missing numbers without asking.
@@ -32,6 +35,12 @@ def id_key(cell: str) -> str:
     """pandas writes 7 as 7.0 in a column that has a blank."""
     whole = _WHOLE_NUMBER.fullmatch(cell)
     return whole[1] if whole else cell
+
+
+def id_keys(ids: np.ndarray) -> np.ndarray:
+    """`id_key` of each. Most columns have nothing to respell, which one search shows."""
+    may_differ = ids.dtype == object and re.search(r"[.,]0", "\n".join(ids.tolist()))
+    return each(id_key, ids) if may_differ else ids
 
 
 def value_key(cell: str) -> str:
@@ -58,14 +67,30 @@ def mostly(counts: dict[str, int], fits: Callable[[str], object]) -> bool:
     return bool(fitting) and (2 * sum(fitting) >= sum(counts.values()) or 4 * len(fitting) >= 3 * len(counts))
 
 
-def positions(ids: Sequence[str] | np.ndarray, wanted: Sequence[str] | np.ndarray, exact: bool = False) -> np.ndarray:
-    """Where each of `wanted` is among the distinct `ids`, or -1."""
-    wanted = np.asarray(wanted, dtype=object)
-    found = pd.Index(ids, dtype=object).get_indexer(pd.Index(wanted, dtype=object))
+def positions(ids: Sequence[Any] | np.ndarray, wanted: Sequence[Any] | np.ndarray, exact: bool = False) -> np.ndarray:
+    """Where each of `wanted` is among the distinct `ids`, or -1. 7 is "7". The result may be `wanted` itself."""
+    ids, wanted = _as_ids(ids), _as_ids(wanted)
+    if ids.dtype != object and wanted.dtype != object:
+        # Read as unsigned, a negative number is too large, so one pass checks both bounds.
+        is_within = wanted.view(np.uint64).max(initial=0) < len(ids)
+        return wanted if is_within and (ids == np.arange(len(ids))).all() else pd.Index(ids).get_indexer(wanted)
+    ids, wanted = as_text(ids), as_text(wanted)
+    found = _index_in(ids, wanted)
     if not exact and (unknown := found < 0).any():
-        by_key = {id_key(name): position for position, name in enumerate(ids)}
-        found[unknown] = each(lambda name: by_key.get(id_key(name), -1), wanted[unknown], int)
+        found[unknown] = _index_in(id_keys(ids), id_keys(wanted[unknown]))
     return found
+
+
+def _index_in(ids: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    found = pc.index_in(pa.array(wanted, pa.large_string()), pa.array(ids, pa.large_string()))
+    return found.fill_null(-1).to_numpy().astype(np.int64)
+
+
+def _as_ids(ids: Sequence[Any] | np.ndarray) -> np.ndarray:
+    if isinstance(ids, np.ndarray) and ids.dtype.kind == "i":
+        return ids.astype(np.int64, copy=False)
+    cells = np.asarray(ids, object)
+    return cells if pd.api.types.infer_dtype(cells, skipna=False) == "string" else texts(cells)
 
 
 def respelt(cells: np.ndarray, column: str, reading: Reading, known: Sequence[str] = ()) -> np.ndarray:

@@ -9,6 +9,8 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from graphssl.data.encoding import abridged
 from graphssl.data.own.inputs import composed
@@ -16,12 +18,12 @@ from graphssl.errors import GraphSSLError
 
 
 @dataclass
-class Table:
+class InputTable:
     """Named columns of equal length.
 
     Attributes:
         origin: The file, as messages name it.
-        columns: Each is numeric, or holds stripped strings with "" for a blank. One of vectors is a matrix.
+        columns: Each holds numbers, pandas' dates, or stripped strings with "" for a blank. Vectors are a matrix.
         places: What each row is called in its file, such as its line number.
         unit: What a place is: "line", "row", "record", "node" or "edge".
         form: A "grid" is rows of cells, of which the first may or may not be a header. "records" name their
@@ -30,19 +32,21 @@ class Table:
         has_header: If not, the columns are named "1", "2" and so on.
         categorical: The columns that their source declares to be categories.
         typed: The columns that hold text beside true numbers, whose point is therefore no matter of spelling.
+        truths: The columns of Python's True and False, which blanks have turned into text.
         repeated: The names that several columns have. All but the first are renamed.
         notes: What of the file is not in the table.
     """
 
     origin: str
     columns: dict[str, np.ndarray]
-    places: Sequence[Any]
+    places: Sequence[Any] | np.ndarray
     unit: str = "row"
     form: Literal["grid", "records", "graph", "arrays"] = "records"
     separator: str = ""
     has_header: bool = True
     categorical: set[str] = field(default_factory=set)
     typed: set[str] = field(default_factory=set)
+    truths: set[str] = field(default_factory=set)
     repeated: set[str] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
 
@@ -68,7 +72,7 @@ class Table:
             f"{self.origin} has no column '{name}'. Its columns are: {columns}. Name the right one with {option}.{hint}"
         )
 
-    def add(self, names: Sequence[str], columns: Iterable[np.ndarray | pd.Series]) -> "Table":
+    def add(self, names: Sequence[str], columns: Iterable[np.ndarray | pd.Series]) -> "InputTable":
         """Pair a header with its columns, leaving out the empty margins of a spreadsheet."""
         for position, (name, column) in enumerate(zip(names, columns, strict=True), start=1):
             if not name and not any(map(cell_text, column)):
@@ -80,8 +84,12 @@ class Table:
             self.columns[name] = column if isinstance(column, np.ndarray) else _typed_column(column)
             if isinstance(column.dtype, pd.CategoricalDtype):
                 self.categorical.add(name)
-            elif isinstance(column, pd.Series) and column.dtype == object and any(map(_is_fraction, column)):
-                self.typed.add(name)
+            if isinstance(column, pd.Series) and self.columns[name].dtype == object:
+                content = pd.api.types.infer_dtype(column)
+                if content == "boolean":
+                    self.truths.add(name)
+                elif content not in ("string", "categorical") and any(map(_is_fraction, column)):
+                    self.typed.add(name)
         return self
 
     def refuse_repeats(self, among: Iterable[str | None]) -> None:
@@ -90,12 +98,16 @@ class Table:
 
     def text(self, name: str) -> np.ndarray:
         column = self.columns[name]
-        if column.dtype == object:
-            return column
         if column.size > len(column):
             return texts("" if np.isnan(vector).all() else vector.tolist() for vector in column)
-        codes, values = pd.factorize(column.ravel(), use_na_sentinel=False)
-        return texts(values.tolist())[codes]
+        return as_text(column.ravel())
+
+    def ids(self, name: str) -> np.ndarray:
+        """The column as int64 if it holds only whole numbers, and otherwise as text."""
+        column = self.columns[name]
+        if column.dtype.kind in "uf" and column.ndim == 1 and (np.abs(column) < 2**63).all() and not (column % 1).any():
+            return column.astype(np.int64)
+        return column.astype(np.int64, copy=False) if column.dtype.kind == "i" else self.text(name)
 
     def place(self, row: int) -> str:
         return f"{self.unit} {self.places[row]}"
@@ -107,8 +119,8 @@ class Table:
         return bool(re.fullmatch(r"[\d.,-]+", name)) or name in self.text(name)
 
 
-class Cell(NamedTuple):
-    table: Table
+class InputCell(NamedTuple):
+    table: InputTable
     column: str
     text: str
 
@@ -135,7 +147,8 @@ def each(function: Callable[[str], Any], cells: np.ndarray, dtype: type = object
     return np.array([function(cell) for cell in distinct], dtype)[codes]
 
 
-def quoted(cell: str) -> str:
+def quoted(value: Any) -> str:
+    cell = str(value)
     return repr(cell if len(cell) <= 40 else cell[:40] + "...")
 
 
@@ -156,18 +169,18 @@ def cell_text(value: Any) -> str:
     return str(value.tolist() if isinstance(value, np.ndarray) else value)
 
 
-def from_frame(origin: str, frame: pd.DataFrame, unit: str = "row", places: Sequence[Any] = ()) -> Table:
+def from_frame(origin: str, frame: pd.DataFrame, unit: str = "row", places: Sequence[Any] = ()) -> InputTable:
     """An index becomes a column if it has a name, or if it holds text and so must be the ids that are missing."""
     has_ids = any(name_key(str(name)) == "id" for name in frame.columns)
     if not has_ids and frame.index.names == [None] and frame.index.inferred_type == "string":
         frame = frame.rename_axis("id")
     if levels := [name for name in frame.index.names if name is not None and name not in frame.columns]:
         frame = frame.reset_index(levels)
-    table = Table(origin, {}, places or range(1, len(frame) + 1), unit)
+    table = InputTable(origin, {}, places or range(1, len(frame) + 1), unit)
     return table.add([cell_text(name) for name in frame.columns], (column for _, column in frame.items()))
 
 
-def from_records(origin: str, records: Iterable[dict[Any, Any]], unit: str, places: Sequence[Any] = ()) -> Table:
+def from_records(origin: str, records: Iterable[dict[Any, Any]], unit: str, places: Sequence[Any] = ()) -> InputTable:
     flat = [dict(_flattened(record)) for record in records]
     return from_frame(origin, pd.DataFrame(flat, index=range(len(flat)), dtype=object), unit, places)
 
@@ -181,13 +194,24 @@ def _flattened(record: dict[Any, Any], prefix: str = "") -> Iterator[tuple[str, 
             yield f"{prefix}{name}", value.tolist() if hasattr(value, "tolist") else value
 
 
-def _typed_column(series: pd.Series) -> np.ndarray:
+def _typed_column(series: pd.Series) -> Any:
     if isinstance(series.dtype, np.dtype) and series.dtype.kind in "biuf":
         return series.to_numpy()
+    if series.dtype.kind in "mM" and not isinstance(series.dtype, pd.ArrowDtype):
+        return series.array
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        series = series.astype(object)
+    content, is_full = pd.api.types.infer_dtype(series), not series.hasnans
+    with suppress(OverflowError, UnicodeError):
+        if content == "string":
+            return stripped(pa.array(series, pa.large_string(), from_pandas=True))
+        if content in ("integer", "boolean") and is_full:
+            return np.array(series.tolist(), np.int64 if content == "integer" else bool)
+        if content in ("integer", "floating", "mixed-integer-float"):
+            values = series.to_numpy(np.float64, na_value=np.nan)
+            if content != "integer" or not (np.abs(values) >= 2**53).any():  # A float would round a long id.
+                return values
     cells = series.tolist()
-    # Integers beside blanks stay text, because a float would round a long id.
-    if pd.api.types.infer_dtype(cells) in ("floating", "mixed-integer-float"):
-        return series.to_numpy(np.float64, na_value=np.nan)
     if (vector := next((cell for cell in cells if isinstance(cell, list | np.ndarray)), None)) is not None:
         with suppress(TypeError, ValueError):  # Lists of words, or of several lengths, stay text.
             blank = np.full(np.shape(vector), np.nan)
@@ -202,3 +226,29 @@ def _is_fraction(cell: Any) -> bool:
 
 def texts(cells: Iterable[Any]) -> np.ndarray:
     return np.array([cell_text(cell) for cell in cells], dtype=object)
+
+
+def as_text(column: np.ndarray) -> np.ndarray:
+    if column.dtype == object:
+        return column
+    codes, values = pd.factorize(column, use_na_sentinel=False)
+    if column.dtype.kind in "iu":
+        return pa.array(values).cast(pa.large_string()).to_numpy(zero_copy_only=False)[codes]
+    return texts(values.tolist())[codes]
+
+
+def chained(columns: Sequence[np.ndarray]) -> np.ndarray:
+    """The columns end to end, as text if any holds text. A lone one is not copied."""
+    columns = [column for column in columns if len(column)] or columns[:1]
+    if any(column.dtype == object for column in columns):
+        columns = list(map(as_text, columns))
+    return columns[0] if len(columns) == 1 else np.concatenate(columns)
+
+
+def stripped(cells: pa.Array | pa.ChunkedArray) -> np.ndarray:
+    """`cell_text` of many strings. Equal cells share one object, which saves memory and makes them quick to find."""
+    encoded = pa.chunked_array(pc.utf8_trim_whitespace(cells).fill_null("")).combine_chunks().dictionary_encode()
+    values = encoded.dictionary.to_numpy(zero_copy_only=False)
+    accented = ~pc.string_is_ascii(encoded.dictionary).to_numpy(zero_copy_only=False)
+    values[accented] = texts(values[accented])
+    return values[encoded.indices.to_numpy()]

@@ -14,7 +14,7 @@ from graphssl.data.own.conversions import refuse_other_formats
 from graphssl.data.own.delimited import HEADER_SEARCH_ROWS, column_names, header_rank, read_delimited
 from graphssl.data.own.inputs import existing_file, parsing, read_text, require_memory, unzipped_size
 from graphssl.data.own.networks import edge_table
-from graphssl.data.own.table import Table, cell_text, counted, from_frame, from_records
+from graphssl.data.own.table import InputTable, cell_text, counted, from_frame, from_records
 from graphssl.errors import GraphSSLError
 
 MEMORY_PER_SHEET_BYTE = 4
@@ -26,7 +26,7 @@ NUMPY_SCALAR = re.compile(r"np\.\w+\((.*?)\)")  # networkx writes np.float64(2.0
 
 def read_table(
     source: Any, wanted: Sequence[str], header: bool = True, encoding: str | None = None, called: str = "the table"
-) -> Table:
+) -> InputTable:
     """`wanted` names the columns that the caller needs, by which the header and the sheet are found."""
     if isinstance(source, pd.DataFrame):
         return from_frame(called, source)
@@ -52,7 +52,7 @@ def read_table(
         return read_delimited(path, text, wanted, header)
 
 
-def _read_json(path: Path, text: str) -> Table:
+def _read_json(path: Path, text: str) -> InputTable:
     if not text.lstrip().startswith("["):
         text = "[" + re.sub(r"\}(?=[^\S\n]*\n\s*\{)", "},", text) + "]"
     records = json.loads(text)
@@ -63,7 +63,7 @@ def _read_json(path: Path, text: str) -> Table:
     return from_records(str(path), records, "record")
 
 
-def _read_workbook(path: Path, wanted: Sequence[str], header: bool) -> Table:
+def _read_workbook(path: Path, wanted: Sequence[str], header: bool) -> InputTable:
     """Take the sheet with the best header, so that one workbook can hold both nodes and edges."""
     import openpyxl
 
@@ -81,7 +81,7 @@ def _read_workbook(path: Path, wanted: Sequence[str], header: bool) -> Table:
         best = max(starts, key=lambda start: header_rank(list(start[2].values()), wanted))
         sheet, start, first_row = best if header else starts[0]
         rows = dict(_sheet_rows(sheet, start + header))
-    table = Table(str(path), {}, list(rows), form="grid", has_header=header)
+    table = InputTable(str(path), {}, list(rows), form="grid", has_header=header)
     if len(book.worksheets) > 1:
         table.origin += f", sheet '{sheet.title}'"
         table.notes.append(f"Read the sheet '{sheet.title}' of the {len(book.worksheets)} in {path.name}")
@@ -109,7 +109,7 @@ def _shown_value(cell: Any) -> Any:
     return cell.value
 
 
-def _read_parquet(path: Path) -> Table:
+def _read_parquet(path: Path) -> InputTable:
     import pyarrow.parquet as pq
 
     with pq.ParquetFile(path) as file:
