@@ -66,6 +66,7 @@ def texts(results: Path) -> dict[Path, str]:
         (tables.forecast, ("forecast",)),
         (speed_tables.peers, ("peers",)),
         (speed_tables.speed_headline, ("peers",)),
+        (speed_tables.gpu, ("gpu",)),
         (speed_tables.calls, ("calls",)),
         (speed_tables.large_extraction, ("scale",)),
         (speed_tables.scale, ("scale",)),

@@ -96,9 +96,10 @@ def test_the_winner_of_a_search_becomes_the_preset(real_data):
 
 
 def test_speed(real_data):
-    script("speed.py", "--tiny", "--threads=1", "--results=results")
+    script("speed.py", "peers", "calls", "scale", "gpu", "--tiny", "--threads=1", "--results=results")
     tables = Path("results/tables/all.md").read_text()
     assert all(part in tables for part in ("times faster", "`.graphml`", "from Python", "| gcn, sampled | 2,000 |"))
+    assert "PyG, captured (s)" in tables
 
 
 def test_demo(tmp_path):

@@ -155,7 +155,8 @@ def test_a_mistake_gets_one_line(flags, message, capsys):
     assert message in line
 
 
-def test_a_missing_gpu_is_one_line(monkeypatch, capsys):
+def test_a_missing_gpu_is_one_line(monkeypatch, tmp_path, capsys):
+    monkeypatch.setenv("PATH", str(tmp_path))  # With NVIDIA's driver on it, the remedy is another.
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     assert main([*QUICK, "--trainer.accelerator", "gpu"]) == 1
     assert (

@@ -76,8 +76,8 @@ class Guesser(NodeClassifier):
         self.epochs, self.noisy, self.weight = 100, noisy, torch.nn.Parameter(torch.zeros(1))
 
     def forward(self, batch):
-        steady = torch.eye(3)[(batch.nodes + (batch.nodes % 5 > 1)) % 3]
-        return self.weight + (torch.randn(steady.shape) if self.noisy else steady)
+        steady = torch.eye(3, device=batch.nodes.device)[(batch.nodes + (batch.nodes % 5 > 1)) % 3]
+        return self.weight + (torch.randn(steady.shape).to(steady) if self.noisy else steady)
 
     def configure_optimizers(self):
         return self.adam(self.parameters(), 0.01)

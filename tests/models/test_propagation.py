@@ -4,16 +4,18 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 import torch
+import torch.nn.functional as F
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from torch_geometric.nn import GCNConv
+from torch_geometric.nn import GCNConv, SimpleConv
+from torch_geometric.nn.conv.gcn_conv import gcn_norm
 from torch_geometric.utils import from_scipy_sparse_matrix
 from toy import toy_source
 
 from graphssl import GraphDataModule
 from graphssl.data.batches import Batch, TrainingBatches
 from graphssl.data.sparse import SparseMatrix
-from graphssl.models import GCN, GRAND
+from graphssl.models import GCN, GRAND, model_class
 from graphssl.models.parts.layers import Dropout
 
 CPU = torch.device("cpu")
@@ -112,3 +114,54 @@ def test_an_epoch_gives_each_training_node_to_one_rank_once():
 
     assert sorted(epoch(0)) == sorted(epoch(1)) == nodes.tolist()
     assert epoch(0) == epoch(0) != epoch(1)
+
+
+def pyg_logits(name, model, x, edge_index, edge_weight):
+    """The same network in PyG's layers, on the whole graph."""
+
+    def drop(values):
+        return F.dropout(values, 0.4)
+
+    if name == "gat":
+        first, second = model.module.values()
+        first.dropout = second.dropout = 0.4
+        return second(drop(F.elu(first(drop(x), edge_index))), edge_index)
+    if name == "graphsage":
+        for layer in model.module["layers"]:
+            own, sent = layer(drop(x)).chunk(2, dim=1)
+            x = F.normalize((own + SimpleConv("mean")(sent, edge_index)).relu())
+        return model.module["output"](x)
+    edge_index, edge_weight = gcn_norm(edge_index, edge_weight, len(x))
+    spread = own = model.module["predict"](x)
+    for _ in range(model.order):
+        spread = 0.9 * SimpleConv("sum")(spread, edge_index, drop(edge_weight)) + 0.1 * own
+    return spread
+
+
+@pytest.mark.parametrize("name", ["gat", "graphsage", "appnp"])
+@pytest.mark.parametrize("nodes", [[119, 3, 77], list(range(120))], ids=len)
+def test_outputs_and_gradients_equal_those_of_pygs_layers_from_the_same_seed(name, nodes):
+    data, nodes = GraphDataModule(toy_source(dense=True)), torch.tensor(nodes)
+    model, graph = model_class(name)(data.shape, dropout=0.4), data.on_device(CPU)
+    outcomes = []
+    for logits in (
+        lambda: model(batch_of(data, nodes)),
+        lambda: pyg_logits(name, model, graph.x, graph.edge_index, graph.edge_weight)[nodes],
+    ):
+        torch.manual_seed(0)
+        outputs = logits()
+        outcomes.append([outputs, *torch.autograd.grad(outputs.sin().sum(), list(model.parameters()))])
+    torch.testing.assert_close(*outcomes, atol=1e-4, rtol=1e-4)
+
+
+@settings(max_examples=20, deadline=None, derandomize=True)
+@given(st.lists(st.sampled_from([0, 1, 32, 33, 256, 257, 700]), min_size=1, max_size=6))
+def test_only_long_rows_are_cut_and_their_pieces_add_up(sizes):
+    matrix = sp.csr_array(np.random.default_rng(0).random((len(sizes), 700)) * (np.arange(700) < np.c_[sizes]))
+    whole = SparseMatrix.from_scipy(matrix, CPU)
+    assert (whole.pattern.pieces is not None) == (max(sizes) > 256)
+    if whole.pattern.pieces:
+        cut, joining = whole.pattern.pieces
+        pieces = SparseMatrix(cut, whole.values) @ torch.eye(700)
+        assert cut.row_sizes.max() <= 32
+        assert torch.equal(SparseMatrix(joining, torch.ones(len(pieces))) @ pieces, whole.to_dense())

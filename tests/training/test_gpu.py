@@ -1,13 +1,14 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
+import scipy.sparse as sp
 import torch
-from lightning import Callback, Trainer
 from toy import NETWORKS, short, toy_source
 
 import graphssl
 from graphssl.cli import main
-from graphssl.models import model_class
+from graphssl.data.sparse import SparseMatrix
 
 STOCK = "torch_geometric.nn.GraphSAGE"
 
@@ -25,31 +26,32 @@ def test_learns_on_a_gpu(model, precision, batch_size):
     assert result.test_accuracy > 0.7
 
 
-class ForbidWaiting(Callback):
-    """From the point at which every loss has run once, and so has built what it caches."""
-
-    def on_train_batch_start(self, trainer, model, batch, batch_idx):
-        torch.cuda.set_sync_debug_mode("error" if batch.step > model.pretraining_steps + 1 else "default")
-
-    def on_train_batch_end(self, *_):
-        torch.cuda.set_sync_debug_mode("default")
-
-    on_exception = on_train_batch_end
+@pytest.mark.parametrize("model", [*NETWORKS, "auto"])
+@pytest.mark.parametrize("batch_size", [None, 8])
+def test_one_seed_gives_one_result(model, batch_size):
+    data = {"graph": toy_source(), "batch_size": batch_size}
+    first, second = (graphssl.fit(short(model), data, out=out, quiet=True).predictions for out in "ab")
+    assert first.equals(second)
 
 
-# grand_plus always takes mini-batches, and the others here run on PyG's layers.
-@pytest.mark.parametrize("model", sorted(set(NETWORKS) - {"grand_plus", "gat", "graphsage", "appnp"}))
-def test_a_full_batch_step_never_waits_for_the_device(model):
-    data, options = graphssl.GraphDataModule(toy_source()), short(model)
-    module = model_class(options.pop("name"))(data.shape, **options)
-    module.logs_to_trainer = False
-    bare = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
-    trainer = Trainer(**module.trainer_defaults(), **bare, accelerator="gpu", devices=1, callbacks=[ForbidWaiting()])
-    trainer.fit(module, datamodule=data)
-    assert module.steps_done == module.total_steps
+@pytest.mark.parametrize("model", NETWORKS)
+@pytest.mark.parametrize("replay", [True, False])
+def test_steps_are_replayed_unless_that_is_turned_off(model, replay, monkeypatch):
+    graphs, usual = set(), torch.cuda.CUDAGraph.replay
+    monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda graph: graphs.add(id(graph)) or usual(graph))
+    graphssl.fit(short(model), toy_source(), replay=replay, quiet=True)
+    assert bool(graphs) == replay
+
+
+def test_a_hubs_row_is_summed_rightly():
+    random = np.random.default_rng(0)
+    matrix = sp.csr_array(random.random((50, 2000), np.float32) * (random.random((50, 1)) < 0.1))
+    dense = random.random((2000, 4), np.float32)
+    product = SparseMatrix.from_scipy(matrix, torch.device("cuda:0")) @ torch.tensor(dense, device="cuda:0")
+    assert np.allclose(product.cpu(), matrix @ dense, rtol=1e-4)
 
 
 def test_a_benchmark_shares_the_gpus():
-    flags = "--models gcn --data love_island --seeds 4 --trainer.accelerator gpu --trainer.devices -1 --jobs_per_gpu 2"
+    flags = "--models gcn --data love_island --seeds 4 --trainer.accelerator gpu --trainer.devices -1"
     assert main(["benchmark", *flags.split(), "--out", "table"]) == 0
     assert len(list(Path("table").rglob("result.json"))) == 4
