@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from graphssl.escape import terminal_text
 
 _IS_COMMAND = ContextVar("is_command", default=False)
-_WORDS = "true|false|random|public|given|drop|add|sum|point|comma|cpu|gpu|accuracy|day_first|month_first"
+_WORDS = "true|false|none|random|public|given|drop|add|sum|point|comma|cpu|gpu|accuracy|day_first|month_first"
 # A flag, with its value where that cannot be taken for the sentence's next word. Quoted text is left alone.
 _FLAG = re.compile(
     rf"""(?<!\S)'[^']*'|`[^`]*`

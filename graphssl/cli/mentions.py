@@ -37,7 +37,7 @@ def main(argv: list[str]) -> int:
     # Imported late, so that --help need not wait for pandas.
     from graphssl.data.encoding import abridged
     from graphssl.data.mentions import count_mentions
-    from graphssl.data.own.nodes import node_names
+    from graphssl.data.own.ids import checked_ids
     from graphssl.data.own.table_files import read_table
 
     out = arguments.out.expanduser()
@@ -51,7 +51,7 @@ def main(argv: list[str]) -> int:
     if (taken := people.find("mentions")) is not None:
         raise GraphSSLError(f"{people.origin} already has a column '{taken}'. Rename or delete it.")
 
-    names = list(map(str, node_names(people, name_column, exact=True)))
+    names = checked_ids(people, name_column, people.text(name_column), exact=True).tolist()
     spellings = people.text(alias_column) if alias_column else [""] * len(names)
     aliases = {name: re.split("[;,|\n]", cell) for name, cell in zip(names, spellings, strict=True)}
     texts = posts.text(posts.require(arguments.text, "--text"))

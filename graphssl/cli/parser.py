@@ -12,7 +12,15 @@ if TYPE_CHECKING:
 
 # Given twice, these add up. Any other flag's last value counts, so that a script's can be overridden.
 FILE_LISTS = ("config", "data.nodes", "data.edges")
-NAME_LISTS = ("data.text", "data.categorical", "data.ignore", "data.keep", "data.missing", "data.unlabelled")
+NAME_LISTS = (
+    "data.text",
+    "data.categorical",
+    "data.ignore",
+    "data.keep",
+    "data.missing",
+    "data.unlabelled",
+    "data.edge_features",
+)
 
 
 class Parser(argparse.ArgumentParser):

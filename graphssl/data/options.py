@@ -13,7 +13,7 @@ COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zip")
 # The decimal mark and the order of dates are in a run's encoder instead, where a new file can overrule them.
 INHERITED_BY_PREDICT = (
     "id", "label", "split_column", "source", "target", "weight", "header", "edges_header",
-    "encoding", "missing", "exact", "unknown_nodes", "repeated_edges",
+    "encoding", "missing", "exact", "unknown_nodes", "repeated_edges", "directed", "relation", "edge_features", "time",
 )  # fmt: skip
 
 
@@ -33,12 +33,12 @@ class FileOptions:
     """Where a user's own graph is, and how to read it.
 
     Args:
-        nodes: A node table: CSV, TSV, space-separated text, JSON, xlsx or Parquet. Several are joined by id.
-            From Python, also a DataFrame.
+        nodes: A node table: CSV, TSV, space-separated text, JSON, xlsx or Parquet. Several are joined by id,
+            or hold different kinds of node. From Python, also a DataFrame.
         edges: An edge table, or several, in the same formats. Models that use only features need none.
-        graph: One graph file: GraphML, GML, GEXF, node-link JSON, .npz or .mat. From Python, also a PyG Data or
-            Dataset, or a networkx graph.
-        id: The column of node ids, if it is not called "id".
+        graph: One graph file: GraphML, GML, GEXF, node-link JSON, .npz or .mat. From Python, also a PyG Data,
+            HeteroData or Dataset, or a networkx graph.
+        id: The column of node ids, if that is not evident. With none, nodes are numbered by their rows from 0.
         label: The column of classes, if it is not called "label". A blank cell means "predict this".
         unlabelled: Labels that mean "predict this" too, such as unknown or -1, separated by commas.
         labels_are_classes: Take labels for classes although they look like markers, amounts or lists.
@@ -46,6 +46,13 @@ class FileOptions:
         source: The edge table's column of first nodes, if it is not called "source".
         target: The edge table's column of second nodes, if it is not called "target".
         weight: The edge table's column of weights, if it is not called "weight".
+        directed: Whether an edge's direction counts. By default as a graph file declares, and in a table if some
+            pairs, but not all, are listed both ways.
+        relation: The edge table's column of edge types, if it is not called "relation" or "type", or none.
+        edge_features: Edge columns to learn from, such as an amount or a signed rating, separated by commas.
+        time: The column that says when an edge arose and when a node row's prediction is made, or the node table's
+            and the edge table's, separated by a comma. With none, the labels do not lie in the future.
+        kinds: Whether the node tables, or the edges' two ends, are different kinds of node, each with its own ids.
         text: Columns of free text to turn into TF-IDF features, separated by commas.
         categorical: Columns to one-hot encode although they hold numbers, separated by commas.
         ignore: Columns to leave out, separated by commas.
@@ -72,6 +79,11 @@ class FileOptions:
     source: str | None = None
     target: str | None = None
     weight: str | None = None
+    directed: bool | None = None
+    relation: str | None = None
+    edge_features: str | None = None
+    time: str | None = None
+    kinds: bool | None = None
     text: str | None = None
     categorical: str | None = None
     ignore: str | None = None

@@ -67,8 +67,8 @@ def test_a_marker_among_classes_must_be_explained(read_tables, marker):
         (["['a']", "['b']", "['a' 'b']"], "a list"),
         (["a", "b", "a|c"], "a list"),
         (["a", "b", "b, c"], "a list"),
-        (["a", "b", "a b"], "a list"),
-        (["a, b", "c", "d, b"], "a list"),
+        (["a", "b", "a/b"], "a list"),
+        (["a, b", "c", "b, d"], "a list"),
         (["['a']", "['b']", "['a', 'b']"], "a list"),
     ],
 )
@@ -78,18 +78,26 @@ def test_amounts_lists_and_slips_are_no_classes(read_tables, labels, doubt):
     assert len(read_tables(table(label=labels * 3), labels_are_classes=True).class_names) == len(labels)
 
 
-@pytest.mark.parametrize("labels", [["-1", "1"], ["none", "fraud"], ["R&D", "Arts, Culture", "HR"], list(range(40))])
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["-1", "1"],
+        ["none", "fraud"],
+        ["R&D", "Arts, Culture", "HR"],
+        ["West", "South", "South West"],
+        ["Ely, UK", "Rye, UK", "Pau, FR"],
+        list(range(40)),
+    ],
+)
 def test_ordinary_classes_raise_no_question(read_tables, labels):
     assert len(read_tables(table(label=labels * 3)).class_names) == len(labels)
 
 
 def test_a_table_has_one_decimal_mark(read_tables):
-    assert read_tables(table(pay=["4.200", "1.050"], size=["1,5", "2"])).attributes.frame["pay"].tolist() == [
-        4200,
-        1050,
-    ]
+    assert read_tables(table(pay=["4.200", "950"], size=["1,5", "2"])).attributes.frame["pay"].tolist() == [4200, 950]
     assert read_tables(table(pay=["4.200", "1.050"])).attributes.frame["pay"].tolist() == [4.2, 1.05]
     for columns, options, message in [
+        ({"pay": ["4.200", "1.050"], "size": ["1,5", "2"]}, {}, "could be 4.2 or, going by '1,5' .* 4200"),
         ({"pay": ["4.200", "950"]}, {}, "could be 4.2 or 4200"),
         ({"pay": ["4.200", "1.050"], "debt": ["1,200", "5"]}, {}, "could be 1200 or 1.2"),
         ({"pay": ["4.25", "1"], "size": ["1,5", "2"]}, {}, "needs --data.decimal comma, but '4.25'"),
@@ -122,7 +130,7 @@ def test_true_numbers_beside_text_have_no_decimal_mark():
     np.testing.assert_array_equal(attributes, [[1.125, 1.5, 2.5], [np.nan, 2, 300], [100, 3, np.nan]])
 
 
-@pytest.mark.parametrize("marker", ["unknown", "-999", "-1"])
+@pytest.mark.parametrize("marker", ["unknown", "-999", "-1", "-99999", "-2147483648", "-9223372036854775808"])
 def test_a_marker_among_numbers_must_be_explained(read_tables, marker):
     nodes = table(age=["31", "45", "27", "60", *[marker] * 6])
     with pytest.raises(GraphSSLError, match=rf"line 6: .*--data\.missing '{marker}'"):
@@ -241,14 +249,87 @@ def test_lists_of_several_lengths_get_a_message(read_tables):
     assert read_tables(table(v=["[1, 2, 3]", "[1, 2]"]), ignore="v").attributes is None
 
 
+def test_multiple_choices_overrule_no_other_columns_points(read_tables):
+    nodes = table(",", picks=["2,4", "1", "1,2", "3"], mark=["2.125", "300", "1.500", "4.750"])
+    with pytest.raises(GraphSSLError, match=r"could be 2\.125 or, .* --data.categorical 'picks'"):
+        read_tables(nodes)
+    for options in ({"decimal": "point"}, {"categorical": "picks"}):
+        frame = read_tables(nodes.replace("300", "3.000"), **options).attributes.frame
+        assert (frame["mark"][0], frame["picks"][0]) == (2.125, "2,4")
+    assert read_tables(nodes, decimal="comma").attributes.frame["mark"][0] == 2125
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [["Drama|War", "War", "Drama"], ["a,b", "b", "b,c"], ["3|5", "4", "1|2|3"], ["a red hat", "a hat", "no hat"]],
+)
+def test_tags_and_phrases_stay_plain_strings(read_tables, cells):
+    column = read_tables(table(about=cells)).attributes.frame["about"]
+    assert column.tolist() == cells and not isinstance(column.dtype, pd.CategoricalDtype)
+
+
+def test_pythons_lists_of_words_become_plain_strings():
+    nodes = pd.DataFrame({"id": range(3), "label": [*"aba"], "tags": [["p", "q"], {"q", "p"}, np.array(["r"])]})
+    assert read_own(FileOptions(nodes)).attributes.frame["tags"].tolist() == ["['p', 'q']", "['p', 'q']", "['r']"]
+
+
+@pytest.mark.parametrize("width", [8, 70])
+def test_a_string_of_bits_is_an_indicator_per_bit(read_tables, stored_encoder, width):
+    bits = np.random.default_rng(0).integers(0, 2, (6, width))
+    nodes = table(bits=["".join(map(str, row)) for row in bits])
+    source = read_tables(nodes)
+    assert source.attributes.frame.to_numpy().tolist() == bits.tolist()
+    assert read_tables(table(bits=["1" * width]), None, stored_encoder(source)).attributes.frame.sum().sum() == width
+
+
+@pytest.mark.parametrize("codes", [["0150", "W1 2AB", "4000"], ["02134", "90210", "10001"]])
+def test_codes_with_leading_zeros_are_categories(read_tables, stored_encoder, codes):
+    assert sorted(stored_encoder(read_tables(table(area=codes * 3)))["categories"]["area"]) == sorted(codes)
+
+
+def test_minutes_and_seconds_are_a_duration_in_new_rows_too(read_tables, stored_encoder):
+    source = read_tables(table(lap=["9:05", "31:10", "1:02:03"]))
+    assert source.attributes.frame["lap"].tolist() == [545, 1870, 3723]
+    assert read_tables(table(lap=["10:00"]), None, stored_encoder(source)).attributes.frame["lap"].tolist() == [600]
+
+
+@pytest.mark.parametrize("tick", ["1", "yes"])
+def test_a_box_that_is_ticked_or_blank_is_an_indicator(read_tables, stored_encoder, tick):
+    source = read_tables(table(member=[tick, "", "", tick]))
+    assert source.attributes.frame["member"].tolist() == [1, 0, 0, 1]
+    assert read_tables(table(member=[""]), None, stored_encoder(source)).attributes.frame["member"].tolist() == [0]
+
+
+def test_a_vector_that_numpy_abridged_is_called_incomplete(read_tables):
+    nodes = table(v=[str(row) for row in np.random.default_rng(0).normal(size=(2, 1001))])
+    with pytest.raises(GraphSSLError, match=r"saved with '\.\.\.' .* incomplete"):
+        read_tables(nodes)
+    assert read_tables(nodes, ignore="v").attributes is None
+
+
+OLD_RULES = {"exponent_ids": False, "unwraps_json": False}
+
+
 def format_1_encoder(*numbers, **categories):
     scaling = {"names": list(numbers), "mean": [0] * len(numbers), "scale": [1] * len(numbers)}
-    return {"kind": "table", "continuous": scaling, "counts": [], "categories": categories, "text": {}, "left_out": {}}
+    encoder = {"kind": "table", "continuous": scaling, "counts": [], "categories": categories, "text": {}, "tags": {}}
+    return encoder | {"reading": OLD_RULES | {"decimal_marks": "per_column", "lowest_code": 0}}
+
+
+def test_a_run_of_format_2_asks_no_newer_question(read_tables, stored_encoder):
+    encoder = stored_encoder(read_tables(table(pay=[1, 2], size=[3, 4], visits=[5, 6])))
+    encoder["reading"] |= OLD_RULES | {"decimal_marks": "per_table", "lowest_code": -9999}
+    nodes = table(id=["1e+05", "100000"], pay=["4.200", "1.050"], size=["1,5", "2"], visits=[-99999, 3])
+    new = read_tables(nodes, "a,b,day\n1e+05,100000,2020-01-31\n", encoder)
+    assert new.attributes.frame.to_dict("list") == {"pay": [4200, 1050], "size": [1.5, 2], "visits": [-99999, 3]}
+    assert new.adjacency.nnz == 2
 
 
 def test_a_run_of_format_1_merges_no_spellings_and_knows_no_dates(read_tables):
     encoder = format_1_encoder("age", day=["2024-01-31"], town=["Ely"])
-    new = read_tables(table(id=["1", "1.0"], age=[-999, 5], day=["2024-01-31"] * 2, town=["ELY"] * 2), None, encoder)
+    new = read_tables(
+        table(id=["1", "1.0"], age=[-999, 5], day=["2024-01-31"] * 2, town=["ELY"] * 2), None, encoder, exact=True
+    )
     assert (new.node_names.tolist(), new.attributes.frame.iloc[0].tolist()) == (
         ["1", "1.0"],
         [-999, "2024-01-31", "ELY"],

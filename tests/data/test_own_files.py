@@ -13,6 +13,7 @@ import scipy.sparse as sp
 
 from graphssl.data.options import FileOptions
 from graphssl.data.own import read_own
+from graphssl.data.own.spelling import positions
 from graphssl.data.own.table_files import read_table
 from graphssl.errors import GraphSSLError
 
@@ -57,6 +58,8 @@ def test_a_named_encoding_never_garbles_utf_8(read_tables):
         "year,From,To\n9,1,2\n9,2,3\n9,3,4\n",
         ",a,b\n0,1,2\n1,2,3\n2,3,4\n",
         "1 2 {'weight': np.float64(1.0)}\n2 3 {}\n3 4 {}\n",
+        "note,dstNodeId,srcNodeId\nx,2,1\ny,3,2\nz,4,3\n",
+        "year,giver,note,taker\n1999,1,x,2\n1998,2,y,3\n1999,3,z,4\n",
         "a,weight,b\n1,1,2\n2,1,3\n3,1,4\n",
         "source,target\n1,2.0\n2,3.0\n3.0,4\n",
         "1 2 {}\n2 3 {'weight': 1, 'kind': 'old pal'}\n3 4 {}\n",
@@ -64,6 +67,80 @@ def test_a_named_encoding_never_garbles_utf_8(read_tables):
 )
 def test_edge_tables_that_need_no_flag(read_tables, edges):
     assert read_tables(NODES, edges).adjacency.toarray().tolist() == PATH
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        "label,node_id\na,0\nb,1\na,2\nb,3\n",
+        "age,personId,label\n31,3,a\n32,2,b\n33,1,a\n34,0,b\n",
+        "ids,label\n0,a\n1,b\n2,a\n3,b\n",
+        ",label,name\n0,a,Al\n1,b,Bo\n2,a,Cy\n3,b,Di\n",
+        ",node_id,label\n0,0,a\n1,1,b\n2,2,a\n3,3,b\n",
+        "label,age\na,31\nb,32\na,33\nb,34\n",
+    ],
+)
+def test_the_only_choice_of_ids_needs_no_flag(read_tables, stored_encoder, nodes):
+    source = read_tables(nodes, edges := "src_id,dst_id\n0,1\n1,2\n2,3\n")
+    assert (source.adjacency.toarray().tolist(), sorted(source.node_names.astype(int))) == (PATH, [0, 1, 2, 3])
+    assert read_tables(nodes, edges, stored_encoder(source)).node_names.tolist() == source.node_names.tolist()
+
+
+def test_a_frames_own_row_numbers_are_its_ids():
+    nodes = pd.DataFrame({"label": [*"abab"]}, index=[3, 2, 1, 0])
+    edges = pd.DataFrame({"source": [0], "target": [1]})
+    for options in ({}, {"id": "none"}):
+        source = read_own(FileOptions(nodes, edges, **options))
+        assert (source.node_names.tolist(), source.adjacency[2, 3]) == ([3, 2, 1, 0], 1)
+
+
+def test_rs_exponent_is_a_whole_number(read_tables):
+    source = read_tables("id,label\n2e+05,a\n1100000,b\n", "a,b\n200000,1.1e+06\n")
+    assert (source.node_names.tolist(), source.adjacency.nnz) == (["200000", "1100000"], 2)
+
+
+def test_a_folder_of_parquet_files_is_one_table(tmp_path):
+    (folder := tmp_path / "people.parquet").mkdir()
+    (folder / "_SUCCESS").touch()
+    for part in (0, 1):
+        pd.DataFrame({"id": [part, part + 2], "label": [*"ab"]}).to_parquet(folder / f"part-{part}.parquet")
+    assert read_own(FileOptions(folder)).node_names.tolist() == [0, 2, 1, 3]
+
+
+def test_a_workbooks_edges_may_be_from_and_to():
+    with pd.ExcelWriter("book.xlsx") as writer:
+        pd.DataFrame({"id": [*"pqrs"], "label": [*"abab"]}).to_excel(writer, sheet_name="People", index=False)
+        pd.DataFrame({"From": [*"pqr"], "To": [*"qrs"]}).to_excel(writer, sheet_name="Links", index=False)
+    assert read_own(FileOptions("book.xlsx", "book.xlsx")).adjacency.toarray().tolist() == PATH
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes"),
+    [
+        ([10, 2, 10], [2, 10]),
+        (pd.array([10, 2, None], "Int64"), [2, 10]),
+        (pd.Categorical([10, 2, None]), [2, 10]),
+        ([1.0, 0.0, np.nan], [0, 1]),
+        ([1.5, 0.5, np.nan], [0.5, 1.5]),
+        ([True, False, True], [False, True]),
+        ([True, False, None], [False, True]),
+        (["10", "2", None], ["2", "10"]),
+    ],
+)
+def test_ids_and_classes_keep_their_types(labels, classes):
+    source = read_own(FileOptions(pd.DataFrame({"id": [7, 2**60 + 1, 5], "label": labels})))
+    assert (source.node_names.dtype, source.node_names.tolist()) == (np.int64, [7, 2**60 + 1, 5])
+    assert [(type(name), name) for name in source.class_names] == [(type(name), name) for name in classes]
+    assert source.labels[:2].tolist() == [1, 0]
+
+
+def test_an_integer_id_is_the_same_node_as_its_text(write):
+    source = read_own(
+        FileOptions(pd.DataFrame({"id": range(1, 5), "label": ["cat", "dog"] * 2}), write("e.csv", "a,b\n1,2\n"))
+    )
+    assert source.fingerprint == read_own(FileOptions(write("n.csv", NODES), "e.csv")).fingerprint
+    assert positions(source.node_names, ["4", "04", "2.0"]).tolist() == [3, -1, 1]
+    assert positions(["7", "007"], np.array([7, 8])).tolist() == [0, -1]
 
 
 def test_nodes_need_no_edge_table(read_tables):
@@ -81,14 +158,21 @@ def test_nodes_need_no_edge_table(read_tables):
         ("who,team\n1,a\n2,b\n", None, {"header": False}, "'who' looks like part of a header"),
         ("p 1 1 a\nq 0 1 b\nr 1 0 a\ns 0 0 b\n", None, {}, "use --data.header false"),
         ("p 1 1 a\nq 0 1 b\nr 1 0 a\ns 0 0 b\n", None, {"header": False}, "Column 4 may hold classes"),
+        ("1 1 1 a\n2 0 1 b\n3 1 0 a\n4 0 0 b\n", "2 3\n3 4\n", {}, "use --data.header false"),
         ("who,team\np,a\nq,b\nr,a\ns,b\n", None, {"header": False}, "line 1: no other node has the label 'team'"),
         (NODES, "1 2 3 4 1\n2 3 4 1 3\n", {"edges_header": False}, "names nodes in all its 5 columns"),
         (NODES + "2.0,dog\n", None, {}, "duplicate id '2.0' .* --data.exact true"),
         (NODES, "a,b\n1,2.0\n", {"exact": True}, "unknown node '2.0'"),
         (NODES, "a,b\n1,002\n2,3\n", {}, "There is a node '2', but ids are exact"),
-        (NODES + "100000,cat\n", "a,b\n1,1e+05\n", {}, r"There is a node '100000', .* alike\.$"),
+        (NODES, "a,b\n0,1\n1,2\n2,3\n", {"unknown_nodes": "drop"}, "count from 0"),
+        (NODES, "a,b\n0,1\n1,2\n2,3\n", {"unknown_nodes": "add"}, "count from 0"),
+        ("label,age\na,7\nb,7\na,7\n", "a,b\n1,2\n", {}, "use --data.id none"),
+        ("label,rank\na,2\nb,0\na,1\n", "a,b\n0,1\n1,2\n", {}, "use --data.id none"),
+        ("p,q,label\n1,2,a\n2,1,b\n", "a,b\n1,2\n", {}, "Name the right one with --data.id"),
+        ("who,label\n" + "".join(f"{n % 19},{n % 2}\n" for n in range(20)), "a,b\n0,1\n", {}, "duplicate id '0'"),
+        (NODES, "who,what,stars\n1,x,1\n2,y,1\n3,z,1\n", {}, "Name the right one with --data.source"),
         (NODES, "a,b\n1,2;3\n2,3;4\n", {}, r"a list of nodes\. Write one pair per row\.$"),
-        (NODES, "1 likes 2\n2 likes 3\n", {"edges_header": False}, "name the two ends with --data.source"),
+        (NODES, "1 likes 2\n2 likes 3\n", {"edges_header": False}, "Use --data.source 1 --data.target 3"),
         (NODES, '"a" "b"\n"1" 1 2\n', {}, "R's row names"),
         ("id,label\n0,a\n1,b\n2,a\n", "0,1,0\n1,0,1\n0,1,0\n", {"edges_header": False}, "is a matrix"),
         (b"ARROW1\0\0\xff\xff", None, {}, r"Save it as CSV in UTF-8, \.xlsx or Parquet"),
@@ -170,7 +254,7 @@ def test_several_tables_are_joined_by_id(write):
     assert (source.node_names.tolist(), source.labels.tolist()) == (["1", "2", "3", "4", "5"], [0, 1, 0, 1, 0])
     np.testing.assert_array_equal(source.attributes.frame["age"], [10, 20, np.nan, np.nan, 50])
     assert source.adjacency[[1]].toarray().tolist() == [[1, 0, 0, 0, 3]]
-    assert "Joined the node table by id: it adds 1 node, and lacks 2" in source.notes
+    assert "Joined node table 2 by id: it adds 1 node, and lacks 2" in source.notes
     for other, message in [("id,label\n1,dog\n", "node 1: 'label' is 'cat', but"), ("id,age\nx,1\n", "share no id")]:
         with pytest.raises(GraphSSLError, match=message):
             read_own(FileOptions(["nodes.csv", write("other.csv", other)]))

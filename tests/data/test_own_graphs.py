@@ -96,7 +96,7 @@ def test_npz(npz):
         ({"labels": [0, 1]}, "2 values for 3 nodes"),
         ({"labels": np.ones((3, 2))}, "several classes"),
         ({"adj_indices": [1, 9]}, "Cannot read"),
-        ({"adj_data": [1, -1]}, "edge 1 to 2 has a negative"),
+        ({"adj_data": [1, -1]}, "edge 1: negative weight -1"),
         ({"attr_data": [1, np.inf]}, "node 1: a feature is infinite"),
     ],
 )
@@ -149,7 +149,7 @@ def test_pyg_fields_under_other_names_are_used_or_named():
     source = read(data)
     assert (source.attributes.tolist(), source.labels.tolist()) == (COUNTS, [0, 1, 1])
     assert [part.tolist() for part in source.splits[0]] == [[0, 2], [], [1]]
-    assert "Arrays not used: edge_attr" in source.notes
+    assert "Arrays not used: edge_attr" in read(data, edge_features="none").notes
     assert read(data, weight="edge_attr").adjacency.toarray().tolist() == ADJACENCY
     assert read(data, ignore="train_idx,test_idx").splits == ()
 
@@ -287,6 +287,37 @@ def test_gml_numbers_as_igraph_writes_them(write):
     source = read(write("g.gml", f"graph [ {nodes} ]"), label="team")
     np.testing.assert_array_equal(source.attributes.frame["p"], [1e-5, np.nan, -2000])
     assert source.class_names == ["a 1e5 NaN", "b"]
+
+
+@pytest.mark.parametrize("style", ["cytoscape", "graphology"])
+def test_json_that_wraps_its_attributes(write, style):
+    nodes = {"p": {"team": "a", "x": 1, "y": 2, "size": 3}, "q": {"team": "b", "x": 4, "y": 5, "size": 6}}
+    graph = {
+        "nodes": [{"key": key, "attributes": fields} for key, fields in nodes.items()],
+        "edges": [{"key": "e0", "source": "p", "target": "q", "attributes": {"weight": 4}}],
+        "options": {"type": "directed"},
+    }
+    if style == "cytoscape":
+        nx.set_node_attributes(network := nx.DiGraph([("p", "q", {"weight": 4})]), nodes)
+        graph = nx.cytoscape_data(network)
+    source = read(write("g.json", json.dumps(graph)), label="team", ignore="name,value" * (style == "cytoscape"))
+    assert (source.node_names.tolist(), source.adjacency[0, 1], source.attributes) == (["p", "q"], 4, None)
+    assert source.edges.is_directed
+
+
+def test_one_hot_rows_of_nan_are_unlabelled(npz):
+    assert read(npz(labels=[[0, 1], [np.nan, np.nan], [1, 0]])).labels.tolist() == [1, -1, 0]
+
+
+def test_edges_that_may_count_from_1_get_a_warning():
+    np.savez("g.npz", edge_index=[[1, 2, 1], [2, 3, 3]], y=[0, 1, 1, 0])
+    assert any(note.startswith("Warning: node 0 is in no edge") for note in read("g.npz").notes)
+
+
+def test_networkxs_integer_keys_stay_integers():
+    nx.set_node_attributes(graph := nx.Graph([(5, 3)]), {5: True, 3: False}, "label")
+    source = read(graph)
+    assert (source.node_names.tolist(), source.class_names, source.adjacency.nnz) == ([5, 3], [False, True], 2)
 
 
 def test_d3_links_nodes_by_position(write):

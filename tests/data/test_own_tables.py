@@ -97,7 +97,7 @@ def test_any_quoted_cell_survives(tmp_path_factory, cells, separator, encoding):
 
 
 def test_merging_is_reported(read):
-    source = read(edges=EDGES + "NA,007,4\n007,NA,3\nNA,NA,1\n-1,007,0\n")
+    source = read(edges=EDGES + "NA,007,4\n007,NA,3\nNA,NA,1\n-1,007,0\n", directed=False)
     assert source.adjacency[[0]].toarray().tolist() == [[0, 4, 2, 0]]
     assert source.notes[-3:] == [
         "Merged 2 duplicate or reciprocal edges, keeping the largest weight (--data.repeated_edges sum adds them)",

@@ -1,4 +1,4 @@
-"""Graphs held as named arrays: `.npz` and `.mat` files, and PyG's `Data` and `Dataset`."""
+"""Graphs held as named arrays: `.npz` and `.mat` files, and PyG's `Data`, `HeteroData` and `Dataset`."""
 
 import re
 from collections import Counter
@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from graphssl.data.edges import Edges
 from graphssl.data.encoding import abridged
 from graphssl.data.graph import Matrix
 from graphssl.data.options import listed
 from graphssl.data.own.conversions import pickled_array
+from graphssl.data.own.edge_columns import WEIGHTS
 from graphssl.data.own.given_splits import PART_WORDS
 from graphssl.data.own.inputs import parsing, require_memory, unzipped_size
 from graphssl.data.own.numbers import refuse_marker, without_markers
@@ -25,7 +25,6 @@ from graphssl.errors import GraphSSLError
 # What each array may be called, in any letter case. The first that is present counts.
 EDGE_LISTS = ["edge_index", "edges"]
 ADJACENCIES = ["adj", "adj_matrix", "adjacency", "adj_t", "network", "a"]
-WEIGHTS = ["edge_weight", "edge_weights"]
 FEATURES = ["x", "attr", "attr_matrix", "node_features", "node_attr", "node_feat", "features", "feat", "attributes"]
 LABELS = ["y", "labels", "node_labels", "node_label", "label", "group"]
 SPLIT_PARTS = ["{}_mask", "{}_masks", "{}_idx", "{}_index", "{}_indices", "idx_{}"]
@@ -50,6 +49,9 @@ class _Store:
                 return name, _as_array(self.left.pop(name))
         return "", None
 
+    def has(self, names: Sequence[str]) -> bool:
+        return bool({name.lower() for name in names} & {name.lower() for name in self.left})
+
     def require(self, names: Sequence[str], remedy: str) -> tuple[str, Any]:
         name, array = self.take(names)
         if not name:
@@ -68,9 +70,9 @@ def read_array_file(path: Path, reading: Reading) -> Parts:
 
 
 def read_pyg(data: Any, reading: Reading) -> Parts:
-    from torch_geometric.data import Data, Dataset
+    from torch_geometric.data import Data, Dataset, HeteroData
 
-    split = {}
+    split: dict[str, Any] = {}
     if isinstance(data, Dataset):
         if len(data) != 1:
             raise GraphSSLError(
@@ -80,13 +82,15 @@ def read_pyg(data: Any, reading: Reading) -> Parts:
         if hasattr(data, "get_idx_split"):  # Where the Open Graph Benchmark keeps its split.
             split = {f"{part}_idx": nodes for part, nodes in data.get_idx_split().items()}
         data = data[0]
-    if not isinstance(data, Data):
+    if not isinstance(data, Data | HeteroData):
         raise GraphSSLError(
-            f"Cannot read a {type(data).__name__} as a graph. Give a path, a networkx graph, or one "
-            "homogeneous PyG Data or Dataset."
+            f"Cannot read a {type(data).__name__} as a graph. Give a path, a networkx graph, or a PyG Data, "
+            "HeteroData or Dataset."
         )
     with parsing("the PyG Data", "a graph of arrays", "Give its fields as tensors."):
-        return _read(_Store("the PyG Data", split | data.to_dict()), reading)
+        if isinstance(data, HeteroData):
+            return _read_kinds(data, split, reading)
+        return _read(_Store("the PyG Data", split | data.to_dict()), reading)._replace(is_pyg=True)
 
 
 def _load_npz(path: Path) -> dict[str, Any]:
@@ -138,88 +142,157 @@ def _as_array(value: Any) -> Matrix:
 
 
 def _read(store: _Store, reading: Reading) -> Parts:
-    options = reading.options
+    _ignore([store], reading)
+    edges, size = _edges(store, reading)
+    label_names = [reading.options.label] if reading.options.label else LABELS
+    if reading.training and not store.has(label_names):
+        store.require(label_names, "Name the labels with --data.label.")
+    nodes, label, matrix = _nodes(store, label_names, size, edges, reading)
+    if edges is not None:
+        _check_ends(edges, [len(nodes)] * 2, reading)
+    _note_unused([store], reading)
+    return Parts([nodes], [] if edges is None else [edges], label, matrix)
+
+
+def _read_kinds(data: Any, split: dict[str, Any], reading: Reading) -> Parts:
+    """A HeteroData. Each kind's features are a column of vectors in its table."""
+    stores = {
+        key: _Store(f"{key!r} of the PyG HeteroData", data[key].to_dict())
+        for key in [*sorted(data.node_types), *sorted(data.edge_types)]
+    }
+    _ignore(list(stores.values()), reading)
+    nodes, edges, named = {}, [], reading.options.label
+    for kind in sorted(data.node_types):
+        store = stores[kind]
+        store.left |= {name: parts[kind] for name, parts in split.items() if kind in parts}
+        label_names = [named.removeprefix(f"{kind}.")] if named else LABELS
+        nodes[kind], label, matrix = _nodes(store, label_names, data[kind].num_nodes or 0, None, reading)
+        nodes[kind].kinds = (kind,)
+        if reading.training and label and not named:
+            nodes[kind].columns["y"] = nodes[kind].columns.pop(label)
+        if matrix is not None:
+            require_memory(store.origin, 16 * data.num_nodes * matrix.shape[1])
+            nodes[kind].columns["x"] = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+    for key in sorted(data.edge_types):
+        if (table := _edges(stores[key], reading)[0]) is not None:
+            if absent := {key[0], key[2]} - nodes.keys():
+                raise GraphSSLError(f"The PyG HeteroData has edges to '{min(absent)}'. Give that kind x or num_nodes.")
+            table.kinds = key
+            _check_ends(table, [len(nodes[kind]) for kind in key[::2]], reading)
+            edges.append(table)
+    _note_unused(list(stores.values()), reading)
+    return Parts(list(nodes.values()), edges, "y")
+
+
+def _ignore(stores: list[_Store], reading: Reading) -> None:
     for option in ("text", "categorical"):
-        if getattr(options, option):
-            raise GraphSSLError(f"--data.{option} is for tables, but {store.origin} holds arrays. Drop it.")
-    if ignored := [store.require([name], "Correct --data.ignore.")[0] for name in listed(options.ignore)]:
-        reading.notes.append(f"Ignored: {abridged(ignored)}")
+        if getattr(reading.options, option):
+            raise GraphSSLError(f"--data.{option} is for tables, but {stores[0].origin} holds arrays. Drop it.")
+    ignored = [
+        store.require([name], "Correct --data.ignore.")[0]
+        for name in listed(reading.options.ignore)
+        for store in [store for store in stores if store.has([name])] or stores[:1]
+    ]
+    if ignored:
+        reading.notes.append(f"Ignored: {abridged(dict.fromkeys(ignored))}")
+
+
+def _note_unused(stores: list[_Store], reading: Reading) -> None:
+    unused = [name + " (pickled)" * (array is PICKLED) for store in stores for name, array in store.left.items()]
+    if unused:
+        reading.notes.append(f"Arrays not used: {abridged(dict.fromkeys(unused), 30)}")
+
+
+def _nodes(
+    store: _Store, label_names: list[str], size: int, edges: InputTable | None, reading: Reading
+) -> tuple[InputTable, str, Matrix | None]:
+    """The table of ids, labels, splits and times, the name of its labels, and the features."""
+    options = reading.options
     _, features = store.take(FEATURES)
     _, declared_size = store.take(["num_nodes"])
-    edges, num_nodes = _edges(store, reading)
-    label_names = [options.label] if options.label else LABELS
-    if reading.training:
-        label, labels = store.require(label_names, "Name the labels with --data.label.")
+    label, labels = store.take(label_names)
+    if label and reading.training:
         labels = _classes(store, label, labels, reading)
-    else:
-        label, labels = store.take(label_names)
     # The edges alone would miss isolated nodes at the end.
     sizes = [] if declared_size is None else declared_size.tolist()
     sizes += [rows.shape[0] for rows in (features, labels) if rows is not None]
-    if not (num_nodes := num_nodes or int(next(iter(sizes), 0))) and edges:
-        num_nodes = int(max(edges.sources.max(), edges.targets.max())) + 1
-
+    if not (size := size or int(next(iter(sizes), 0))) and edges:
+        size = int(max(edges.columns["source"].max(), edges.columns["target"].max())) + 1
     names = store.require([options.id], "Correct --data.id.")[1] if options.id else store.optional("node_names")
-    columns = {options.id or "id": np.arange(num_nodes) if names is None else names.ravel()}
-    if reading.training:
-        columns |= {label: labels} | _split_columns(store, num_nodes, options.split_column or "split")
-    for name, column in columns.items():
-        if len(column) != num_nodes:
-            raise GraphSSLError(
-                f"{store.origin}: '{name}' has {len(column):,} values for {num_nodes:,} nodes. Give one per node."
-            )
-    nodes = InputTable(store.origin, {}, range(num_nodes), "node", "arrays")
-    nodes.add(list(columns), (column if column.ndim > 1 else pd.Series(column) for column in columns.values()))
-    if unused := [name + " (pickled)" * (array is PICKLED) for name, array in store.left.items()]:
-        reading.notes.append(f"Arrays not used: {abridged(unused, 30)}")
-    if edges is not None:
-        _check_edges(store.origin, edges, num_nodes)
-    matrix = None if features is None else _features(nodes, features, reading)
-    return Parts(nodes, [] if edges is None else [edges], label=label, matrix=matrix)
+    columns = {options.id or "id": np.arange(size) if names is None else names.ravel()}
+    if label and reading.training:
+        columns |= {label: labels} | _split_columns(store, size, options.split_column or "split")
+    time, times = store.take(reading.time_columns[:1])
+    nodes = _table(store, columns | ({time: times} if time else {}), size, "node")
+    nodes.keys = None if names is None else np.arange(size)
+    return nodes, label, None if features is None else _features(nodes, features, reading)
 
 
-def _edges(store: _Store, reading: Reading) -> tuple[Edges | None, int]:
+def _edges(store: _Store, reading: Reading) -> tuple[InputTable | None, int]:
     """The edges, and the number of nodes if they tell it, or else 0."""
-    named = reading.options.weight
+    options = reading.options
     name, array = store.take(EDGE_LISTS + ADJACENCIES)
     if array is None:
         return None, 0
     if name.lower() in ADJACENCIES:
         if array.ndim != 2 or array.shape[0] != array.shape[1] or array.dtype.kind not in "biuf":
             raise GraphSSLError(f"{store.origin}: '{name}' has shape {list(array.shape)}. Give a square matrix.")
-        if named:
+        if options.weight:
             raise GraphSSLError(f"{store.origin}: the weights are those of the matrix '{name}'. Drop --data.weight.")
         matrix = sp.coo_array(array)
-        return Edges.of_matrix(matrix), array.shape[0]
+        columns = {"source": matrix.row, "target": matrix.col}
+        columns |= {"weight": matrix.data} if (matrix.data != 1).any() else {}
+        return _table(store, columns, matrix.nnz, "edge"), array.shape[0]
     is_pair_per_row = array.shape[-1] == 2 and (name.lower() == "edges" or len(array) != 2)
     ends = array.T if is_pair_per_row else array
-    weight, weights = store.require([named], "Correct --data.weight.") if named else store.take(WEIGHTS)
-    weights = np.ravel(weights) if weight else np.broadcast_to(1, ends.shape[-1])
-    if ends.shape != (2, len(weights)) or ends.dtype.kind not in "iu" or weights.dtype.kind not in "biuf":
-        raise GraphSSLError(f"{store.origin} needs '{name}' as E pairs of integers from 0, and E weights or none.")
-    reading.notes.append(f"Edge weights: {weight or 'none, so each edge weighs 1'}")
-    return Edges(0, ends[0], ends[1], weights if weight else None), 0
+    if ends.ndim != 2 or len(ends) != 2 or ends.dtype.kind not in "iu":
+        raise GraphSSLError(f"{store.origin} needs '{name}' as E pairs of integers from 0.")
+    node_time, edge_time = reading.time_columns
+    wanted = [
+        [options.weight] if options.weight else WEIGHTS,
+        [options.relation or "edge_type"],
+        [edge_time] if edge_time != node_time else [],
+        *([name] for name in (["edge_attr"] if options.edge_features is None else reading.edge_features)),
+    ]
+    given = {name: values for name, values in map(store.take, wanted) if name}
+    return _table(store, {"source": ends[0], "target": ends[1]} | given, ends.shape[1], "edge"), 0
 
 
-def _check_edges(origin: str, edges: Edges, size: int) -> None:
-    sources, targets, weights = edges.sources, edges.targets, np.ones(1) if edges.weights is None else edges.weights
-    is_within = all(ends.min(initial=0) >= 0 and ends.max(initial=0) < size for ends in (sources, targets))
-    outside = (
-        np.zeros(1, bool) if is_within else (np.minimum(sources, targets) < 0) | (np.maximum(sources, targets) >= size)
-    )
-    for wrong, problem in [
-        (outside, f"names an unknown node. Number the nodes from 0 to {size - 1}"),
-        (~np.isfinite(weights) | (weights < 0), "has a negative, infinite or NaN weight. Correct it"),
-    ]:
-        if wrong.any():
-            edge = first(wrong)
-            raise GraphSSLError(f"{origin}: the edge {sources[edge]} to {targets[edge]} {problem}.")
+def _table(store: _Store, columns: dict[str, Any], size: int, unit: str) -> InputTable:
+    for name, column in columns.items():
+        if column.shape[0] != size:
+            raise GraphSSLError(
+                f"{store.origin}: '{name}' has {column.shape[0]:,} values for {size:,} {unit}s. Give one per {unit}."
+            )
+        column = column.toarray() if sp.issparse(column) else column
+        if column.ndim > 2:
+            columns[name] = column.reshape(size, -1)
+        else:
+            columns[name] = column if column.ndim > 1 or column.dtype.kind in "biuf" else pd.Series(column)
+    return InputTable(store.origin, {}, range(size), unit, "arrays").add(list(columns), columns.values())
+
+
+def _check_ends(edges: InputTable, sizes: list[int], reading: Reading) -> None:
+    sources, targets = edges.columns["source"], edges.columns["target"]
+    lowest = [ends.min() for ends, size in zip((sources, targets), sizes, strict=True)] if len(edges) else [0]
+    for ends, size, low in zip((sources, targets), sizes, lowest, strict=False):
+        if low < 0 or (len(ends) and ends.max() >= size):
+            edge = first((ends < 0) | (ends >= size))
+            raise GraphSSLError(
+                f"{edges.origin}: the edge {sources[edge]} to {targets[edge]} names an unknown node. "
+                f"Number the nodes from 0 to {size - 1}."
+            )
+    if min(lowest) == 1:
+        reading.notes.append(
+            f"Warning: node 0 is in no edge of {edges.origin}. If the edges count from 1, subtract 1 from them"
+        )
 
 
 def _classes(store: _Store, name: str, labels: Matrix, reading: Reading) -> np.ndarray:
-    """Labels as a column of a table. A one-hot row of zeros is blank, and by convention so is a negative number."""
+    """Labels as a column of a table. A one-hot row of zeros or NaN is blank, and so is a negative number."""
     labels = labels if isinstance(labels, np.ndarray) else labels.toarray()
     if labels.ndim == 2 and min(labels.shape) > 1:
+        labels = np.nan_to_num(labels)
         if ((per_node := np.count_nonzero(labels, axis=1)) > 1).any():
             raise GraphSSLError(
                 f"{store.origin}: '{name}' gives node {first(per_node > 1)} several classes. Keep one per node."

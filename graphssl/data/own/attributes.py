@@ -8,7 +8,6 @@ import pandas as pd
 
 from graphssl.data.encoding import (
     NEARLY_UNIQUE,
-    READING,
     Encoder,
     abridged,
     feature_columns,
@@ -17,29 +16,31 @@ from graphssl.data.encoding import (
 from graphssl.data.node_table import NodeTable
 from graphssl.data.options import listed
 from graphssl.data.own import numbers
-from graphssl.data.own.dates import as_dates, holds_dates
+from graphssl.data.own.dates import as_dates, holds_dates, holds_minutes
 from graphssl.data.own.given_splits import mask_columns
+from graphssl.data.own.ids import NodeRows
 from graphssl.data.own.reading import Reading
 from graphssl.data.own.spelling import MISSING, respelt, value_key
-from graphssl.data.own.table import InputTable, counted, each, name_key
+from graphssl.data.own.table import InputTable, counted, each, name_key, one_per_element
 from graphssl.errors import GraphSSLError
 
 _DRAWING = {"r", "g", "b", "x", "y", "z", "size"}
 _COLOUR = re.compile(r"#[\da-f]{6,8}|rgba?\(.*\)|", re.IGNORECASE)
 
 
-def training_attributes(table: InputTable, keys: set[str], reading: Reading) -> NodeTable | None:
+def training_attributes(table: InputTable, keys: set[str | None], reading: Reading) -> NodeTable | None:
     """Every column but `keys`, which say who a node is, what its class is, or where it is in the split."""
     text, categorical = reading.columns(table, "text"), {*reading.columns(table, "categorical"), *table.categorical}
-    if clashes := keys.intersection(reading.kept(table)):
+    if clashes := [name for name in reading.kept(table) if name in keys]:
         raise GraphSSLError(
-            f"{table.origin}: column '{min(clashes)}' is the id, label or split, so it cannot be a feature. "
+            f"{table.origin}: column '{min(clashes)}' is the id, label, time or split, so it cannot be a feature. "
             "Remove it from --data.text, --data.categorical and --data.keep."
         )
     names = _without_lookalikes(table, [name for name in table.columns if name not in keys], reading)
     _blank_missing(table, names, reading)
     columns: dict[str, Any] = {}
     numeric, dates = [], []
+    choices_mark = reading.options.decimal if table.separator == "," else None
     for name in names:
         cells = table.columns[name]
         if name in text:
@@ -48,7 +49,13 @@ def training_attributes(table: InputTable, keys: set[str], reading: Reading) -> 
             columns[name] = pd.Categorical(respelt(table.text(name), name, reading))
         elif cells.dtype.kind in "mM":
             dates.append(name)
-        elif cells.dtype != object or numbers.holds_numbers(cells):
+        elif cells.dtype != object:
+            numeric.append(name)
+        elif numbers.holds_codes(cells):
+            columns[name] = pd.Categorical(cells) if len(set(cells)) <= NEARLY_UNIQUE * len(cells) else cells
+        elif numbers.holds_choices(cells, choices_mark):
+            columns[name] = cells
+        elif numbers.holds_numbers(cells):
             numeric.append(name)
         elif holds_dates(cells):
             dates.append(name)
@@ -58,30 +65,42 @@ def training_attributes(table: InputTable, keys: set[str], reading: Reading) -> 
         else:
             is_names = len(set(map(value_key, set(cells)))) > max(2, NEARLY_UNIQUE * len(table))
             columns[name] = cells if is_names else respelt(cells, name, reading)
-    columns |= _numbers(table, numeric, numeric, reading) | as_dates(table, dates, reading)
+    minutes = [name for name in dates if holds_minutes(table.columns[name])]
+    columns |= _numbers(table, numeric, numeric, reading) | as_dates(table, dates, reading, minutes=minutes)
+    ticked = [name for name in numeric if columns[name].ndim == 1 and _is_ticked(columns[name])]
+    columns |= {name: np.nan_to_num(columns[name]) for name in ticked}
     if dates:
         reading.notes.append(f"Dates and times, read as seconds: {abridged(dates)}")
     frame = _frame(table, {name: columns[name] for name in names}, reading)
     signed = [name for name, column in frame.items() if column.dtype == np.float64 and (column.to_numpy() < 0).any()]
     lists = {name_key(name): columns[name].shape[1] for name in numeric if columns[name].ndim > 1}
-    return NodeTable(frame, text, {"dates": dates, "signed": signed, "lists": lists}) if columns else None
+    found = {"dates": dates, "signed": signed, "lists": lists, "minutes": minutes, "ticked": ticked}
+    return NodeTable(frame, text, found) if columns else None
 
 
-def new_attributes(
-    table: InputTable, keys: set[str], encoder: Encoder, reading: Reading
-) -> NodeTable | np.ndarray | None:
+def _is_ticked(values: np.ndarray) -> bool:
+    """Whether a form's box is ticked or left blank."""
+    ticks, blanks = np.count_nonzero(values == 1), np.count_nonzero(np.isnan(values))
+    return bool(ticks and blanks and ticks + blanks == len(values))
+
+
+def new_attributes(part: NodeRows, keys: set[str], encoder: Encoder, reading: Reading) -> NodeTable | np.ndarray | None:
     """The columns that `encoder` was fitted on, under the names and with the types that they had then."""
+    table, prefix = part.table, f"{part.kind}." if part.kind else ""
     others = [name for name in table.columns if name not in keys]
     _blank_missing(table, others, reading)
     if "width" in encoder:
         return _new_matrix(table, others, encoder["width"], reading)
-    numeric, strings = feature_columns(encoder)
-    stored = {"dates": [], "signed": numeric, "lists": {}} | encoder.get(READING, {})
+    numeric, strings = (
+        [name.removeprefix(prefix) for name in names if name.startswith(prefix)] for names in feature_columns(encoder)
+    )
+    stored: dict[str, Any] = {"dates": [], "signed": numeric, "lists": {}, "minutes": [], "ticked": []}
+    stored |= reading.stored.get("kinds", {}).get(part.kind, reading.stored)
     for name in others:
         if (width := stored["lists"].get(name_key(name))) and table.columns[name].shape[1:] != (width,):
             table.columns[name] = numbers.as_vectors(table, name, reading, width)
     if not all(map(table.find, numeric)):
-        table.columns = _one_per_element(table, table.columns)
+        table.columns = one_per_element(table, table.columns)
     found = {name: column for name in numeric + strings if (column := table.find(name))}
     if missing := [name for name in numeric + strings if name not in found]:
         raise GraphSSLError(
@@ -93,9 +112,13 @@ def new_attributes(
     dates = [found[name] for name in numeric if name in stored["dates"]]
     amounts = [name for name in numeric if name not in stored["dates"]]
     unsigned = [found[name] for name in amounts if name not in stored["signed"]]
-    values = _numbers(table, [found[name] for name in amounts], unsigned, reading) | as_dates(table, dates, reading)
+    values = _numbers(table, [found[name] for name in amounts], unsigned, reading)
+    values |= as_dates(table, dates, reading, minutes=[found[name] for name in numeric if name in stored["minutes"]])
+    values |= {found[name]: np.nan_to_num(values[found[name]]) for name in numeric if name in stored["ticked"]}
     columns = {name: values[found[name]] for name in numeric} | {name: table.text(found[name]) for name in strings}
-    for name, known in encoder["categories"].items():
+    for name in strings:
+        if (known := encoder["categories"].get(prefix + name)) is None:
+            continue
         columns[name] = respelt(columns[name], name, reading, known)
         if unseen := natural_order(set(columns[name]) - {"", *known}):
             reading.notes.append(f"Not seen in training, so read as blank in '{name}': {abridged(unseen)}")
@@ -153,22 +176,12 @@ def _numbers(table: InputTable, names: list[str], suspects: list[str], reading: 
     return columns
 
 
-def _one_per_element(table: InputTable, columns: dict[str, Any]) -> dict[str, Any]:
-    spread: dict[str, Any] = {}
-    for name, column in columns.items():
-        parts = {f"{name}_{place}": part for place, part in enumerate(column.T)} if column.ndim > 1 else {name: column}
-        if clashes := [part for part in parts if part in spread]:
-            raise GraphSSLError(f"{table.origin}: a column and a list's element are both '{clashes[0]}'. Rename one.")
-        spread |= parts
-    return spread
-
-
 def _new_matrix(table: InputTable, names: list[str], width: int, reading: Reading) -> np.ndarray:
     """A run trained on a matrix knows no column names, so only their numbers can put them in order."""
     for name in names:
         if table.columns[name].dtype == object and numbers.holds_vectors(table.columns[name]):
             table.columns[name] = numbers.as_vectors(table, name, reading)
-    features = _one_per_element(table, {name: table.columns[name] for name in names})
+    features = one_per_element(table, {name: table.columns[name] for name in names})
     table.columns |= features
     names = natural_order(name for name in features if name[-1].isdigit())
     if len(names) != width or len({re.sub(r"\d+$", "", name) for name in names}) > 1:
@@ -183,4 +196,4 @@ def _frame(table: InputTable, columns: dict[str, Any], reading: Reading) -> pd.D
     counts = {name: np.isnan(column).sum() for name, column in columns.items() if column.dtype == np.float64}
     if gaps := [f"{name} ({count:,})" for name, count in counts.items() if count]:
         reading.notes.append(f"Missing numbers, to be filled in: {abridged(gaps)}")
-    return pd.DataFrame(_one_per_element(table, columns))
+    return pd.DataFrame(one_per_element(table, columns))

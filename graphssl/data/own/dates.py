@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -38,24 +39,36 @@ _OTHER_DATE = re.compile(
     _FLAGS,
 )
 _DURATION = re.compile(r"-?\d+ days?,? \+?\d\d?:\d\d:\d\d|(2[4-9]|[3-9]\d|\d{3,}):\d\d:\d\d")
+_MINUTES = re.compile(r"(\d+):([0-5]\d(\.\d+)?)$")
 
 
 def holds_dates(cells: np.ndarray) -> bool:
-    shapes = _DAY_AND_MONTH, _OTHER_DATE, _DURATION
+    shapes = _DAY_AND_MONTH, _OTHER_DATE, _DURATION, _MINUTES
     return mostly(sample(cells), lambda cell: any(shape.match(_rewritten(cell)) for shape in shapes))
 
 
-def as_dates(table: InputTable, names: list[str], reading: Reading) -> dict[str, np.ndarray]:
-    """The columns in seconds, with NaN where a value is missing."""
+def holds_minutes(cells: np.ndarray) -> bool:
+    """Beside 29:27, 12:10 is no time of day."""
+    matches = map(_MINUTES.match, pd.unique(cells) if cells.dtype == object else ())
+    return any(match and (int(match[1]) >= 24 or match[3]) for match in matches)
+
+
+def as_dates(
+    table: InputTable, names: list[str], reading: Reading, remedy: str = "", minutes: Sequence[str] = ()
+) -> dict[str, np.ndarray]:
+    """The columns in seconds, with NaN where a value is missing. Those in `minutes` write 12:10 for 730 seconds."""
     dates = {name: seconds for name in names if (seconds := _without_doubt(table.columns[name])) is not None}
     names = [name for name in names if name not in dates]
     is_day_first = _date_order(table, names, reading) == "day_first"
     for name in names:
         codes, cells = pd.factorize(table.text(name))
         seconds = _seconds(pd.Series(map(_rewritten, cells), dtype=object), is_day_first)
-        is_missing = np.array([cell.lower() in MISSING or cell == "NaT" for cell in cells])
+        if name in minutes:
+            spans = [int(match[1]) * 60 + float(match[2]) if match else np.nan for match in map(_MINUTES.match, cells)]
+            seconds = np.where(np.isnan(spans), seconds, spans)
+        is_missing = np.array([cell.lower() in MISSING or cell == "NaT" for cell in cells], bool)
         if (wrong := np.isnan(seconds) & ~is_missing).any():
-            raise reading.misfit(InputCell(table, name, cells[first(wrong)]), "a date or time")
+            raise reading.misfit(InputCell(table, name, cells[first(wrong)]), "a date or time", remedy)
         dates[name] = seconds[codes]
     return dates
 

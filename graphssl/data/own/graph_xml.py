@@ -19,8 +19,10 @@ TYPES: dict[str, Callable[[str], Any]] = {
 }
 
 
-def read_xml(content: str | bytes) -> tuple[list[tuple[Any, Fields]], list[tuple[Any, Any, Fields]], list[str]]:
-    """Each node's key and attributes, each edge's ends and attributes, and the names of the graph's own."""
+def read_xml(
+    content: str | bytes,
+) -> tuple[list[tuple[Any, Fields]], list[tuple[Any, Any, Fields]], list[str], bool | None]:
+    """Each node's key and attributes, each edge's ends and attributes, the names of the graph's own, and direction."""
     root = ElementTree.fromstring(content)
     for element in root.iter():
         element.tag = element.tag.rpartition("}")[2]  # Namespaces differ by program and version.
@@ -32,7 +34,10 @@ def read_xml(content: str | bytes) -> tuple[list[tuple[Any, Fields]], list[tuple
     nodes = [(node.get("id"), node_record(node)) for node in root.iter("node")]
     edges = [(edge.get("source"), edge.get("target"), edge_record(edge)) for edge in root.iter("edge")]
     names = {key.get("id"): key.get("attr.name") for key in root.findall("key")}
-    return nodes, edges, [names.get(data.get("key")) or data.get("key", "") for data in root.findall("graph/data")]
+    own = [names.get(data.get("key")) or data.get("key", "") for data in root.findall("graph/data")]
+    declared = root.findall("graph")[0].attrib
+    direction = declared.get("edgedefault") or declared.get("defaultedgetype")
+    return nodes, edges, own, direction == "directed" if direction else None
 
 
 def _recorder(root: Element, kind: str) -> Callable[[Element], Fields]:

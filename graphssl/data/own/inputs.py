@@ -12,6 +12,7 @@ from pathlib import Path
 from pandas.io.common import get_handle
 
 from graphssl.data.memory import free_memory
+from graphssl.data.options import COMPRESSED_SUFFIXES
 from graphssl.errors import GraphSSLError
 
 # Every cell of a parsed text or XML file is a Python object.
@@ -33,6 +34,15 @@ def existing_file(location: object) -> Path:
             problem = "is not a file" if path.exists() else "does not exist"
             raise GraphSSLError(f"{path} {problem}. Check the path.")
     return path
+
+
+def name_of(location: object) -> str:
+    """What a file's data is called: "films" for films.csv.gz or films/nodes.csv. An object has no name."""
+    if not isinstance(location, str | os.PathLike):
+        return ""
+    path = Path(location).expanduser().resolve()
+    stem = Path(path.stem).stem if path.suffix.lower() in COMPRESSED_SUFFIXES else path.stem
+    return path.parent.name if stem.lower() == "nodes" else stem
 
 
 @contextmanager

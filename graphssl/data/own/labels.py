@@ -1,7 +1,6 @@
 """The column of classes, and the labels that are more likely something else."""
 
 import re
-from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -43,7 +42,7 @@ def node_labels(table: InputTable, column: str, reading: Reading) -> tuple[np.nd
     classes = natural_order(set(names) - {"", *_unlabelled(table, column, set(names), reading)})
     labels = positions(classes, names, exact=True).astype(np.int64)[codes]
     _check_classes(table, column, labels, classes, reading)
-    if given.dtype == bool or (column in table.truths and classes == ["False", "True"]):
+    if (given.dtype == bool or column in table.truths) and classes == ["False", "True"]:
         return labels, [False, True]
     if given.dtype.kind in "iuf":
         return labels, [int(name) if name.lstrip("-").isdigit() else float(name) for name in classes]
@@ -119,13 +118,14 @@ def _doubt(classes: list[str], options: FileOptions) -> tuple[str, str] | None:
 
 
 def _list_among(classes: list[str]) -> str | None:
-    """A class may be called "Arts, Culture" or "R&D", so such marks make a list only of what other labels hold."""
-    items = {name: set(re.split(r"\s*,\s*", value_key(name))) for name in classes}
-    uses = Counter(item for parts in items.values() for item in parts)
-    for name in classes:
-        words = re.split(r"[\s/+&]+", name.casefold())
-        shares_an_item = len(items[name]) > 1 and any(uses[item] > 1 for item in items[name])
-        if LIST.search(name) or shares_an_item or (len(words) > 1 and all(word in uses for word in words)):
+    """A class may be called "Austin, TX" or "R&D", so such marks make a list only of what stands elsewhere too."""
+    items = {name: re.split(r"\s*,\s*", value_key(name)) for name in classes}
+    alone = {parts[0] for parts in items.values() if len(parts) == 1}
+    leading, following = {parts[0] for parts in items.values()}, {p for parts in items.values() for p in parts[1:]}
+    for name, parts in items.items():
+        words = re.split(r"\s*[/+&]\s*", name.casefold())
+        shares_an_item = len(parts) > 1 and any(item in alone or item in leading & following for item in parts)
+        if LIST.search(name) or shares_an_item or (len(words) > 1 and alone.issuperset(words)):
             return name
     return None
 

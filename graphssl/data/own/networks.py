@@ -16,7 +16,7 @@ from graphssl.data.options import GRAPH_SUFFIXES, FileOptions, format_suffix
 from graphssl.data.own.conversions import refuse_other_formats
 from graphssl.data.own.graph_xml import Fields, read_xml
 from graphssl.data.own.inputs import parsing, read_bytes, read_text
-from graphssl.data.own.reading import Parts
+from graphssl.data.own.reading import Parts, Reading
 from graphssl.data.own.table import InputTable, from_records, name_key, texts
 from graphssl.errors import GraphSSLError
 
@@ -25,7 +25,8 @@ _GML_WHOLE_MANTISSA = re.compile(r'"[^"]*"|(?<=\s)([+-]?\d+)(?=[eE][+-]?\d)')
 _GML_NOT_FINITE = re.compile(r'"[^"]*"|(?<=\s)([+-]?[Ii]nf|NaN|nan)\b')
 
 
-def read_network(path: Path, options: FileOptions) -> Parts:
+def read_network(path: Path, reading: Reading) -> Parts:
+    options = reading.options
     refuse_other_formats(path)
     suffix = format_suffix(path)
     if suffix not in (*GRAPH_SUFFIXES, ".xml"):
@@ -34,12 +35,12 @@ def read_network(path: Path, options: FileOptions) -> Parts:
         )
     with parsing(path, "a graph"):
         if suffix == ".json":
-            return _read_node_link(str(path), json.loads(read_text(path, options.encoding)), options)
+            return _read_node_link(str(path), json.loads(read_text(path, options.encoding)), reading)
         data = read_bytes(path)
         if suffix == ".gml" and not data.lstrip(b"\xef\xbb\xbf \r\n").startswith(b"<"):
             return from_networkx(str(path), _read_gml(read_text(path, options.encoding), options))
-        nodes, edges, unused = read_xml(read_text(path, options.encoding) if options.encoding else data)
-        return _parts(str(path), nodes, edge_table(str(path), edges), unused)
+        nodes, edges, unused, directed = read_xml(read_text(path, options.encoding) if options.encoding else data)
+        return _parts(str(path), nodes, edge_table(str(path), edges), unused, directed)
 
 
 def from_networkx(origin: str, graph: nx.Graph) -> Parts:
@@ -47,7 +48,7 @@ def from_networkx(origin: str, graph: nx.Graph) -> Parts:
     edge_default = edge_default if isinstance(edge_default, dict) else {}  # GEXF's says "directed" or "undirected".
     nodes = [(node, (node_default or {}) | attributes) for node, attributes in graph.nodes(data=True)]
     edges = [(source, target, edge_default | attributes) for source, target, attributes in graph.edges(data=True)]
-    return _parts(origin, nodes, edge_table(origin, edges), list(map(str, graph.graph)))
+    return _parts(origin, nodes, edge_table(origin, edges), list(map(str, graph.graph)), graph.is_directed())
 
 
 def edge_table(origin: str, edges: Collection[tuple[Any, Any, Fields]]) -> InputTable:
@@ -71,7 +72,9 @@ def _read_gml(text: str, options: FileOptions) -> nx.Graph:
     return graph
 
 
-def _read_node_link(origin: str, graph: Any, options: FileOptions) -> Parts:
+def _read_node_link(origin: str, whole: Any, reading: Reading) -> Parts:
+    options = reading.options
+    graph = whole.get("elements", whole) if isinstance(whole, dict) else whole  # Cytoscape's.
     lists = [name for name in ("links", "edges") if isinstance(graph, dict) and "nodes" in graph and name in graph]
     if not lists:
         raise GraphSSLError(
@@ -79,6 +82,8 @@ def _read_node_link(origin: str, graph: Any, options: FileOptions) -> Parts:
             "Give lists of records as --data.nodes and --data.edges."
         )
     nodes, edges = graph["nodes"], [edge for name in lists for edge in graph[name]]
+    if reading.stored.get("unwraps_json", True):
+        nodes, edges = [_unwrapped(node, is_node=True) for node in nodes], list(map(_unwrapped, edges))
     has_ids = any("id" in node for node in nodes)
     if not has_ids and all(isinstance(edge.get("source"), int) for edge in edges):
         keys = list(range(len(nodes)))  # D3 refers to such nodes by their position.
@@ -86,15 +91,31 @@ def _read_node_link(origin: str, graph: Any, options: FileOptions) -> Parts:
         key = "id" if has_ids else from_records(origin, nodes, "node").require(options.id or "id", "--data.id")
         keys = [node.get(key) for node in nodes]
     table = from_records(origin, edges, "record") if edges else edge_table(origin, [])
-    own = graph["graph"] if isinstance(graph.get("graph"), dict) else {}
-    return _parts(origin, list(zip(keys, nodes, strict=True)), table, list(own))
+    own = whole["graph"] if isinstance(whole.get("graph"), dict) else {}
+    settings = whole["options"] if isinstance(whole.get("options"), dict) else {}
+    directed = whole.get("directed", {"directed": True, "undirected": False}.get(settings.get("type", "")))
+    return _parts(
+        origin, list(zip(keys, nodes, strict=True)), table, list(own), directed if isinstance(directed, bool) else None
+    )
 
 
-def _parts(origin: str, nodes: list[tuple[Any, Fields]], edges: InputTable, unused: list[str]) -> Parts:
+def _unwrapped(record: Fields, is_node: bool = False) -> Fields:
+    """Cytoscape keeps all that is no drawing under "data", and graphology all but the key under "attributes"."""
+    if isinstance(data := record.get("data"), dict) and not {"id", "key", "source"} & record.keys():
+        return data
+    ends = {"id": "key"} if is_node else {"source": "source", "target": "target"}
+    if set(ends.values()) <= record.keys() <= {"key", "attributes", "source", "target", "undirected"}:
+        return record.get("attributes", {}) | {name: record[key] for name, key in ends.items()}
+    return record
+
+
+def _parts(
+    origin: str, nodes: list[tuple[Any, Fields]], edges: InputTable, unused: list[str], directed: bool | None
+) -> Parts:
     """Edges refer to the nodes' keys. The nodes are named by their attribute `id`, or else by those keys."""
     keys = _keys([key for key, _ in nodes])
     table = from_records(origin, [attributes for _, attributes in nodes], "node", keys.tolist())
-    table.form = "graph"
+    table.form, table.keys = "graph", keys
     if unused := [name for name in unused if name not in ("name", "mode", "node_default", "edge_default")]:
         table.notes.append(f"Attributes of the graph not used: {abridged(unused)}")
     if (declared := table.find("id")) and not _are_names(table.text(declared)):
@@ -102,7 +123,7 @@ def _parts(origin: str, nodes: list[tuple[Any, Fields]], edges: InputTable, unus
         table.notes.append(f"Left out, as it cannot name every node: {declared}")
     if not table.find("id"):
         table.columns["id"] = keys
-    return Parts(table, [edges], InputTable(origin, {"id": keys}, table.places, "node"))
+    return Parts([table], [edges], directed=directed)
 
 
 def _keys(keys: list[Any]) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Reading columns as numbers, however the user's spreadsheet spells them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 
 import numpy as np
@@ -16,8 +16,10 @@ from graphssl.errors import GraphSSLError
 TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 LARGEST = float(np.finfo(np.float32).max)
 CURRENCY = re.compile(r"\s*([$£¥\u20a0-\u20bf])\s*")
-# What surveys write for no answer. Each is a number like any other if a value below its limit stands near it.
-MARKER_LIMITS: dict[float, float] = {-1: 1, -9: 0, -99: -50, -999: -500, -9999: -5000}
+# What surveys and databases write for no answer. Each is a number like any other if a value below its limit is near.
+MARKER_LIMITS: dict[float, float] = {-1: 1, -9: 0} | {
+    -code: -(code + 1) / 2 for code in [*(10**digits - 1 for digits in range(2, 13)), 2**15, 2**31 - 1, 2**31, 2.0**63]
+}
 
 _NUMBER = r"[+-]?(?:(?:[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[+-]?\d+)?"
 _SPELLINGS = {
@@ -28,6 +30,9 @@ _TYPOGRAPHY = str.maketrans("\u2212\u00a0\u202f\u2019", "-  '")
 _HUNDREDS = re.compile(r"-?\d{3}")
 # Telephone numbers, an accountant's (100), and India's 1,23,456.
 _NO_VECTOR = re.compile(r"^\+|(^|\s)0\d|^\(\d+(,\d{3})*(\.\d+)?\)$|^\d\d?(,\d\d)+,\d{3}$")
+_BITS = re.compile(r"[01]{8,}")
+_CHOICES = re.compile(r"\[?\d+(?:[,;|] ?\d+)*\]?|\[\]")
+_ELIDED = re.compile(r"\[[-+\d.e\s,]+\s\.\.\.,?\s[-+\d.e\s,]+\]")
 _CONSTRUCTOR = re.compile(r"\b(c|array|tensor|np\.\w+)\(")
 
 
@@ -45,8 +50,8 @@ def number(cell: str, mark: str | None = None) -> float | None:
 
 def holds_numbers(cells: np.ndarray) -> bool:
     filled = cells[cells != ""]
-    if _plain(pd.unique(filled[:: len(filled) // CELLS_TO_SAMPLE + 1])) is not None:
-        return True
+    if _plain(some := pd.unique(filled[:: len(filled) // CELLS_TO_SAMPLE + 1])) is not None:
+        return not _are_bits(some)
     counts = sample(cells)
     numbers = {cell for cell in counts if number(cell) is not None}
     if all(cell.lower() in TRUTH for cell in numbers):  # Yes and no are categories beside maybe or unknown.
@@ -54,12 +59,36 @@ def holds_numbers(cells: np.ndarray) -> bool:
     return len(_currencies(numbers)) <= 1 and mostly(counts, lambda cell: cell in numbers)
 
 
+def _are_bits(cells: Collection[str]) -> bool:
+    return len(cells) > 2 and len(set(map(len, cells))) == 1 and all(map(_BITS.fullmatch, cells))
+
+
+def holds_codes(cells: np.ndarray) -> bool:
+    """Postcodes and the like have leading zeros, and letters or five digits, which the hour 0930 has not."""
+    values = sample(cells[:: len(cells) // CELLS_TO_SAMPLE + 1])
+    padded = [cell for cell in values if re.fullmatch(r"0\d\d+", cell)]
+    if not padded or _are_bits(values) or not all(re.fullmatch(r"[\w -]+", cell) for cell in values):
+        return False
+    return max(map(len, padded)) >= 5 or any(number(cell) is None and re.search(r"\d", cell) for cell in values)
+
+
+def holds_choices(cells: np.ndarray, mark: str | None) -> bool:
+    """Answers such as `2`, `1|3` and `1|2|4` are tags. Unlike vectors they differ in length, and are no numbers."""
+    values = sample(cells[:: len(cells) // CELLS_TO_SAMPLE + 1])
+    if not all(map(_CHOICES.fullmatch, values)) or 10 * sum(number(cell, mark) is None for cell in values) <= len(
+        values
+    ):
+        return False
+    lengths = {len(re.findall(r"\d+", cell)) for cell in values} - {0}
+    return len(lengths) > (1 if 1 in lengths else 2)
+
+
 def as_numbers(table: InputTable, names: list[str], reading: Reading, remedy: str = "") -> dict[str, np.ndarray]:
     """The columns as floats, with NaN where a value is missing. `remedy` is for text in what is no feature."""
     texts = {name: pd.factorize(table.text(name)) for name in names if table.columns[name].dtype.kind not in "biuf"}
     written = {name: cells for name, (_, cells) in texts.items() if name not in table.typed}
-    if reading.is_format_1:
-        marks = {name: _format_1_mark(table, name, reading.options.decimal) for name in written}
+    if reading.stored.get("decimal_marks") == "per_column":
+        marks = {name: _own_mark(table, name, reading.options.decimal) for name in written}
     else:
         marks = dict.fromkeys(written, _decimal_mark(table, written, reading))
     columns = {name: table.columns[name].astype(np.float64) for name in names if name not in texts}
@@ -96,7 +125,7 @@ def _parsed(table: InputTable, name: str, cells: np.ndarray, mark: str, reading:
         cell = InputCell(table, name, cells[values.index(None)])
         if number(cell.text) is not None:
             raise cell.error(f"does not fit the decimal {mark} of the others. Write them alike.")
-        raise cell.error(f"is not a number. {remedy}") if remedy else reading.misfit(cell, "a number")
+        raise reading.misfit(cell, "a number", remedy)
     return np.array(values, np.float64)
 
 
@@ -125,11 +154,31 @@ def _decimal_mark(table: InputTable, columns: dict[str, np.ndarray], reading: Re
     mark = reading.convention("decimal", proofs, bool(doubt), usual)
     if doubt and not mark:
         raise _which_mark(doubt)
+    is_known = reading.options.decimal or (not reading.training and usual == "comma")
+    if mark == "comma" and not is_known and reading.stored.get("decimal_marks") != "per_table":
+        _refuse_overruled_points(table, columns, proofs.get("comma"))
     if doubt and (mark, sign) != ("point", "."):
         reading.notes.append(f"Decimal mark: {mark}, so {doubt} is {number(doubt.text, mark):g}")
     if mark:
-        reading.settled = dict.fromkeys(sorted("".join(signs.values())), mark) | reading.settled
+        reading.settled.update(dict.fromkeys(sorted("".join(signs.values())), mark) | reading.settled)
     return mark or "point"
+
+
+def _refuse_overruled_points(table: InputTable, columns: dict[str, np.ndarray], proof: InputCell | None) -> None:
+    """Another column's 1,3 makes no thousand of 1.137, unless the column's own 626 says so too."""
+    may_be_choices = proof and all(re.fullmatch(r"(\d(,\d)*)?", cell) for cell in columns[proof.column])
+    is_trusted = not (may_be_choices and table.separator == ",")
+    for name, cells in columns.items():
+        proofs, doubts = _evidence(table, {name: cells})
+        if "." in doubts and not proofs and not (is_trusted and any(map(_HUNDREDS.fullmatch, cells))):
+            if proof is None:
+                raise _which_mark(doubts["."])
+            text = doubts["."].text
+            other = "--data.decimal point, or " if table.separator == "," else ""
+            raise doubts["."].error(
+                f"could be {number(text, 'point'):g} or, going by {proof}, {number(text, 'comma'):g}. If the comma is "
+                f"the decimal mark, use --data.decimal comma. If not, use {other}--data.categorical '{proof.column}'."
+            )
 
 
 def _signs(cells: np.ndarray) -> str:
@@ -150,8 +199,8 @@ def _which_mark(doubt: InputCell) -> GraphSSLError:
     )
 
 
-def _format_1_mark(table: InputTable, name: str, given: str | None) -> str:
-    """In format 1, each column had its own decimal mark, and the others were only a last resort."""
+def _own_mark(table: InputTable, name: str, given: str | None) -> str:
+    """A column's own decimal mark, for which the other columns are only a last resort."""
     trusts_points = given == "point" or (given is None and table.separator != ";")
     proofs, doubts = _evidence(table, {name: table.columns[name]})
     if proofs or not doubts or (trusts_points and _plain(table.columns[name]) is not None):
@@ -172,22 +221,25 @@ def without_markers(values: np.ndarray, reading: Reading) -> np.ndarray:
 
 def refuse_marker(table: InputTable, what: str, values: np.ndarray, reading: Reading, lowest: float) -> None:
     """Stop at a -1 or -999 that stands apart from the other values."""
-    if lowest not in MARKER_LIMITS or "none" in listed(reading.options.missing):
+    is_code = float(lowest) in MARKER_LIMITS and lowest >= reading.stored.get("lowest_code", -np.inf)
+    if not is_code or "none" in listed(reading.options.missing):
         return
     others = values[values > lowest]
     is_sign = reading.training and lowest == -1 and (others == others[:1]).all()
-    if (others >= MARKER_LIMITS[lowest]).all() and not is_sign:
+    if (others >= MARKER_LIMITS[float(lowest)]).all() and not is_sign:
         raise table.error(
             first(values == lowest),
-            f"{lowest:g} stands apart in {what}. Use {reading.missing_flag(f'{lowest:g}')} if it means that the "
+            f"{lowest:.0f} stands apart in {what}. Use {reading.missing_flag(f'{lowest:.0f}')} if it means that the "
             f"value is not known, or {reading.missing_flag('none')} if it is a number.",
         )
 
 
 def holds_vectors(cells: np.ndarray) -> bool:
-    return mostly(
-        sample(cells), lambda cell: number(cell) is None and not _NO_VECTOR.search(cell) and _vector(cell) is not None
-    )
+    def is_vector(cell: str) -> bool:
+        return number(cell) is None and not _NO_VECTOR.search(cell) and _vector(cell) is not None
+
+    counts = sample(cells)
+    return _are_bits(counts) or mostly(counts, lambda cell: is_vector(cell) or _ELIDED.search(cell))
 
 
 def as_vectors(table: InputTable, name: str, reading: Reading, width: int = 0) -> np.ndarray:
@@ -197,6 +249,11 @@ def as_vectors(table: InputTable, name: str, reading: Reading, width: int = 0) -
     width = width or next((len(row) for row in rows if row is not None and len(row)), 0)
     vectors = np.full((len(rows), width), np.nan)
     for position, row in enumerate(rows):
+        if row is None and _ELIDED.search(cells[position]):
+            raise InputCell(table, name, cells[position]).error(
+                "was saved with '...' in place of most of its numbers, so it is incomplete. Save the vectors as "
+                f"lists or in Parquet, or use --data.ignore '{name}'."
+            )
         if row is None or len(row) not in (0, width):
             raise reading.misfit(InputCell(table, name, cells[position]), f"a list of {width} numbers")
         vectors[position, : len(row)] = row
@@ -204,6 +261,8 @@ def as_vectors(table: InputTable, name: str, reading: Reading, width: int = 0) -
 
 
 def _vector(cell: str) -> np.ndarray | None:
+    if _BITS.fullmatch(cell):
+        return np.array(list(cell), np.float64)
     inner = _CONSTRUCTOR.sub("", cell).replace(")", "").strip("[]({} ").replace(", ", " ")
     # Where something else separates the elements, a comma is a decimal mark.
     elements = re.split(r"[\s;|]+", inner.replace(",", ".")) if re.search(r"[\s;|]", inner) else inner.split(",")

@@ -1,158 +1,204 @@
 """Assembling a `Source` from whichever form the user's graph has."""
 
-import os
+import re
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import reduce
-from pathlib import Path
 from typing import Any
 
-import networkx as nx
 import numpy as np
+import pandas as pd
 
+from graphssl.data.edges import Edges
 from graphssl.data.encoding import READING, Encoder, abridged, feature_columns
-from graphssl.data.graph import UNLABELLED, Source
+from graphssl.data.graph import UNLABELLED, Source, Split
 from graphssl.data.node_table import Attributes, NodeTable, take_rows
-from graphssl.data.options import COMPRESSED_SUFFIXES, FileOptions
-from graphssl.data.own.arrays import read_array_file, read_pyg
+from graphssl.data.options import FileOptions, listed
 from graphssl.data.own.attributes import new_attributes, training_attributes
-from graphssl.data.own.edges import merged, table_edges
+from graphssl.data.own.edges import read_edges
+from graphssl.data.own.forms import read_parts
 from graphssl.data.own.given_splits import given_splits, mask_columns
-from graphssl.data.own.inputs import existing_file
+from graphssl.data.own.ids import NodeRows, identified
+from graphssl.data.own.inputs import name_of
+from graphssl.data.own.joins import stacked
+from graphssl.data.own.kinds import by_kind
 from graphssl.data.own.labels import label_column, node_labels
-from graphssl.data.own.networks import from_networkx, read_network
-from graphssl.data.own.nodes import id_column, joined, node_names, refuse_totals_row
-from graphssl.data.own.numbers import number
-from graphssl.data.own.reading import Parts, Reading
+from graphssl.data.own.reading import COLUMN_LISTS, Parts, Reading
+from graphssl.data.own.roster import Roster
 from graphssl.data.own.table import InputTable, chained, name_key, quoted
-from graphssl.data.own.table_files import read_table
+from graphssl.data.own.times import TWO_NAMES, refuse_dated_edges
+from graphssl.data.timeline import unroll
 from graphssl.errors import GraphSSLError
 
-HEADER_WORDS = {"id", "node", "node id", "name", "label", "class", "source", "target", "from", "to", "weight"}
+TOTALS = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
+KIND = "kind"
 
 
 def read_own(options: FileOptions) -> Source:
     """Read a graph to train on."""
     reading = Reading(options)
-    parts = _read_parts([options.label or "label"], reading)
-    table = parts.nodes
-    ids, names = _identify(table, reading)
-    label = label_column(table, options.label or parts.label)
-    reading.notes[:0] = [f"Node ids: column '{ids}'", f"Labels: column '{label}'"]
-    labels, class_names = node_labels(table, label, reading)
-    splits, split_columns = given_splits(table, labels, reading)
-    attributes: Attributes = parts.matrix
-    if attributes is None:
-        attributes = training_attributes(table, {ids, label, *split_columns}, reading)
-    source = _source(parts, names, attributes, reading)
-    source.labels[: len(labels)], source.class_names, source.splits = labels, class_names, splits
-    refuse_totals_row(table, names[-1], labels[-1], source.edges)
+    parts = read_parts([options.label or "label"], reading)
+    for edge_table in parts.edges if options.time is None else ():
+        refuse_dated_edges(edge_table, reading)
+    roster = _roster(parts, reading)
+    labels, class_names, splits, keys = _labels(roster, options.label or parts.label, reading)
+    tables: list[Attributes] = [parts.matrix]
+    if parts.matrix is None:
+        tables = [
+            training_attributes(
+                part.table, {part.id, part.time, *keys[part.kind]}, reading.of_kind(part.kind, part.table)
+            )
+            for part in roster.parts
+        ]
+    edges, links = read_edges(parts, roster, reading)
+    _refuse_totals_rows(roster, labels, edges)
+    source = _source(parts, roster, edges, tables, reading)
+    labelled = np.flatnonzero(labels != UNLABELLED)
+    source.labels[labelled], source.class_names, source.splits = labels[labelled], class_names, splits
     if isinstance(source.attributes, NodeTable):
-        source.attributes.reading["settled"] = reading.settled
+        found: dict[str, Any] = {"id": roster.parts[0].id}
+        if roster.kinds:
+            found = {"kinds": {kind: {} for kind in roster.kinds}, "ends": links}
+            for part, table in zip(roster.parts, tables, strict=True):
+                found["kinds"][part.kind] = {"id": part.id, "columns": list(map(name_key, part.table.columns))}
+                found["kinds"][part.kind] |= table.reading if isinstance(table, NodeTable) else {}
+        source.attributes.reading.update(found, settled=reading.settled)
     return source
 
 
 def read_new(options: FileOptions, encoder: Encoder) -> Source:
     """Read nodes for a finished run to classify. They need no labels and no edges."""
-    reading = Reading(options, training=False, settled=dict(encoder.get(READING, {}).get("settled", {})))
-    if encoder["kind"] == "table" and READING not in encoder:
-        reading = replace(reading, options=replace(options, exact=True), is_format_1=True)
+    stored = encoder.get(READING, {})
+    reading = Reading(options, training=False, stored=stored, settled=dict(stored.get("settled", {})))
     numeric, strings = feature_columns(encoder)
-    parts = _read_parts(numeric + strings, reading)
-    table = parts.nodes
-    attributes: Attributes = parts.matrix
-    ids, names = _identify(table, reading)
-    if attributes is None:
-        keys = [ids, options.label or parts.label, options.split_column or "split", *mask_columns(table)]
-        found = {column for key in keys if key and (column := table.find(key))}
-        attributes = new_attributes(table, found, encoder, reading)
-    return _source(parts, names, attributes, reading)
+    parts = read_parts(numeric + strings, reading)
+    roster = _roster(parts, reading)
+    tables: list[Attributes] = [parts.matrix]
+    if parts.matrix is None:
+        tables = []
+        for part in roster.parts:
+            keys = [part.id, part.time, options.label or parts.label, options.split_column or "split"]
+            found = {column for key in keys + mask_columns(part.table) if key and (column := part.table.find(key))}
+            tables.append(new_attributes(part, found, encoder, reading))
+    source = _source(parts, roster, read_edges(parts, roster, reading)[0], tables, reading)
+    if roster.kinds and isinstance(table := source.attributes, NodeTable):  # A kind may have no new nodes.
+        source.attributes = replace(table, frame=table.frame.reindex(columns=numeric + strings))
+    return source
 
 
-def _identify(table: InputTable, reading: Reading) -> tuple[str, np.ndarray]:
-    """The column of ids, and the nodes' names. The columns that the user ignores are removed."""
-    column = id_column(table, reading)
-    names = node_names(table, column, reading.options.exact)
-    if table.form != "arrays" and (ignored := reading.columns(table, "ignore")):
-        reading.notes.append(f"Ignored: {abridged(ignored)}")
-        table.columns = {name: cells for name, cells in table.columns.items() if name not in ignored}
-    return column, names
+def _roster(parts: Parts, reading: Reading) -> Roster:
+    """A table for each kind of node, those with times first. The columns that the user ignores are removed."""
+    tables = [identified(table, parts, reading) for table in parts.nodes]
+    tables = by_kind(tables, parts.edges, reading)
+    kinds = list(dict.fromkeys([*reading.stored.get("kinds", {}), *(part.kind for part in tables if part.kind)]))
+    if reading.time_columns[0] and not any(part.time for part in tables):
+        raise _lacks_time(tables[0].table, reading)
+    for option in COLUMN_LISTS if kinds and parts.nodes[0].form != "arrays" else ():
+        for name in listed(getattr(reading.options, option)):
+            if not any(part.table.find(name.removeprefix(f"{part.kind}.")) for part in tables):
+                tables[0].table.require(name, f"--data.{option}")
+    for part in tables:
+        table = part.table
+        if table.form != "arrays" and (ignored := reading.of_kind(part.kind, table).columns(table, "ignore")):
+            reading.notes.append(f"Ignored: {abridged(ignored)}")
+            if part.time in ignored:
+                ignored.remove(part.time)
+            table.columns = {name: cells for name, cells in table.columns.items() if name not in ignored}
+    return Roster(sorted(tables, key=lambda part: not part.time), kinds, reading)
 
 
-def _source(parts: Parts, names: np.ndarray, attributes: Attributes, reading: Reading) -> Source:
-    """The graph with no labels yet. Nodes that only the edges name follow those of the table."""
-    keys = names if parts.keys is None else node_names(parts.keys, "id", reading.options.exact)
-    lists, added = [], names[:0]
-    for edges in parts.edges:
-        if isinstance(edges, InputTable):
-            edges, strangers = table_edges(edges, parts.nodes, chained([keys, added]), reading)
-            added = chained([added, strangers])
-        lists.append(edges)
-    names = chained([names, added])
-    if len(added):
-        attributes = take_rows(attributes, np.r_[: len(names) - len(added), np.full(len(added), -1)])
-    graph, labels = merged(lists, len(names), reading), np.full(len(names), UNLABELLED)
-    name, notes = _name(reading.options), list(dict.fromkeys(reading.notes + parts.nodes.notes))
-    return Source(name, names, graph, attributes, labels, [], notes=notes, has_edge_table=bool(lists))
+def _lacks_time(table: InputTable, reading: Reading) -> GraphSSLError:
+    return GraphSSLError(
+        f"{table.origin} has no column '{reading.time_columns[0]}' to say when each row's prediction is made. Its "
+        f"columns are: {abridged(table.columns)}. Add one, or name the right one with {TWO_NAMES}. If the labels do "
+        "not lie in the future, use --data.time none."
+    )
 
 
-def _read_parts(wanted: list[str], reading: Reading) -> Parts:
-    options, graph = reading.options, reading.options.graph
-    if graph is None:
-        return _read_tables(wanted, reading)
-    if options.nodes is not None or options.edges is not None:
-        raise GraphSSLError("Give either --data.graph, or --data.nodes with --data.edges, but not both.")
-    if isinstance(graph, nx.Graph):
-        return from_networkx("the networkx graph", graph)
-    if not isinstance(graph, str | os.PathLike):
-        return read_pyg(graph, reading)
-    path = existing_file(graph)
-    return read_array_file(path, reading) if path.suffix.lower() in (".npz", ".mat") else read_network(path, options)
+def _labels(
+    roster: Roster, name: str, reading: Reading
+) -> tuple[np.ndarray, list[Any], tuple[Split, ...], dict[str, list[str | None]]]:
+    """Each row's label, the classes, the splits, and by kind the columns that they came from."""
+    found = {part.kind: part.table.find(name.removeprefix(f"{part.kind}.")) for part in roster.parts}
+    column = next(filter(None, found.values()), None) or label_column(roster.parts[0].table, name)
+    labelled = [part for part in roster.parts if found[part.kind]]
+    if undated := [part for part in labelled if reading.time_columns[0] and not part.time]:
+        raise _lacks_time(undated[0].table, reading)
+    reading.notes[:0] = [
+        f"Node ids: {_listing(roster.parts, [part.id for part in roster.parts])}",
+        f"Labels: {_listing(labelled, [column] * len(labelled))}",
+        *(f"Node times: {_listing([part], [part.time])}" for part in roster.parts if part.time),
+    ]
+    usual = [[part.table.find(reading.options.split_column or "split"), *mask_columns(part.table)] for part in labelled]
+    table = stacked(labelled, list(dict.fromkeys([column, *(key for keys in usual for key in keys if key)])))
+    own, class_names = node_labels(table, column, reading)
+    splits, split_columns = given_splits(table, own, reading.of_kind(labelled[0].kind, table))
+    is_labelled = np.repeat(
+        [bool(found[part.kind]) for part in roster.parts], [len(part.table) for part in roster.parts]
+    )
+    rows, labels = np.flatnonzero(is_labelled), np.full(len(is_labelled), UNLABELLED)
+    labels[rows] = own
+    keys = {part.kind: [found[part.kind], *map(part.table.find, split_columns)] for part in roster.parts}
+    return labels, class_names, tuple(Split(*(rows[nodes] for nodes in split)) for split in splits), keys
 
 
-def _read_tables(wanted: list[str], reading: Reading) -> Parts:
-    options = reading.options
-    tables = [_table(source, [options.id or "id", *wanted], "node", reading) for source in _several(options.nodes)]
-    if not tables:
-        raise GraphSSLError("--data.nodes is missing. Give --data.nodes with --data.edges, or --data.graph.")
-    nodes = reduce(lambda left, right: joined(left, right, reading), tables)
-    ends = [options.source or "source", options.target or "target"]
-    label = "2" if not nodes.has_header and len(tables[0].columns) == 2 else "label"
-    return Parts(nodes, [_table(source, ends, "edge", reading) for source in _several(options.edges)], label=label)
+def _listing(parts: list[NodeRows], columns: Sequence[str]) -> str:
+    pairs = zip(parts, columns, strict=True)
+    return ", ".join(f"column '{column}'" + (f" ({part.kind})" if part.kind else "") for part, column in pairs)
 
 
-def _table(source: Any, wanted: list[str], kind: str, reading: Reading) -> InputTable:
-    options, option = reading.options, "edges_header" if kind == "edge" else "header"
-    header = options.header if getattr(options, option) is None else getattr(options, option)
-    table = read_table(source, wanted, header, options.encoding, f"the {kind} table")
-    reading.notes += table.notes
-    if not table.has_header and len(table) > 1 and (word := _header_word(table)):
-        raise table.error(0, f"{quoted(word)} looks like part of a header. Use --data.{option} true.")
-    return table
+def _refuse_totals_rows(roster: Roster, labels: np.ndarray, edges: Edges) -> None:
+    """A spreadsheet's closing row of sums would otherwise be one more node, and skew every column's scale."""
+    for part, row in zip(roster.parts, np.cumsum([len(part.table) for part in roster.parts]) - 1, strict=True):
+        node, name = roster.of_rows[row], str(part.names[-1])
+        if TOTALS.fullmatch(name) and labels[row] == UNLABELLED and node not in np.r_[edges.sources, edges.targets]:
+            raise part.table.error(-1, f"{quoted(name)} looks like a row of totals. Delete it, or rename it.")
 
 
-def _header_word(table: InputTable) -> str | None:
-    """A cell of the first row that stands out from its column as a column's name would."""
-    columns = [table.text(name)[:1000] for name in table.columns]
-    if any(cells[0] and number(cells[0]) is not None for cells in columns):
-        return None
-    for top, *rest in columns:
-        is_above_numbers = any(rest) and all(number(cell) is not None for cell in rest)
-        if top and top not in rest and (name_key(top) in HEADER_WORDS or is_above_numbers):
-            return top
-    return None
+def _source(parts: Parts, roster: Roster, edges: Edges, tables: list[Attributes], reading: Reading) -> Source:
+    """The graph with no labels yet. The rows that can have one are its first nodes."""
+    attributes = _side_by_side(roster, tables) if roster.kinds else tables[0]
+    timed = [part for part in roster.parts if part.time]
+    dated, count = sum(len(part.table) for part in timed), len(roster.of_rows)
+    nodes, rows, timeline = np.arange(len(roster)), np.full(len(roster), -1), None
+    rows[roster.of_rows[dated:]] = np.arange(dated, count)  # A row with no time holds at every date.
+    if timed:
+        written = chained([np.asarray(part.table.columns[str(part.time)]).ravel() for part in timed])
+        times = np.concatenate([np.asarray(part.times) for part in timed])
+        edges, timeline = unroll(edges, roster.of_rows[:dated], times, written)
+        nodes = timeline.entities
+        rows = np.where(timeline.rows >= 0, timeline.rows, rows[nodes])
+    if len(rows) != count or (rows != np.arange(count)).any():
+        attributes = take_rows(attributes, rows)
+    kinds = pd.Categorical.from_codes(roster.codes[nodes], pd.Index(roster.kinds)) if roster.kinds else None
+    if kinds is not None and isinstance(attributes, NodeTable):
+        attributes = replace(attributes, frame=attributes.frame.assign(**{KIND: kinds}))
+    return Source(
+        _name(reading.options, parts),
+        roster.names[nodes],
+        edges,
+        attributes,
+        np.full(len(nodes), UNLABELLED),
+        [],
+        notes=list(dict.fromkeys(reading.notes + [note for table in parts.nodes for note in table.notes])),
+        has_edge_table=bool(parts.edges),
+        kinds=kinds,
+        timeline=timeline,
+    )
 
 
-def _several(sources: Any) -> list[Any]:
-    return list(sources) if isinstance(sources, list | tuple) else [] if sources is None else [sources]
+def _side_by_side(roster: Roster, tables: list[Attributes]) -> NodeTable:
+    """Each kind's columns are its own, under names such as `user.age`, and are blank for the other kinds."""
+    frames, text, start = [pd.DataFrame(index=pd.RangeIndex(len(roster.of_rows)))], [], 0
+    for part, table in zip(roster.parts, tables, strict=True):
+        if isinstance(table, NodeTable):
+            frames.append(table.frame.add_prefix(f"{part.kind}.").set_axis(start + table.frame.index))
+            text += [f"{part.kind}.{name}" for name in table.text]
+        start += len(part.table)
+    return NodeTable(pd.concat(frames, axis=1), text)
 
 
-def _name(options: FileOptions) -> str:
-    location = _several(options.nodes)[0] if options.graph is None else options.graph
-    if hasattr(type(location), "processed_dir"):  # A PyG Dataset, told without importing PyG.
-        name = getattr(location, "name", None)
-        return name if isinstance(name, str) else type(location).__name__
-    if not isinstance(location, str | os.PathLike):
-        return "graph"
-    path = Path(location).expanduser().resolve()
-    stem = Path(path.stem).stem if path.suffix.lower() in COMPRESSED_SUFFIXES else path.stem
-    return (path.parent.name or "graph") if stem.lower() == "nodes" else stem
+def _name(options: FileOptions, parts: Parts) -> str:
+    if hasattr(type(options.graph), "processed_dir"):  # A PyG Dataset, told without importing PyG.
+        name = getattr(options.graph, "name", None)
+        return name if isinstance(name, str) else type(options.graph).__name__
+    return name_of(options.graph) or parts.nodes[0].name or "graph"

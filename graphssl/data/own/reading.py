@@ -1,29 +1,36 @@
 """The state of one reading of a user's data, and what every form of input comes down to."""
 
-from dataclasses import dataclass, field
-from typing import NamedTuple
+import re
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from typing import Any, NamedTuple
 
-from graphssl.data.edges import Edges
+import numpy as np
+
 from graphssl.data.graph import Matrix
 from graphssl.data.options import FileOptions, listed
-from graphssl.data.own.table import InputCell, InputTable
+from graphssl.data.own.table import InputCell, InputTable, each
 from graphssl.errors import GraphSSLError
+
+COLUMN_LISTS = ("text", "categorical", "ignore", "keep")
+_R_EXPONENT = re.compile(r"[1-9](\.\d+)?e\+\d\d")
 
 
 class Parts(NamedTuple):
     """A graph whose cells are not yet understood.
 
     Attributes:
-        keys: In the column `id`, what the edge tables call the nodes, if not by their names.
         label: What the column of classes is called, unless the user names another.
         matrix: The features, if they came as a matrix and not as columns.
+        directed: What a graph file declares.
     """
 
-    nodes: InputTable
-    edges: list[InputTable | Edges]
-    keys: InputTable | None = None
+    nodes: list[InputTable]
+    edges: list[InputTable]
     label: str = "label"
     matrix: Matrix | None = None
+    directed: bool | None = None
+    is_pyg: bool = False
 
 
 @dataclass
@@ -32,17 +39,47 @@ class Reading:
 
     Attributes:
         training: If not, the nodes are for a finished run to classify, and their labels and split are not read.
-        is_format_1: Whether that run is of format 1, and so reads cells as the first release did.
-        settled: The conventions of the tables read so far and of the run's own, by the sign that they explain:
-            ".", "," or "/".
+        stored: How that run read its own files. Beside what it found there, these settings may switch a rule off:
+            `decimal_marks`, `lowest_code`, `exponent_ids` and `unwraps_json`.
+        settled: The conventions of the tables read so far and of the run's own, by what they explain:
+            ".", ",", "/" or "time".
         notes: What was understood, merged or left out, as lines to show.
     """
 
     options: FileOptions
     training: bool = True
-    is_format_1: bool = False
+    stored: dict[str, Any] = field(default_factory=dict)
     settled: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def time_columns(self) -> tuple[str, str]:
+        """That of the node table and that of the edge table, or two blanks."""
+        names = [name for name in listed(self.options.time) if name != "none"] or [""]
+        return names[0], names[-1]
+
+    @property
+    def edge_features(self) -> list[str]:
+        return [name for name in listed(self.options.edge_features) if name != "none"]
+
+    def ids(self, table: InputTable, column: str) -> np.ndarray:
+        """The column as ids. R writes 100000 as 1e+05."""
+        ids = table.ids(column)
+        if ids.dtype != object or self.options.exact or not self.stored.get("exponent_ids", True):
+            return ids
+        if "e+" not in "".join(ids.tolist()):
+            return ids
+        return each(lambda cell: f"{Decimal(cell):f}" if _R_EXPONENT.fullmatch(cell) else cell, ids)
+
+    def of_kind(self, kind: str, table: InputTable) -> "Reading":
+        """With the lists of columns narrowed to this kind's. `age` is every kind's, and `user.age` only the users'."""
+        if not kind:
+            return self
+        lists: dict[str, Any] = {}
+        for option in COLUMN_LISTS:
+            names = [name.removeprefix(f"{kind}.") for name in listed(getattr(self.options, option))]
+            lists[option] = list(filter(table.find, names)) or None
+        return replace(self, options=replace(self.options, **lists))
 
     def columns(self, table: InputTable, *options: str) -> list[str]:
         """The columns that these options list."""
@@ -61,8 +98,10 @@ class Reading:
         """The flag that adds `marker` to the missing values."""
         return f"--data.missing {','.join([*listed(self.options.missing), marker])!r}"
 
-    def misfit(self, cell: InputCell, kind: str) -> GraphSSLError:
-        """The error for text in a feature of another kind."""
+    def misfit(self, cell: InputCell, kind: str, remedy: str = "") -> GraphSSLError:
+        """The error for text in a column of another kind. `remedy` is for a column that is no node feature."""
+        if remedy:
+            return cell.error(f"is not {kind}. {remedy}")
         other_ways = " Or list the column in --data.categorical, --data.text or --data.ignore." * self.training
         return cell.error(
             f"is not {kind} like the others. Correct it, or use {self.missing_flag(cell.text)} if it means that "

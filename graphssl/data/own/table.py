@@ -32,8 +32,12 @@ class InputTable:
         has_header: If not, the columns are named "1", "2" and so on.
         categorical: The columns that their source declares to be categories.
         typed: The columns that hold text beside true numbers, whose point is therefore no matter of spelling.
-        truths: The columns of Python's True and False, which blanks have turned into text.
+        truths: The columns of Python's True and False. Beside blanks, they are held as text.
         repeated: The names that several columns have. All but the first are renamed.
+        name: What its file is called, if it has one.
+        keys: What edges call its nodes, if not by their ids.
+        index: A DataFrame's own row numbers.
+        kinds: What a HeteroData calls its kind of node, or its edges' (source, relation, target).
         notes: What of the file is not in the table.
     """
 
@@ -48,6 +52,10 @@ class InputTable:
     typed: set[str] = field(default_factory=set)
     truths: set[str] = field(default_factory=set)
     repeated: set[str] = field(default_factory=set)
+    name: str = ""
+    keys: np.ndarray | None = None
+    index: np.ndarray | None = None
+    kinds: tuple[str, ...] = ()
     notes: list[str] = field(default_factory=list)
 
     def __len__(self) -> int:
@@ -84,7 +92,7 @@ class InputTable:
             self.columns[name] = column if isinstance(column, np.ndarray) else _typed_column(column)
             if isinstance(column.dtype, pd.CategoricalDtype):
                 self.categorical.add(name)
-            if isinstance(column, pd.Series) and self.columns[name].dtype == object:
+            if isinstance(column, pd.Series) and self.columns[name].dtype in (object, bool):
                 content = pd.api.types.infer_dtype(column)
                 if content == "boolean":
                     self.truths.add(name)
@@ -147,6 +155,16 @@ def each(function: Callable[[str], Any], cells: np.ndarray, dtype: type = object
     return np.array([function(cell) for cell in distinct], dtype)[codes]
 
 
+def one_per_element(table: InputTable, columns: dict[str, Any]) -> dict[str, Any]:
+    spread: dict[str, Any] = {}
+    for name, column in columns.items():
+        parts = {f"{name}_{place}": part for place, part in enumerate(column.T)} if column.ndim > 1 else {name: column}
+        if clashes := [part for part in parts if part in spread]:
+            raise GraphSSLError(f"{table.origin}: a column and a list's element are both '{clashes[0]}'. Rename one.")
+        spread |= parts
+    return spread
+
+
 def quoted(value: Any) -> str:
     cell = str(value)
     return repr(cell if len(cell) <= 40 else cell[:40] + "...")
@@ -166,6 +184,8 @@ def cell_text(value: Any) -> str:
         return ""
     if isinstance(value, float | np.floating) and value.is_integer():
         return str(int(value))
+    if isinstance(value, set | frozenset):
+        return str(sorted(value, key=str))
     return str(value.tolist() if isinstance(value, np.ndarray) else value)
 
 
@@ -177,6 +197,7 @@ def from_frame(origin: str, frame: pd.DataFrame, unit: str = "row", places: Sequ
     if levels := [name for name in frame.index.names if name is not None and name not in frame.columns]:
         frame = frame.reset_index(levels)
     table = InputTable(origin, {}, places or range(1, len(frame) + 1), unit)
+    table.index = frame.index.to_numpy(np.int64) if frame.index.inferred_type == "integer" else None
     return table.add([cell_text(name) for name in frame.columns], (column for _, column in frame.items()))
 
 

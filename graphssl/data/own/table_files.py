@@ -1,6 +1,7 @@
 """Reading a table from a file of any format, or from a DataFrame."""
 
 import json
+import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -25,16 +26,27 @@ NUMPY_SCALAR = re.compile(r"np\.\w+\((.*?)\)")  # networkx writes np.float64(2.0
 
 
 def read_table(
-    source: Any, wanted: Sequence[str], header: bool = True, encoding: str | None = None, called: str = "the table"
+    source: Any,
+    wanted: Sequence[str],
+    header: bool = True,
+    encoding: str | None = None,
+    called: str = "the table",
+    aliases: Sequence[str] = (),
 ) -> InputTable:
-    """`wanted` names the columns that the caller needs, by which the header and the sheet are found."""
+    """`wanted` names the columns that the caller needs, by which the header and the sheet are found.
+
+    Their `aliases` count only in a workbook, since in text a title may well say "from" and "to".
+    """
     if isinstance(source, pd.DataFrame):
         return from_frame(called, source)
+    if isinstance(source, str | os.PathLike) and any((folder := Path(source).expanduser()).glob("**/*.parquet")):
+        with parsing(folder, "a folder of Parquet files"):
+            return _read_parquet(folder)
     path = existing_file(source)
     suffix = format_suffix(path)
     if suffix in (".xlsx", ".xlsm"):
         with parsing(path, "an Excel workbook"):
-            return _read_workbook(path, wanted, header)
+            return _read_workbook(path, [*wanted, *aliases], header)
     if suffix in (".parquet", ".pq"):
         with parsing(path, "Parquet"):
             return _read_parquet(path)
@@ -110,8 +122,8 @@ def _shown_value(cell: Any) -> Any:
 
 
 def _read_parquet(path: Path) -> InputTable:
-    import pyarrow.parquet as pq
+    import pyarrow.dataset
 
-    with pq.ParquetFile(path) as file:
-        require_memory(path, MEMORY_PER_PARQUET_CELL * file.metadata.num_rows * file.metadata.num_columns)
-        return from_frame(str(path), file.read().flatten().to_pandas(integer_object_nulls=True))
+    parts = pyarrow.dataset.dataset(path, format="parquet", partitioning="hive" if path.is_dir() else None)
+    require_memory(path, MEMORY_PER_PARQUET_CELL * parts.count_rows() * len(parts.schema))
+    return from_frame(str(path), parts.to_table().flatten().to_pandas(integer_object_nulls=True))

@@ -1,0 +1,139 @@
+"""Which column of a node table holds the ids, and that they tell its rows apart."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from graphssl.data.options import listed
+from graphssl.data.own.ends import is_named_as_ids, named_ends, share_known
+from graphssl.data.own.reading import Parts, Reading
+from graphssl.data.own.spelling import id_keys
+from graphssl.data.own.table import InputTable, first, quoted
+from graphssl.data.own.times import times_of
+from graphssl.errors import GraphSSLError
+
+ROW_NUMBER = "row number"
+NEARLY_ALL = 0.9
+
+
+@dataclass
+class NodeRows:
+    """A node table, with the node and the time that each row is of.
+
+    Attributes:
+        id: The column of `names`.
+        time: The column of `times`, if the rows have any.
+        kind: What its nodes are called, if the graph has several kinds.
+    """
+
+    table: InputTable
+    id: str
+    names: np.ndarray
+    time: str | None = None
+    times: np.ndarray | None = None
+    kind: str = ""
+
+    @property
+    def ids(self) -> np.ndarray:
+        return self.names if self.times is None else pd.unique(self.names)
+
+
+def identified(table: InputTable, parts: Parts, reading: Reading) -> NodeRows:
+    time = table.find(reading.time_columns[0]) if reading.time_columns[0] else None
+    column = _named_id(table, parts.nodes, reading) or _evident_id(table, time, parts.edges, reading)
+    if column == ROW_NUMBER:
+        table.columns[column] = _row_numbers(table)
+    times = times_of(table, time, reading) if time else None
+    names = checked_ids(table, column, reading.ids(table, column), reading.options.exact, times)
+    return NodeRows(table, column, names, time, times, *table.kinds)
+
+
+def checked_ids(
+    table: InputTable, column: str, names: np.ndarray, exact: bool, times: np.ndarray | None = None
+) -> np.ndarray:
+    """`names`, which may recur only at different `times`."""
+    table.refuse_repeats(table.columns)
+    if len(table) == 0:
+        raise GraphSSLError(f"{table.origin} has no rows of data. Check that it is the right file.")
+    if names.dtype == object and (blank := names == "").any():
+        raise table.error(first(blank), f"'{column}' is blank. Fill it in, or delete the {table.unit}.")
+    keys = pd.Index(names if exact else id_keys(names), dtype=names.dtype)
+    keys = keys if times is None else pd.MultiIndex.from_arrays([keys, times])
+    if not keys.is_unique:
+        row = first(keys.duplicated())
+        earlier = first(keys.isin([keys[row]]))
+        where = f", first used at {table.place(earlier)}" * (table.place(earlier) != table.place(row))
+        remedy = (
+            "" if names[earlier] == names[row] else f", or tell it from {quoted(names[earlier])} with --data.exact true"
+        )
+        what = f"{quoted(names[row])} in column '{column}'" + (" at one time" if times is not None else "")
+        raise table.error(row, f"duplicate id {what}{where}. Rename or delete one{remedy}.")
+    return names
+
+
+def _named_id(table: InputTable, tables: list[InputTable], reading: Reading) -> str | None:
+    """Of several tables, only one need have a column that --data.id names."""
+    given = reading.options.id
+    stored = [kind.get("id") for kind in (reading.stored, *reading.stored.get("kinds", {}).values())]
+    for name in filter(None, [given, *listed(given)]):
+        if column := table.find(name):
+            return column
+    if given == "none":
+        return ROW_NUMBER
+    if given and len(stored) == 1 and not any(other.find(name) for other in tables for name in listed(given)):
+        return table.require(given, "--data.id")
+    if column := table.find("id" if table.has_header else "1"):
+        return column
+    found = [column for name in stored if name and (column := table.find(name))]
+    return found[0] if len(found) == 1 else ROW_NUMBER if stored == [ROW_NUMBER] else None
+
+
+def _evident_id(table: InputTable, time: str | None, edges: list[InputTable], reading: Reading) -> str:
+    """The only column that the edges' ends, or else the names, leave as a choice."""
+    if table.repeated:  # The header may be a row of data, which the message then says.
+        return table.require("id", "--data.id")
+    label = table.find(reading.options.label or "label")
+    columns = {
+        name: pd.unique(reading.ids(table, name))
+        for name, cells in table.columns.items()
+        if name not in (label, time) and cells.ndim == 1
+        if cells.dtype.kind in "iuO" or (cells.dtype.kind == "f" and not (cells % 1).any())
+    }
+    choices = {name: ids for name, ids in columns.items() if time or len(ids) >= NEARLY_ALL * len(table)}
+    named = [name for name in choices if is_named_as_ids(name)]
+    in_edges = [name for name in named if any(other.find(name) for other in edges)]
+    shares = {name: _share_of_ends(ids, edges, reading) for name, ids in choices.items()}
+    fitting = [name for name, share in shares.items() if share >= (0.5 if name in named else NEARLY_ALL)]
+    if len(fitting) > 1:
+        fitting = [name for name in fitting if name in named] or fitting
+        fitting = [name for name in fitting if shares[name] == 1] or fitting
+    rows = _row_numbers(table)
+    # Edges that never name the first row may count from 1.
+    rows_fit = (
+        not time and _share_of_ends(rows, edges, reading) == 1 and _names_node(rows.min(initial=0), edges, reading)
+    )
+    if rows_fit and not named and fitting != list(table.columns)[:1]:
+        fitting.append(ROW_NUMBER)
+    is_unnamed = reading.training and not (choices or edges or time)
+    for found in (in_edges, fitting or named, [ROW_NUMBER] if is_unnamed else []):
+        if len(found) == 1:
+            return found[0]
+    return table.require("id", "--data.id", " If nodes are numbered by their rows from 0, use --data.id none.")
+
+
+def _share_of_ends(ids: np.ndarray, edges: list[InputTable], reading: Reading) -> float:
+    """How much of its ends an edge table finds among `ids`. Ends that have no name are the two that fit best."""
+    shares = (
+        sorted(share_known(table, end, ids, reading) for end in named_ends(table, reading) or table.columns)
+        for table in edges
+    )
+    return max((sum(each[-2:]) / 2 for each in shares), default=0)
+
+
+def _names_node(number: int, edges: list[InputTable], reading: Reading) -> bool:
+    return any(str(number) in table.text(end) for table in edges for end in named_ends(table, reading) or ())
+
+
+def _row_numbers(table: InputTable) -> np.ndarray:
+    return np.arange(len(table)) if table.index is None else table.index

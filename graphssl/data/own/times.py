@@ -1,0 +1,62 @@
+"""The columns that say when a row's prediction is made, and when an edge arose."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from graphssl.data.own.dates import as_dates, holds_dates
+from graphssl.data.own.ends import named_ends
+from graphssl.data.own.numbers import as_numbers, holds_numbers, number
+from graphssl.data.own.reading import Reading
+from graphssl.data.own.table import InputTable, first, quoted
+from graphssl.errors import GraphSSLError
+
+TWO_NAMES = "--data.time, or both as --data.time NODE_COLUMN,EDGE_COLUMN"
+_CLOCK = re.compile(r"-?\d+(:|\s?[ap]m| days?)", re.IGNORECASE)
+_STAMP_NAME = re.compile("time|date|^ts$|_at$", re.IGNORECASE)
+_EARLIEST_STAMP = 10**8  # 1973, in seconds since 1970.
+
+
+def times_of(table: InputTable, column: str, reading: Reading) -> np.ndarray:
+    """Dates as seconds, or plain numbers as they are."""
+    cells, remedy = table.columns[column], "Correct it, or name another column with --data.time."
+    are_numbers = holds_numbers(cells) if cells.dtype == object else cells.dtype.kind not in "mM"
+    times = (as_numbers if are_numbers else as_dates)(table, [column], reading, remedy)[column].ravel()
+    if len(times) != len(table):
+        raise GraphSSLError(f"{table.origin}: column '{column}' holds lists. Give each {table.unit} one time.")
+    if (blank := np.isnan(times)).any():
+        raise table.error(
+            first(blank), f"the time in column '{column}' is missing. Fill it in, or delete the {table.unit}."
+        )
+    unit = "numbers" if are_numbers else "dates"
+    if len(times) and reading.settled.setdefault("time", unit) != unit:
+        raise GraphSSLError(
+            f"{table.origin}: column '{column}' holds {unit}, but the other times are {reading.settled['time']}. "
+            "Write them alike."
+        )
+    return times
+
+
+def refuse_dated_edges(table: InputTable, reading: Reading) -> None:
+    """Only the user knows whether the labels lie in the edges' future."""
+    dates = {column: date for column in table.columns if (date := _a_date(table, column))}
+    for column in dates:
+        if column not in (named_ends(table, reading) or ()):
+            raise GraphSSLError(
+                f"{table.origin}: column '{column}' holds dates, such as {quoted(dates[column])}, and later edges can "
+                f"give earlier labels away. To forecast, give each node row its date and use --data.time '{column}'. "
+                "If the labels do not lie in the future, use --data.time none."
+            )
+
+
+def _a_date(table: InputTable, column: str) -> str | None:
+    """One of the column's values, if they are dates or Unix times, and not mere times of day or durations."""
+    cells = table.columns[column][:: len(table) // 1000 + 1]
+    if cells.ndim > 1 or not len(cells := cells[pd.notna(cells) & (cells != "")]):
+        return None
+    example = str(cells[0])
+    if cells.dtype.kind == "M" or (cells.dtype == object and holds_dates(cells) and not _CLOCK.match(example)):
+        return example
+    is_stamp = _STAMP_NAME.search(column) and all((number(str(cell)) or 0) > _EARLIEST_STAMP for cell in cells)
+    return example if is_stamp else None
