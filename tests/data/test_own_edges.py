@@ -187,6 +187,13 @@ def test_pandas_dates_on_edges_are_asked_about_before_ids_that_recur():
         read_own(FileOptions(nodes, log))
 
 
+def test_a_slip_in_an_id_adds_no_node_unasked(read_tables):
+    log = LOG + "A,b,2020-01-06\n"
+    with pytest.raises(GraphSSLError, match="line 5: 'A' has no row, but 'a' has"):
+        read_tables(ROWS, log, time="when")
+    assert "A" in read_tables(ROWS, log, time="when", unknown_nodes="add").node_names
+
+
 def test_a_time_of_day_or_a_duration_is_no_date(read_tables):
     assert read_tables(NODES, "source,target,at,time\na,b,10:30,25\n").timeline is None
 
@@ -200,7 +207,7 @@ def test_a_time_of_day_or_a_duration_is_no_date(read_tables):
         (ROWS, LOG + "a,b,soon\n", "line 5: 'soon' in column 'when' is not a date"),
         (ROWS + "a,1 Mar 2020,cat,1,test\n", LOG, "line 5: duplicate id 'a' in column 'id' at one time"),
         (ROWS, "source,target,when\na,b,2019\n", "holds numbers, but the other times are dates"),
-        (ROWS, "source,target,when\nA,B,2019-01-01\n", "There is a node 'a', but ids are exact"),
+        (ROWS, "source,target,when\np,q,2019-01-01\n", "unknown node 'p'.* too many to add"),
     ],
 )
 def test_bad_times_get_a_message(read_tables, nodes, edges, message):

@@ -110,6 +110,12 @@ def _adds_unknown(
         return True
     if (is_timed := bool(nodes and nodes.time)) and way == "error":
         way = "add"
+        if strangers.dtype == object and reading.training and (twins := _twins(as_text(roster.ids(kind)), strangers)):
+            raise table.error(
+                first(ends == twins[0]) // 2,
+                f"{quoted(twins[0])} has no row, but {quoted(twins[1])} has, and ids are exact. Write them alike, or "
+                "use --data.unknown_nodes add if they are two nodes.",
+            )
     ids, unknown = roster.ids(kind), indices == -1
     keep, reached = ~(unknown[::2] | unknown[1::2]), np.count_nonzero(np.bincount(indices[indices >= 0]))
     # Neither remedy may part the table's nodes from the graph.
@@ -139,12 +145,17 @@ def _other_spelling(nodes: InputTable, ids: np.ndarray, ends: np.ndarray, strang
     for column in nodes.columns:
         if len(named - set(map(id_key, nodes.text(column)))) < len(strangers) / 2:
             return f"The edges use the values of column '{column}': give --data.id '{column}'."
-    by_gist = {gist(name): name for name in ids}
-    if twin := by_gist.get(gist(strangers[0])):
-        return f"There is a node {quoted(twin)}, but ids are exact. Write them alike."
+    if twins := _twins(ids, strangers[:1]):
+        return f"There is a node {quoted(twins[1])}, but ids are exact. Write them alike."
     if len(items := re.findall(r"[^\s,;|\[\]']+", strangers[0])) > 1 and set(items) <= set(ids):
         return "It is a list of nodes. Write one pair per row."
     return None
+
+
+def _twins(ids: np.ndarray, strangers: np.ndarray) -> tuple[str, str] | None:
+    """A stranger and the id that it probably stands for."""
+    by_gist = {gist(name): name for name in ids}
+    return next(((stranger, by_gist[key]) for stranger in strangers if (key := gist(stranger)) in by_gist), None)
 
 
 def _relations_of_kinds(edges: Edges, table: InputTable, roster: Roster) -> pd.Categorical:
