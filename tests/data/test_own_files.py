@@ -168,6 +168,7 @@ def test_nodes_need_no_edge_table(read_tables):
         (NODES, "a,b\n0,1\n1,2\n2,3\n", {"unknown_nodes": "add"}, "count from 0"),
         ("label,age\na,7\nb,7\na,7\n", "a,b\n1,2\n", {}, "use --data.id none"),
         ("label,rank\na,2\nb,0\na,1\n", "a,b\n0,1\n1,2\n", {}, "use --data.id none"),
+        ("who,label\n1,a\n0,b\n1,a\n0,b\n", "a,b\n0,1\n", {}, "Name the right one with --data.id"),
         ("p,q,label\n1,2,a\n2,1,b\n", "a,b\n1,2\n", {}, "Name the right one with --data.id"),
         ("who,label\n" + "".join(f"{n % 19},{n % 2}\n" for n in range(20)), "a,b\n0,1\n", {}, "duplicate id '0'"),
         (NODES, "who,what,stars\n1,x,1\n2,y,1\n3,z,1\n", {}, "Name the right one with --data.source"),

@@ -52,6 +52,13 @@ def test_the_files_names_can_tell_the_kinds(read):
     assert pairs(read({"user": plain(USERS), "film": plain(FILMS)}, SEEN)) == PAIRS
 
 
+def test_frames_with_other_names_for_their_ends():
+    users, films = pd.DataFrame({"user_id": [1, 2], "label": [*"ab"]}), pd.DataFrame({"film_id": [1, 2, 3]})
+    seen = pd.DataFrame({"who": [1, 2], "stars": [4.5, 3.5], "what": [3, 1]})
+    source = read_own(FileOptions([users, films], seen, kinds=True))
+    assert pairs(source) == [("user 1", "film 3"), ("user 2", "film 1")]
+
+
 def test_ids_that_never_meet_tell_the_kinds(read):
     source = read(
         {"user": "id,label\nAl,a\nBo,b\n", "film": "id,year\nUp,2009\n"},

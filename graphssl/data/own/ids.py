@@ -41,7 +41,7 @@ class NodeRows:
 
 def identified(table: InputTable, parts: Parts, reading: Reading) -> NodeRows:
     time = table.find(reading.time_columns[0]) if reading.time_columns[0] else None
-    column = _named_id(table, parts.nodes, reading) or _evident_id(table, time, parts.edges, reading)
+    column = _named_id(table, parts.nodes, reading) or _evident_id(table, time, parts, reading)
     if column == ROW_NUMBER:
         table.columns[column] = _row_numbers(table)
     times = times_of(table, time, reading) if time else None
@@ -89,11 +89,11 @@ def _named_id(table: InputTable, tables: list[InputTable], reading: Reading) -> 
     return found[0] if len(found) == 1 else ROW_NUMBER if stored == [ROW_NUMBER] else None
 
 
-def _evident_id(table: InputTable, time: str | None, edges: list[InputTable], reading: Reading) -> str:
+def _evident_id(table: InputTable, time: str | None, parts: Parts, reading: Reading) -> str:
     """The only column that the edges' ends, or else the names, leave as a choice."""
     if table.repeated:  # The header may be a row of data, which the message then says.
         return table.require("id", "--data.id")
-    label = table.find(reading.options.label or "label")
+    label, edges = table.find(reading.options.label or "label"), parts.edges
     columns = {
         name: pd.unique(reading.ids(table, name))
         for name, cells in table.columns.items()
@@ -108,14 +108,16 @@ def _evident_id(table: InputTable, time: str | None, edges: list[InputTable], re
     if len(fitting) > 1:
         fitting = [name for name in fitting if name in named] or fitting
         fitting = [name for name in fitting if shares[name] == 1] or fitting
-    rows = _row_numbers(table)
-    # Edges that never name the first row may count from 1.
-    rows_fit = (
-        not time and _share_of_ends(rows, edges, reading) == 1 and _names_node(rows.min(initial=0), edges, reading)
+    # A column whose values recur may be the ids all the same, of a table that needs mending or --data.time.
+    recurring = [name for name in columns if name not in choices]
+    if _rows_fit(table, edges, reading) and not (time or named) and fitting != list(table.columns)[:1]:
+        fitting += [
+            ROW_NUMBER,
+            *(name for name in recurring if _share_of_ends(columns[name], edges, reading) >= NEARLY_ALL),
+        ]
+    is_unnamed = reading.training and not (
+        choices or edges or time or parts.nodes[1:] or any(map(is_named_as_ids, recurring))
     )
-    if rows_fit and not named and fitting != list(table.columns)[:1]:
-        fitting.append(ROW_NUMBER)
-    is_unnamed = reading.training and not (choices or edges or time)
     for found in (in_edges, fitting or named, [ROW_NUMBER] if is_unnamed else []):
         if len(found) == 1:
             return found[0]
@@ -131,8 +133,11 @@ def _share_of_ends(ids: np.ndarray, edges: list[InputTable], reading: Reading) -
     return max((sum(each[-2:]) / 2 for each in shares), default=0)
 
 
-def _names_node(number: int, edges: list[InputTable], reading: Reading) -> bool:
-    return any(str(number) in table.text(end) for table in edges for end in named_ends(table, reading) or ())
+def _rows_fit(table: InputTable, edges: list[InputTable], reading: Reading) -> bool:
+    """Edges that never name the first row may count from 1."""
+    rows = _row_numbers(table)
+    ends = (other.text(end) for other in edges for end in named_ends(other, reading) or ())
+    return _share_of_ends(rows, edges, reading) == 1 and any(str(rows.min()) in cells for cells in ends)
 
 
 def _row_numbers(table: InputTable) -> np.ndarray:

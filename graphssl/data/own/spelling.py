@@ -68,12 +68,12 @@ def mostly(counts: dict[str, int], fits: Callable[[str], object]) -> bool:
 
 
 def positions(ids: Sequence[Any] | np.ndarray, wanted: Sequence[Any] | np.ndarray, exact: bool = False) -> np.ndarray:
-    """Where each of `wanted` is among the distinct `ids`, or -1. 7 is "7". The result may be `wanted` itself."""
+    """Where each of `wanted` first is among `ids`, or -1. 7 is "7". The result may be `wanted` itself."""
     ids, wanted = _as_ids(ids), _as_ids(wanted)
     if ids.dtype != object and wanted.dtype != object:
         # Read as unsigned, a negative number is too large, so one pass checks both bounds.
         is_within = wanted.view(np.uint64).max(initial=0) < len(ids)
-        return wanted if is_within and (ids == np.arange(len(ids))).all() else pd.Index(ids).get_indexer(wanted)
+        return wanted if is_within and (ids == np.arange(len(ids))).all() else _index_in(ids, wanted)
     ids, wanted = as_text(ids), as_text(wanted)
     found = _index_in(ids, wanted)
     if not exact and (unknown := found < 0).any():
@@ -82,7 +82,8 @@ def positions(ids: Sequence[Any] | np.ndarray, wanted: Sequence[Any] | np.ndarra
 
 
 def _index_in(ids: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    found = pc.index_in(pa.array(wanted, pa.large_string()), pa.array(ids, pa.large_string()))
+    kind = pa.large_string() if ids.dtype == object else pa.int64()
+    found = pc.index_in(pa.array(wanted, kind), pa.array(ids, kind))
     return found.fill_null(-1).to_numpy().astype(np.int64)
 
 
