@@ -42,9 +42,10 @@ def end_kinds(table: InputTable, ends: tuple[str, str], roster: Roster, is_alone
         return list(*trained)
     named = [kind_named(end, roster.kinds) for end in ends]
     if len(roster.parts) == 1 and reading.training:
-        if not any(named):
-            shares = [share_known(table, end, roster.parts[0].ids, reading) for end in ends]
-            named[shares.index(max(shares))] = roster.kinds[0]
+        unnamed = [side for side in (0, 1) if not named[side]]
+        if unnamed and roster.kinds[0] not in named:
+            best = max(unnamed, key=lambda side: share_known(table, ends[side], roster.parts[0].ids, reading))
+            named[best] = roster.kinds[0]
         kinds = [kind or stem(end) or end for kind, end in zip(named, ends, strict=True)]
         roster.kinds += [kind for kind in kinds if kind not in roster.kinds]
         return kinds
