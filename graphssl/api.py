@@ -64,7 +64,7 @@ def fit(model: Any = None, data: Any = None, *, callbacks: Any = (), logger: Any
     callbacks = _instances(Callback, given.pop("trainer.callbacks", callbacks))
     loggers = _instances(Logger, given.pop("trainer.logger", logger))
     plan = replace(Plan.of(resolve(given)), callbacks=_describe(callbacks))
-    return Result(**vars(train(plan, callbacks, loggers)), folder=plan.folder.path)
+    return Result(**vars(train(plan, callbacks, loggers, keeps_graph=True)), folder=plan.folder.path)
 
 
 def predict(

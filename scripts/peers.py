@@ -154,6 +154,7 @@ def sparse_products(data: GraphDataModule) -> dict[str, list[float]]:
     """The seconds of our product with 64 columns, and of PyTorch's CSR product. A GPU is used if there is one."""
     graph = data.on_device(torch.device("cuda" if torch.cuda.is_available() else "cpu"))
     features, measured = graph.features("sum"), {}
+    assert isinstance(features, SparseMatrix)
     for name, ours in {
         "edges": graph.normalised_adjacency,
         "features": features,

@@ -62,7 +62,11 @@ def _each_way(name: str, data: str, device: torch.device, tiny: bool) -> dict[st
         return min(fastest(lambda train=train: train()["seconds"]) for train in layouts.values())
 
     # PyG runs its whole schedule, so ours does too.
-    model = {"name": name, **({"patience": None} if name in peers.NETWORKS else {}), **({"epochs": 6} if tiny else {})}
+    model = {
+        "name": name,
+        **({"patience": None, "weight_decay": 5e-4} if name in peers.NETWORKS else {}),
+        **({"epochs": 6} if tiny else {}),
+    }
     seconds = {
         "One CPU thread": fastest(lambda: ours(threads=1, trainer={"accelerator": "cpu"})),
         "Eager": fastest(lambda: ours(replay=False)),

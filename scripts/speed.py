@@ -35,7 +35,7 @@ from graphssl.data.datasets.planetoid import CITATION_GRAPHS
 from graphssl.experiments.settings import resolve
 
 RESGNN = {"epochs": 100, "patience": None, "input_dropout": 0.0, "weight_decay": 1e-4}
-PYG_METHODS, WHOLE_SCHEDULE = ("gat", "appnp", "graphsage"), {"epochs": 100, "patience": None}
+PYG_METHODS, WHOLE_SCHEDULE = ("gat", "appnp", "graphsage"), {"epochs": 100, "patience": None, "weight_decay": 5e-4}
 SCALE_RUNS = {
     200_000: ["features", "gcn", "gcn, sampled", "resgnn", "grand_plus", "planetoid_t", "joint_trees", "auto"],
     2_400_000: ["gcn, sampled", "auto"],
@@ -89,7 +89,7 @@ def beside_peers(tiny: bool, own_graphs: list[Path]) -> dict[str, Any]:
 
 def on_hard_graph(name: str, nodes: int, threads: int, tiny: bool) -> dict[str, Any]:
     model, _, is_sampled = name.partition(", ")
-    data = {"graph": hard_graph.generate(nodes), "batch_size": 1024 if is_sampled else None}
+    data = {"graph": hard_graph.generate(nodes), "directed": False, "batch_size": 1024 if is_sampled else None}
     result = graphssl.fit(model, data, threads=threads, trainer={"max_epochs": 2 if tiny else None})
     scores = {key: getattr(result, key) for key in ("val_accuracy", "test_accuracy", "train_seconds", "hardware")}
     return {"model": name, "nodes": nodes, **scores}

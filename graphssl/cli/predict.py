@@ -10,7 +10,7 @@ from graphssl.errors import GraphSSLError
 from graphssl.runs.folder import TABLES
 from graphssl.wording import say
 
-TRAINING_ONLY = ("label", "split_column", "text", "categorical", "ignore", "keep", "unlabelled", "labels_are_classes")
+TRAINING_ONLY = ("split_column", "text", "categorical", "ignore", "keep", "unlabelled", "labels_are_classes", "kinds")
 
 
 def main(argv: list[str]) -> int:

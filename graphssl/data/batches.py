@@ -1,157 +1,17 @@
 """A batch is a set of target nodes on a graph that already lives on the training device."""
 
 import math
-from collections.abc import Callable, Hashable, Iterator
-from copy import copy
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, TypeVar
 
 import numpy as np
-import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from graphssl.data.encoding import encode, without_scaling
-from graphssl.data.graph import Graph, Matrix
-from graphssl.data.sparse import SparseMatrix
-
-T = TypeVar("T")
-Features = SparseMatrix | Tensor
-RowNorm = Literal["length", "sum", "none", "raw"]
-
-
-class Cache(dict[Hashable, Any]):
-    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
-        if key not in self:
-            # A tensor made in validation's inference mode could not join a later backward pass.
-            with torch.inference_mode(False), torch.no_grad():
-                self[key] = compute()
-        return self[key]
-
-
-class DeviceGraph:
-    """What a model may read: the edges, the features and the training labels, and no other label.
-
-    Args:
-        hide_held_out: Remove the validation and test nodes and their edges, and renumber the rest.
-    """
-
-    def __init__(self, graph: Graph, device: torch.device, hide_held_out: bool = False) -> None:
-        self.device = device
-        self.cache = Cache()
-        self._graph, self.num_continuous = graph, graph.num_continuous
-        nodes = len(graph.source.labels)
-        self._kept = graph.split.not_held_out(nodes) if hide_held_out else np.arange(nodes)
-        self.num_nodes = len(self._kept)
-        self.train_nodes = self.renumber(graph.split.train)
-        self.train_labels = torch.tensor(graph.source.labels[graph.split.train], device=device)
-        self.class_sizes = torch.bincount(self.train_labels, minlength=len(graph.source.class_names))
-
-    @cached_property
-    def scipy_adjacency(self) -> sp.csr_array:
-        matrix = self._graph.source.adjacency
-        if self.num_nodes < matrix.shape[0]:
-            matrix = matrix[self._kept][:, self._kept]
-        # A self-loop weighs 1, so the weights' unit must not matter: a typical edge weighs 1 too.
-        if (matrix.data != 1).any() and (typical := np.median(matrix.data.astype(float))) != 1:
-            return (matrix / typical).astype(np.float32)
-        return matrix
-
-    def without_weights(self) -> "DeviceGraph":
-        if self.edge_weight is None:
-            return self
-        plain = copy(self)
-        plain.cache, plain.scipy_adjacency = Cache(), self.scipy_adjacency.sign()
-        return plain
-
-    def renumber(self, nodes: np.ndarray) -> Tensor:
-        return torch.tensor(np.searchsorted(self._kept, nodes), device=self.device)
-
-    @property
-    def x(self) -> Tensor:
-        """The features as PyG's layers take them: dense [nodes, features], with counts left unscaled."""
-        features = self.features("none")
-        return features if isinstance(features, Tensor) else self.cache.once("x", features.to_dense)
-
-    @property
-    def edge_index(self) -> Tensor:
-        """Every edge in both directions, as [2, edges], sorted by its second node."""
-        pattern = self.adjacency.pattern
-        return self.cache.once("edge_index", lambda: torch.stack([pattern.columns, pattern.rows()]))
-
-    @property
-    def edge_weight(self) -> Tensor | None:
-        """The weights of `edge_index`, or None if they are all alike."""
-        is_weighted = self.cache.once("is_weighted", lambda: (self.scipy_adjacency.data != 1).any())
-        return self.adjacency.values if is_weighted else None
-
-    @property
-    def adjacency(self) -> SparseMatrix:
-        return self.cache.once("adjacency", lambda: SparseMatrix.from_symmetric(self.scipy_adjacency, self.device))
-
-    @property
-    def normalised_adjacency(self) -> SparseMatrix:
-        """D^-1/2 (A + I) D^-1/2, where D holds the row sums of A + I."""
-
-        def normalise() -> SparseMatrix:
-            looped = self.scipy_adjacency + sp.eye_array(self.num_nodes, dtype=np.float32, format="csr")
-            scale = looped.sum(axis=1) ** -0.5
-            looped.data *= np.repeat(scale, np.diff(looped.indptr)) * scale[looped.indices]
-            return SparseMatrix.from_symmetric(looped, self.device)
-
-        return self.cache.once("normalised_adjacency", normalise)
-
-    @property
-    def mean_adjacency(self) -> SparseMatrix:
-        """D^-1 A, which averages over a node's neighbours. An isolated node's row is empty."""
-
-        def normalise() -> SparseMatrix:
-            pattern, weights, sums = self.adjacency.pattern, self.adjacency.values, self.adjacency.row_sums()
-            return SparseMatrix(pattern, weights / sums[pattern.rows()], mirrored=weights / sums[pattern.columns])
-
-        return self.cache.once("mean_adjacency", normalise)
-
-    def features(self, row_norm: RowNorm, one_hot_for_featureless: bool = False) -> Features:
-        """The features, with each row's counts scaled to unit length or sum. Continuous columns are standardised.
-
-        Args:
-            row_norm: With "none", counts stay as they are. With "raw", continuous columns keep their units too.
-            one_hot_for_featureless: Append a column per node, set for the nodes that have no features.
-        """
-
-        def build() -> Features:
-            matrix = self.scipy_features(row_norm)
-            if isinstance(matrix, np.ndarray):
-                return torch.as_tensor(matrix, device=self.device)
-            if one_hot_for_featureless:
-                featureless = sp.diags_array((np.diff(matrix.indptr) == 0).astype(np.float32))
-                matrix = sp.hstack([matrix, featureless.tocsr()], format="csr")
-            return SparseMatrix.from_scipy(matrix, self.device)
-
-        return self.cache.once(("features", row_norm, one_hot_for_featureless), build)
-
-    def scipy_features(self, row_norm: RowNorm) -> Matrix:
-        graph = self._graph
-        matrix = graph.features
-        if row_norm == "raw":
-            matrix, _ = encode(graph.source.attributes, without_scaling(graph.encoder))
-        if matrix is None:
-            return sp.csr_array((self.num_nodes, 0), dtype=np.float32)
-        matrix = matrix if self.num_nodes == matrix.shape[0] else matrix[self._kept]
-        return matrix if isinstance(matrix, np.ndarray) else _scale_rows(matrix, self.num_continuous, row_norm)
-
-
-def _scale_rows(matrix: sp.csr_array, first_column: int, row_norm: RowNorm) -> sp.csr_array:
-    if row_norm in ("none", "raw"):
-        return matrix
-    power = 2 if row_norm == "length" else 1
-    rows = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
-    is_count = (matrix.indices >= first_column) & (matrix.data != 0)
-    norms = np.bincount(rows, is_count * np.abs(matrix.data) ** power) ** (1 / power)
-    scaled = matrix.copy()
-    scaled.data[is_count] /= norms[rows[is_count]]
-    return scaled
+from graphssl.data.columns import RowNorm
+from graphssl.data.device_graph import Cache, DeviceGraph
+from graphssl.data.features import Features
 
 
 @dataclass

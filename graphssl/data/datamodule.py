@@ -1,15 +1,17 @@
 """The one DataModule that serves every model."""
 
 from dataclasses import fields, replace
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 import torch
 from lightning import LightningDataModule, Trainer
 
-from graphssl.data.batches import Batch, DeviceGraph, TrainingBatches, every_node, steps_per_epoch
+from graphssl.data.batches import Batch, TrainingBatches, every_node, steps_per_epoch
+from graphssl.data.device_graph import DeviceGraph
 from graphssl.data.graph import Graph
 from graphssl.data.loading import DataOptions, as_options, prepare, read_source
+from graphssl.data.views import count_views
 from graphssl.errors import unknown
 from graphssl.metrics import Metric
 
@@ -27,6 +29,8 @@ class Shape(TypedDict):
     steps_per_epoch: int
     edges: int
     metric: Metric
+    views: NotRequired[int]  # Both are left out where the symmetric graph says everything.
+    edge_columns: NotRequired[int]
 
 
 class GraphDataModule(LightningDataModule):
@@ -55,16 +59,20 @@ class GraphDataModule(LightningDataModule):
     @property
     def shape(self) -> Shape:
         graph = self.graph
-        return Shape(
+        views, edge_columns = count_views(graph.encoder["edges"])
+        shape = Shape(
             nodes=len(graph.source.labels),
             train_nodes=len(graph.split.train),
-            features=0 if graph.features is None else int(graph.features.shape[1]),
-            sparse_features=not isinstance(graph.features, np.ndarray),
+            features=graph.columns.width,
+            sparse_features=graph.columns.is_mostly_sparse,
             classes=len(graph.source.class_names),
             steps_per_epoch=steps_per_epoch(len(graph.split.train), self.options.batch_size),
             edges=graph.source.adjacency.nnz // 2,
             metric=graph.metric,
         )
+        if views:
+            shape["views"], shape["edge_columns"] = views, edge_columns
+        return shape
 
     def on_device(self, device: torch.device, hide_held_out: bool = False) -> DeviceGraph:
         if (device, hide_held_out) not in self._on_device:

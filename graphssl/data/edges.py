@@ -127,10 +127,16 @@ class Edges:
         return sparse_digest(self.symmetric)
 
     @cached_property
+    def listing_digest(self) -> str:
+        """A hash of the rows in their order, self-loops included."""
+        return digest(self.sources, self.targets, self.weights, *self.columns.values())
+
+    @cached_property
     def details_digest(self) -> str:
         """A hash of all that `symmetric` leaves out, whatever the order of the rows. Empty if there is nothing."""
+        has_relations = self.relations is not None and len(self.relations.categories) > 1
         details = {
-            "relation": self.relations,
+            "relation": self.relations if has_relations else None,
             "time": self.times,
             **{f"column {k}": v for k, v in self.columns.items()},
         }

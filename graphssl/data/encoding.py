@@ -1,32 +1,34 @@
 """Fitted preprocessing: from a source's attributes to a feature matrix.
 
-An encoder's `kind` is "none", "counts" or "continuous" (a matrix of either), or "table".
+An encoder's `kind` is "none", "counts" or "continuous" (a matrix of counts, or one with numbers), or "table".
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from graphssl.data.graph import Matrix
+from graphssl.data.columns import MOST_JOINED, Block, Columns, Matrix
 from graphssl.data.node_table import Attributes, NodeTable
+from graphssl.data.scaling import ROWS_TO_SAMPLE, chunks, fit_scaling
+from graphssl.data.strings import encode_tags, encode_text, fit_tags, fit_text, holds_phrases
 from graphssl.errors import GraphSSLError
 
 Encoder = dict[str, Any]
 
 READING = "reading"
-MAX_TERMS = 20_000
 MAX_CATEGORIES = 10_000
 NEARLY_UNIQUE = 0.8
 # Fewer mostly-zero columns than this are separate measurements, which rescaling by row would destroy.
 MIN_COUNT_BLOCK = 10
 MAX_COUNT_RATIO = 10
+DENSEST_COUNTS = 0.25
 MIN_ROWS_TO_SPOT_NUMBERING = 10
 ID_NAME = re.compile(r"(?i:(^|[\W_])(id|index)$|^unnamed)|[a-z]I[dD]$")
-CELLS_PER_CHUNK = 2**17
 
 
 def fit_encoder(attributes: Attributes, rows: np.ndarray) -> Encoder:
@@ -39,33 +41,30 @@ def fit_encoder(attributes: Attributes, rows: np.ndarray) -> Encoder:
     if _holds_counts(attributes, rows):
         return {"kind": "counts", "width": width}
     dense = attributes if isinstance(attributes, np.ndarray) else attributes.toarray()
-    return {"kind": "continuous", "width": width, **_fit_scaling(dense, rows)}
+    counts = _count_columns(dense, rows)
+    numbers = np.delete(dense, counts, axis=1) if counts else dense
+    return {"kind": "continuous", "width": width, "count_columns": counts, **fit_scaling(numbers, rows)}
 
 
-def encode(attributes: Attributes, encoder: Encoder) -> tuple[Matrix | None, int]:
-    """The float32 features, and how many of their leading columns are continuous."""
-    if encoder["kind"] == "none":
-        return None, 0
+def encode(attributes: Attributes, encoder: Encoder, num_nodes: int) -> Columns:
+    if encoder["kind"] == "none" or (encoder["kind"] == "table" and not any(feature_columns(encoder))):
+        return Columns.none(num_nodes)
     if encoder["kind"] == "table":
-        return _encode_table(attributes.frame if isinstance(attributes, NodeTable) else None, encoder)
+        return _encode_table(attributes.frame if isinstance(attributes, NodeTable) else pd.DataFrame(), encoder)
     if attributes is None or isinstance(attributes, NodeTable) or attributes.shape[1] != encoder["width"]:
         cells = attributes.frame if isinstance(attributes, NodeTable) else attributes
-        found = 0 if cells is None else cells.shape[1]
         raise GraphSSLError(
             f"The run was trained on a matrix of {encoder['width']:,} features, but these nodes have "
-            f"{found:,}. Give the new nodes the same features."
+            f"{0 if cells is None else cells.shape[1]:,}. Give the new nodes the same features."
         )
     if encoder["kind"] == "counts":
-        return _as_counts(attributes), 0
+        return replace(Columns.none(num_nodes), counts=[Block("x", _as_counts(attributes))])
     dense = attributes if isinstance(attributes, np.ndarray) else attributes.toarray()
-    return _standardise(dense, encoder), encoder["width"]
-
-
-def without_scaling(encoder: Encoder) -> Encoder:
-    """The same encoder, but continuous columns keep their own units. A missing value is still the mean."""
-    if encoder["kind"] == "table":
-        return {**encoder, "continuous": {**encoder["continuous"], "keeps_units": True}}
-    return {**encoder, "keeps_units": True}
+    if not (counts := encoder["count_columns"]):
+        return Columns(Block("x", dense), encoder)
+    others = np.delete(np.arange(dense.shape[1]), counts)
+    sparse = Block("x", _as_counts(dense[:, counts]), list(map(str, counts)))
+    return Columns(Block("x", dense[:, others], list(map(str, others))), encoder, [sparse])
 
 
 def describe_encoder(encoder: Encoder) -> list[str]:
@@ -75,13 +74,18 @@ def describe_encoder(encoder: Encoder) -> list[str]:
     if encoder["kind"] == "counts":
         return [f"Features: {encoder['width']:,} counts or indicators, kept sparse"]
     if encoder["kind"] == "continuous":
-        return [f"Features: {encoder['width']:,} continuous, standardised"]
-    left_out = encoder["left_out"]
+        counts, heavy = len(encoder["count_columns"]), len(encoder["quantiles"])
+        notes = f" ({heavy:,} with heavy tails)" * bool(heavy) + f", and {counts:,} counts, kept sparse" * bool(counts)
+        return [f"Features: {encoder['width'] - counts:,} numbers{notes}"]
+    left_out, numbers = encoder["left_out"], encoder["continuous"]["names"]
+    heavy_tailed = [numbers[int(column)] for column in encoder["continuous"]["quantiles"]]
     roles = {
-        "Continuous, standardised": encoder["continuous"]["names"],
+        "Numbers": [name for name in numbers if name not in heavy_tailed],
+        "Numbers with heavy tails": heavy_tailed,
         "Counts or indicators, kept sparse": encoder["counts"],
         "Categories, one-hot": [f"{name} ({len(values):,} values)" for name, values in encoder["categories"].items()],
-        "Text, TF-IDF": [f"{name} ({len(text['terms']):,} terms)" for name, text in encoder["text"].items()],
+        "Lists of tags": [f"{name} ({len(each['tags']):,} tags)" for name, each in encoder["tags"].items()],
+        "Text, TF-IDF": [f"{name} ({_terms(text)})" for name, text in encoder["text"].items()],
         **{f"Left out, {why}": [name for name in left_out if left_out[name] == why] for why in left_out.values()},
     }
     lines = [f"{role}: {abridged(names)}" for role, names in roles.items() if names]
@@ -92,7 +96,8 @@ def feature_columns(encoder: Encoder) -> tuple[list[str], list[str]]:
     """The columns that a table must have for this encoder: those of numbers, and those of strings."""
     if encoder["kind"] != "table":
         return [], []
-    return [*encoder["continuous"]["names"], *encoder["counts"]], [*encoder["categories"], *encoder["text"]]
+    strings = [name for role in ("categories", "tags", "text") for name in encoder[role]]
+    return [*encoder["continuous"]["names"], *encoder["counts"]], strings
 
 
 def natural_order(names: Iterable[str]) -> list[str]:
@@ -106,15 +111,21 @@ def abridged(names: Iterable[str], limit: int = 12) -> str:
     return ", ".join(names[:limit]) + more
 
 
-def _chunks(matrix: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray]:
-    """Copies of `matrix[rows]`, small enough to stay in the processor's cache."""
-    size = max(1, CELLS_PER_CHUNK // max(1, matrix.shape[1]))
-    return (matrix[rows[start : start + size]] for start in range(0, len(rows), size))
+def _terms(text: Encoder) -> str:
+    return f"{len(text['terms']):,} words" + (f", {len(text['ngrams']['terms']):,} n-grams" if text["ngrams"] else "")
+
+
+def _count_columns(matrix: np.ndarray, rows: np.ndarray) -> list[int]:
+    """A block of words beside a few numbers, such as positional encodings."""
+    sample = matrix[rows[:: 1 + len(rows) // ROWS_TO_SAMPLE]]
+    columns = np.flatnonzero(np.count_nonzero(sample, axis=0) < DENSEST_COUNTS * len(sample))
+    columns = columns[~(matrix[np.ix_(rows, columns)] < 0).any(axis=0)]
+    return columns.tolist() if len(columns) >= MIN_COUNT_BLOCK else []
 
 
 def _holds_counts(matrix: Matrix, rows: np.ndarray) -> bool:
     nonzero, binary = 0, True
-    for chunk in _chunks(matrix, rows) if isinstance(matrix, np.ndarray) else [matrix[rows].data]:
+    for chunk in chunks(matrix, rows) if isinstance(matrix, np.ndarray) else [matrix[rows].data]:
         if (chunk < 0).any():
             return False
         positive = int(np.count_nonzero(chunk > 0))
@@ -135,53 +146,19 @@ def _as_counts(matrix: Matrix) -> sp.csr_array:
     return counts
 
 
-def _fit_scaling(matrix: np.ndarray, rows: np.ndarray) -> dict[str, list[float]]:
-    count, total, squares = np.zeros((3, matrix.shape[1]))
-    origin = np.full(matrix.shape[1], np.nan)
-    for chunk in _chunks(matrix, rows):
-        # Measuring from a value of the column itself keeps the variance exact for timestamps and the like.
-        if np.isnan(origin).any():
-            origin = np.where(np.isnan(origin), np.fmin.reduce(chunk, axis=0), origin)
-        offsets = chunk - origin
-        count += len(chunk)
-        if (missing := np.isnan(offsets)).any():
-            offsets[missing] = 0
-            count -= missing.sum(axis=0)
-        total += offsets.sum(axis=0)
-        squares += np.einsum("ij,ij->j", offsets, offsets)
-    count = np.maximum(count, 1)
-    deviation = np.sqrt(np.maximum(squares / count - (total / count) ** 2, 0))
-    return {
-        "mean": (np.nan_to_num(origin) + total / count).tolist(),
-        "scale": np.where(deviation > 0, deviation, 1).tolist(),
-    }
-
-
-def _standardise(matrix: np.ndarray, scaling: Encoder) -> np.ndarray:
-    """A missing value becomes the mean, which is zero once standardised."""
-    if scaling.get("keeps_units"):
-        return np.where(np.isnan(matrix), np.array(scaling["mean"], np.float32), matrix.astype(np.float32))
-    precision = np.result_type(matrix.dtype, np.float32)
-    features = np.empty(matrix.shape, np.float32)
-    np.subtract(matrix, np.array(scaling["mean"], precision), out=features, casting="same_kind")
-    features /= np.array(scaling["scale"], np.float32)
-    features[np.isnan(features)] = 0
-    return features
-
-
 def _fit_table(given: NodeTable, rows: np.ndarray) -> Encoder:
     table = given.frame
     seen = table.iloc[rows]
-    encoder: Encoder = {"kind": "table", "categories": {}, "text": {}, "left_out": {}}
+    encoder: Encoder = {"kind": "table", "categories": {}, "tags": {}, "text": {}, "left_out": {}}
     encoder[READING] = given.reading
     numeric = []
     for name in natural_order(table.columns):
         if name in given.text:
-            _fit_text(name, _strings(seen[name]), encoder)
+            _fit_text(name, _strings(seen[name]), 1, encoder)
         elif pd.api.types.is_numeric_dtype(seen[name]):
             numeric.append(name)
         else:
-            _fit_categories(name, seen[name], encoder)
+            _fit_strings(name, seen[name], encoder)
 
     numbers = _numbers(seen, numeric)
     non_negative = ~(numbers < 0).any(axis=0)
@@ -207,7 +184,7 @@ def _fit_table(given: NodeTable, rows: np.ndarray) -> Encoder:
             encoder["left_out"][name] = "like an id"
         else:
             continuous.append(name)
-    scaling = _fit_scaling(_numbers(seen, continuous), np.arange(len(seen)))
+    scaling = fit_scaling(_numbers(seen, continuous), np.arange(len(seen)))
     return {**encoder, "continuous": {"names": continuous, **scaling}}
 
 
@@ -218,49 +195,46 @@ def _numbers_the_nodes(name: str, values: np.ndarray, num_nodes: int) -> bool:
     return bool(suspect and (values % 1 == 0).all() and len(np.unique(values)) == len(values))
 
 
-def _fit_categories(name: str, column: pd.Series, encoder: Encoder) -> None:
+def _fit_strings(name: str, column: pd.Series, encoder: Encoder) -> None:
     counts = _strings(column).value_counts().sort_index()
     filled = counts.drop("", errors="ignore")
     declared = isinstance(column.dtype, pd.CategoricalDtype)
     if len(counts) < 2:
         encoder["left_out"][name] = "constant"
+    elif not declared and (tags := fit_tags(filled)):
+        encoder["tags"][name] = tags
+    elif not declared and holds_phrases(filled):
+        _fit_text(name, _strings(column), 2, encoder)
     elif not declared and len(filled) > max(2, NEARLY_UNIQUE * filled.sum()):
         encoder["left_out"][name] = "nearly unique (--data.text reads such a column as text)"
     else:
         encoder["categories"][name] = natural_order(filled.nlargest(MAX_CATEGORIES).index)
 
 
-def _fit_text(name: str, texts: pd.Series, encoder: Encoder) -> None:
-    from sklearn.feature_extraction.text import TfidfVectorizer
-
-    try:
-        vectorizer = TfidfVectorizer(max_features=MAX_TERMS).fit(texts.tolist())
-    except ValueError:  # How scikit-learn reports an empty vocabulary.
-        encoder["left_out"][name] = "no words"
+def _fit_text(name: str, texts: pd.Series, fewest_uses: int, encoder: Encoder) -> None:
+    if text := fit_text(texts, fewest_uses):
+        encoder["text"][name] = text
     else:
-        terms = vectorizer.get_feature_names_out().tolist()
-        encoder["text"][name] = {"terms": terms, "idf": vectorizer.idf_.round(4).tolist()}
+        encoder["left_out"][name] = "no words" + " that recur" * (fewest_uses > 1)
 
 
-def _encode_table(table: pd.DataFrame | Matrix | None, encoder: Encoder) -> tuple[Matrix | None, int]:
+def _encode_table(table: pd.DataFrame, encoder: Encoder) -> Columns:
     needed = [name for names in feature_columns(encoder) for name in names]
-    if not needed:
-        return None, 0
-    if not isinstance(table, pd.DataFrame) or not set(needed) <= set(table.columns):
+    if not set(needed) <= set(table.columns):
         raise GraphSSLError(f"The run needs a node table with the columns {abridged(needed)}.")
-    continuous = _standardise(_numbers(table, encoder["continuous"]["names"]), encoder["continuous"])
-    if continuous.shape[1] == len(needed):
-        return continuous, len(needed)
-    categories, text = encoder["categories"], encoder["text"]
-    blocks = [
-        sp.csr_array(continuous),
-        _as_counts(_numbers(table, encoder["counts"])),
-        *(_one_hot(_strings(table[name]), categories[name]) for name in natural_order(categories)),
-        *(_tf_idf(_strings(table[name]), text[name]) for name in natural_order(text)),
-    ]
-    features = sp.hstack(blocks, format="csr", dtype=np.float32)
-    features.sort_indices()
-    return features, continuous.shape[1]
+    numbers, counts, blocks = encoder["continuous"]["names"], encoder["counts"], []
+    if counts:
+        blocks.append(Block("", _as_counts(_numbers(table, counts)), counts))
+    for name in natural_order(categories := encoder["categories"]):
+        blocks.append(Block(name, _one_hot(_strings(table[name]), categories[name]), categories[name]))
+    for name in natural_order(tags := encoder["tags"]):
+        blocks.append(Block(name, encode_tags(_strings(table[name]), tags[name]), tags[name]["tags"]))
+    for name in natural_order(text := encoder["text"]):
+        blocks += [
+            Block(f"{name} {kind}", *part) for kind, part in encode_text(_strings(table[name]), text[name]).items()
+        ]
+    dense = Block("", _numbers(table, numbers), numbers)
+    return Columns(dense, encoder["continuous"], blocks, encoder.get("most_joined", MOST_JOINED))
 
 
 def _one_hot(column: pd.Series, categories: list[str]) -> sp.csr_array:
@@ -269,14 +243,6 @@ def _one_hot(column: pd.Series, categories: list[str]) -> sp.csr_array:
     rows = np.flatnonzero(codes >= 0).astype(np.int32)
     ones = np.ones(len(rows), np.float32)
     return sp.csr_array((ones, (rows, codes[rows])), shape=(len(column), len(categories)))
-
-
-def _tf_idf(texts: pd.Series, fitted: Encoder) -> sp.csr_array:
-    from sklearn.feature_extraction.text import TfidfVectorizer
-
-    vectorizer = TfidfVectorizer(vocabulary=fitted["terms"], sublinear_tf=True, dtype=np.float32)
-    vectorizer.idf_ = np.array(fitted["idf"], np.float32)
-    return sp.csr_array(vectorizer.transform(texts.tolist()))
 
 
 def _numbers(table: pd.DataFrame, names: list[str]) -> np.ndarray:

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from graphssl.data.columns import Columns
 from graphssl.data.edges import Edges
 from graphssl.data.node_table import Attributes, NodeTable
 from graphssl.data.timeline import Timeline
@@ -15,8 +16,6 @@ from graphssl.digests import digest, spelt_out
 from graphssl.metrics import Metric
 
 UNLABELLED = -1
-
-Matrix: TypeAlias = sp.csr_array | np.ndarray
 
 
 class Split(NamedTuple):
@@ -64,6 +63,17 @@ class Source:
     def adjacency(self) -> sp.csr_array:
         return self.edges.symmetric
 
+    @property
+    def num_rows(self) -> int:
+        """The nodes that the user asked about. Any others are the copies of a timed graph."""
+        return self.timeline.num_rows if self.timeline else len(self.labels)
+
+    @property
+    def stand_ins(self) -> np.ndarray | None:
+        """Those of the timeline, or None if every node is its own."""
+        is_rounded = self.timeline and (self.timeline.stand_ins != np.arange(len(self.labels))).any()
+        return self.timeline.stand_ins if self.timeline and is_rounded else None
+
     @cached_property
     def fingerprint(self) -> str:
         """The same for every split of one data set."""
@@ -71,7 +81,9 @@ class Source:
         if isinstance(attributes, NodeTable):
             attributes = pd.util.hash_pandas_object(attributes.frame[sorted(attributes.frame)], index=False).to_numpy()
         names, classes = spelt_out(self.node_names), list(map(str, self.class_names))
-        return digest(names, [self.edges.symmetric_digest], attributes, self.labels, classes)
+        details: list[Any] = [[self.edges.details_digest]] if self.edges.details_digest else []
+        details += [self.timeline.times] if self.timeline else []
+        return digest(names, [self.edges.symmetric_digest], attributes, self.labels, classes, *details)
 
 
 class Size(NamedTuple):
@@ -87,44 +99,56 @@ class Graph:
     """A source, split and encoded.
 
     Attributes:
-        features: Float32. Dense if every column is continuous, and otherwise sparse.
-        num_continuous: This many leading columns are standardised. The rest are counts or indicators,
-            which a model may rescale row by row.
         encoder: The fitted preprocessing, as JSON values.
         metric: The score that chooses weights and judges models.
+        earlier_labels: In a timed graph, each node's latest label from before its date, or `UNLABELLED`.
     """
 
     source: Source
     split: Split
-    features: Matrix | None
-    num_continuous: int
+    columns: Columns
     encoder: dict[str, Any]
     notes: list[str] = field(default_factory=list)
     metric: Metric = "accuracy"
+    earlier_labels: np.ndarray | None = None
 
     @cached_property
     def fingerprint(self) -> str:
-        return graph_fingerprint(self.source.fingerprint, self.features, self.split)
+        return graph_fingerprint(self.source.fingerprint, self.columns, self.split)
 
     @property
     def size(self) -> Size:
-        values, columns = (0, 0) if self.features is None else (self.features.size, self.features.shape[1])
-        return Size(len(self.source.labels), values + self.source.adjacency.nnz, columns)
+        return Size(len(self.source.labels), self.columns.stored_values + self.source.adjacency.nnz, self.columns.width)
 
     def without_test_labels(self) -> "Graph":
         """The graph that a model is fitted on. The test nodes remain, to be hidden from inductive models."""
-        labels = np.full_like(self.source.labels, UNLABELLED)
-        for nodes in (self.split.train, self.split.val):
-            labels[nodes] = self.source.labels[nodes]
-        return replace(self, source=replace(self.source, labels=labels))
+        return self._with_labels_of(np.r_[self.split.train, self.split.val])
+
+    def without_held_out_labels(self) -> "Graph":
+        return self._with_labels_of(self.split.train)
 
     def shuffled(self, seed: int) -> "Graph":
-        """A control: the same degrees and structure, with no tie left to the features or the labels."""
+        """A control: the same degrees and structure in every view, with no tie left to the features or the labels.
+
+        A node takes the edges of another of its kind and snapshot.
+        """
+        source = self.source
+        nodes, groups = np.arange(len(source.labels)), np.zeros(len(source.labels), int)
+        if source.kinds is not None:
+            groups = groups + source.kinds.codes
+        if source.timeline:  # A row that only listens has no edges to give.
+            is_listener = source.timeline.stand_ins != nodes
+            groups = np.where(is_listener, -1, groups * len(source.timeline.dates) + source.timeline.snapshots)
         # The second key keeps this order unrelated to that of a random split with the same seed.
-        order = np.random.default_rng([seed, 1]).permutation(len(self.source.labels))
-        edges = self.source.edges.renumbered(np.argsort(order), len(order))
-        return replace(self, source=replace(self.source, edges=edges))
+        order = np.random.default_rng([seed, 1]).permutation(len(nodes))
+        nodes[order[np.argsort(groups[order], kind="stable")]] = np.argsort(groups, kind="stable")
+        return replace(self, source=replace(source, edges=source.edges.renumbered(nodes, len(nodes))))
+
+    def _with_labels_of(self, nodes: np.ndarray) -> "Graph":
+        labels = np.full_like(self.source.labels, UNLABELLED)
+        labels[nodes] = self.source.labels[nodes]
+        return replace(self, source=replace(self.source, labels=labels))
 
 
-def graph_fingerprint(source_fingerprint: str, features: Matrix | None, split: Split) -> str:
-    return digest([source_fingerprint], features, *split)
+def graph_fingerprint(source_fingerprint: str, columns: Columns, split: Split) -> str:
+    return digest([source_fingerprint], *(columns.for_networks() if columns.width else [None]), *split)

@@ -9,7 +9,8 @@ import pandas as pd
 
 from graphssl.data.datasets import DATA_SETS, planetoid, read_data_set
 from graphssl.data.datasets.love_island import DEFAULT_SERIES
-from graphssl.data.encoding import describe_encoder, encode, fit_encoder
+from graphssl.data.encoding import Encoder, describe_encoder, encode, fit_encoder
+from graphssl.data.forecast import Known, earlier_labels, split_by_date
 from graphssl.data.graph import Graph, Source, Split
 from graphssl.data.leaks import label_copies
 from graphssl.data.node_table import NodeTable
@@ -17,6 +18,7 @@ from graphssl.data.options import GRAPH_SUFFIXES, TABLE_SUFFIXES, FileOptions, f
 from graphssl.data.own import read_own
 from graphssl.data.own.table import name_key
 from graphssl.data.splits import random_split, with_fewer_labels
+from graphssl.data.views import fit_edge_encoder
 from graphssl.errors import GraphSSLError, unknown
 from graphssl.metrics import Metric
 
@@ -31,8 +33,9 @@ class DataOptions(FileOptions):
         name: A built-in data set, or what to call your own data in tables.
         root: The folder of the built-in data sets. By default $GRAPHSSL_DATA, or else the user's cache folder.
         series: The series of love_island: 5, 8, 9 or 10.
-        split: The split that came with the data ("public", or "given" for your own), or a stratified random one.
-            By default the one that came with the data, unless there is none or split_seed is given.
+        split: The split that came with the data ("public", or "given" for your own), one by date, or a stratified
+            random one. By default the one that came with the data, unless there is none or split_seed is given.
+            A timed graph is otherwise split by date.
         split_seed: The seed of a random split, 0 by default.
         split_index: Which of the data's fixed splits to use, from 0. By default seed N takes split N, cycling.
         labels_per_class: Train on this many nodes of each class. They are drawn from the training nodes of your
@@ -48,7 +51,7 @@ class DataOptions(FileOptions):
     name: str | None = None
     root: str | None = None
     series: int = DEFAULT_SERIES
-    split: Literal["public", "given", "random"] | None = None
+    split: Literal["public", "given", "dated", "random"] | None = None
     split_seed: int | None = None
     split_index: int | None = None
     labels_per_class: int | None = None
@@ -79,6 +82,10 @@ class DataOptions(FileOptions):
         """
         # Without a word on it, a user's own split is kept and only thinned. A public one is replaced.
         is_thinned = self.labels_per_class is not None and not self.is_built_in
+        if source.timeline and not source.splits and self.split in (None, "dated") and split_by_date(source):
+            return replace(self, split="dated", split_seed=(self.split_seed or random_seed) if is_thinned else None)
+        if self.split == "dated":
+            raise GraphSSLError("--data.split dated needs --data.time, labels at two dates, and no split column.")
         is_redrawn = (self.split_seed, self.labels_per_class) != (None, None) and not is_thinned
         wants_fixed = self.split in ("public", "given") or self.split_index is not None
         split_seed = random_seed if self.split_seed is None else self.split_seed
@@ -147,8 +154,8 @@ def read_source(options: DataOptions) -> Source:
     return replace(source, name=options.name or (f"own_{source.name}" if source.name in DATA_SETS else source.name))
 
 
-def prepare(source: Source, options: DataOptions) -> Graph:
-    """Split a source and encode its features.
+def prepare(source: Source, options: DataOptions, encoder: Encoder | None = None) -> Graph:
+    """Split a source and encode its features, with a new encoder unless one is given.
 
     The encoder is fitted without the test rows. Inductive models need that, and the others do the same so
     that every model is compared on the same features.
@@ -157,15 +164,45 @@ def prepare(source: Source, options: DataOptions) -> Graph:
     split = _split(source, resolved)
     if len(np.unique(source.labels[split.train])) < 2:
         raise GraphSSLError(f"The training nodes of {source.name} hold fewer than two classes. Label more nodes.")
-    attributes, rows, copies = source.attributes, np.delete(np.arange(len(source.labels)), split.test), []
+    attributes, rows, copies = source.attributes, np.delete(np.arange(source.num_rows), split.test), []
+    if source.timeline:  # Nothing is learnt from a later date either.
+        rows = rows[source.timeline.times[rows] <= source.timeline.times[split.train].max()]
     if isinstance(attributes, NodeTable):
         wanted = {name_key(name) for name in listed(options.keep) + listed(options.categorical)}
-        copies = [name for name in label_copies(attributes.frame, source, rows) if name_key(name) not in wanted]
+        copies = [
+            name
+            for name in label_copies(attributes.frame, source, rows)
+            if wanted.isdisjoint(map(name_key, (name, name.partition(".")[2])))
+        ]
         attributes = replace(attributes, frame=attributes.frame.drop(columns=copies))
-    encoder = fit_encoder(attributes, rows)
+    encoder = encoder or fit_encoder(attributes, rows) | _fit_edges(source, split)
     notes = [f"Left out, a copy of the label (--data.keep keeps it): {name}" for name in copies]
     notes += [*describe_encoder(encoder), *_split_notes(source, resolved)]
-    return Graph(source, split, *encode(attributes, encoder), encoder, notes, choose_metric(source, options))
+    known = None
+    if timeline := source.timeline:
+        labelled = np.r_[split.train, split.val]
+        known = Known(timeline.entities[labelled], timeline.times[labelled], source.labels[labelled])
+    return replace(encoded(source, split, encoder, known), notes=notes, metric=choose_metric(source, options))
+
+
+def encoded(source: Source, split: Split, encoder: Encoder, known: Known | None) -> Graph:
+    """The graph under a fitted encoder. A timed one also gets the labels in `known`, once they lie in the past."""
+    columns = encode(source.attributes, encoder, len(source.labels))
+    if source.timeline is None or known is None:
+        return Graph(source, split, columns, encoder)
+    latest, block = earlier_labels(source.timeline, known, source.class_names)
+    return Graph(source, split, replace(columns, counts=[*columns.counts, block]), encoder, earlier_labels=latest)
+
+
+def _fit_edges(source: Source, split: Split) -> Encoder:
+    """In a timed graph, only the edges that training rows see have a say."""
+    edges, timeline = source.edges, source.timeline
+    if timeline is None:
+        return {"edges": fit_edge_encoder(edges, None), "is_pyg": edges.is_pyg}
+    seen = edges[timeline.snapshots[edges.sources] <= timeline.snapshots[split.train].max()]
+    weights = seen.pairs.upper.data.astype(float)
+    unit = float(np.median(weights)) if len(weights) else 1.0
+    return {"edges": fit_edge_encoder(seen, timeline.period(edges)), "is_pyg": False, "weight_unit": unit}
 
 
 def choose_metric(source: Source, options: DataOptions) -> Metric:
@@ -173,8 +210,9 @@ def choose_metric(source: Source, options: DataOptions) -> Metric:
     if chosen := options.metric or source.metric:
         return chosen
     # A stratified split has the same class sizes whatever its seed. Thinning would hide how rare a class is.
-    is_fixed = options.with_split_resolved(source).split != "random"
-    sizes = np.bincount(source.labels[(source.splits[0] if is_fixed else random_split(source, 0)).train])
+    kind = options.with_split_resolved(source).split
+    usual = replace(options, split=kind, split_seed=0, split_index=0, labels_per_class=None)
+    sizes = np.bincount(source.labels[_split(source, usual).train])
     if sizes.max() < UNBALANCED_SHARE * sizes.sum():
         return "accuracy"
     return "roc_auc" if len(source.class_names) == 2 else "macro_f1"
@@ -194,7 +232,8 @@ def _split_notes(source: Source, options: DataOptions) -> list[str]:
 def _split(source: Source, options: DataOptions) -> Split:
     seed, per_class = options.split_seed or 0, options.labels_per_class
     if options.split != "random":
-        split = source.splits[options.split_index or 0]
+        split = split_by_date(source) if options.split == "dated" else source.splits[options.split_index or 0]
+        assert split
         return with_fewer_labels(source, split, seed, per_class) if per_class else split
     if options.name in planetoid.CITATION_GRAPHS:
         held_out = (planetoid.VAL_NODES, planetoid.TEST_NODES)

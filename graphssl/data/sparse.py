@@ -1,5 +1,6 @@
 """A sparse matrix whose product with a dense one is fast in both directions, on any device."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -88,6 +89,23 @@ class SparseMatrix:
         is_entry = values != 0
         return cls(Pattern(_starts(is_entry.sum(1)), columns[is_entry], num_columns), values[is_entry])
 
+    @classmethod
+    def interleaved(cls, matrices: list["SparseMatrix"]) -> "SparseMatrix":
+        """The first row of each matrix, then the second of each, and so on. All have the same shape."""
+        count, first = len(matrices), matrices[0]
+        rows = torch.cat([matrix.pattern.rows() * count + place for place, matrix in enumerate(matrices)])
+        columns = torch.cat([matrix.pattern.columns for matrix in matrices])
+        pattern, order = Pattern.of_entries(rows, columns, (count * len(first), first.num_columns))
+        return cls(pattern, torch.cat([matrix.values for matrix in matrices])[order])
+
+    @property
+    def num_columns(self) -> int:
+        return self.pattern.num_columns
+
+    @property
+    def device(self) -> torch.device:
+        return self.values.device
+
     def __len__(self) -> int:
         return len(self.pattern.row_starts) - 1
 
@@ -110,20 +128,29 @@ class SparseMatrix:
     def with_values(self, values: Tensor) -> "SparseMatrix":
         return SparseMatrix(self.pattern, values)
 
+    def map_values(self, function: Callable[[Tensor], Tensor]) -> "SparseMatrix":
+        return self.with_values(function(self.values))
+
     def to_dense(self) -> Tensor:
-        dense = self.values.new_zeros(len(self), self.pattern.num_columns)
+        dense = self.values.new_zeros(len(self), self.num_columns)
         return dense.index_put_((self.pattern.rows(), self.pattern.columns), self.values)
 
-    def times_sparse(self, other: "SparseMatrix") -> Tensor:
-        """The product as a dense tensor, at the cost of the rows of `other` that it reads."""
-        read, width = other[self.pattern.columns], other.pattern.num_columns
+    def combine_rows(self, weights: "SparseMatrix") -> Tensor:
+        """`weights @ self` as a dense tensor, at the cost of the rows that it reads."""
+        read, width = self[weights.pattern.columns], self.num_columns
         entry = read.pattern.rows()
-        places = (self.pattern.rows() * width).index_select(0, entry).add_(read.pattern.columns)
-        terms = self.values.index_select(0, entry).mul_(read.values)
-        return terms.new_zeros(len(self) * width).scatter_add_(0, places, terms).view(len(self), width)
+        places = (weights.pattern.rows() * width).index_select(0, entry).add_(read.pattern.columns)
+        terms = weights.values.index_select(0, entry).mul_(read.values)
+        return terms.new_zeros(len(weights) * width).scatter_add_(0, places, terms).view(len(weights), width)
 
     def row_sums(self) -> Tensor:
-        return (self @ self.values.new_ones(self.pattern.num_columns, 1)).squeeze(1)
+        return (self @ self.values.new_ones(self.num_columns, 1)).squeeze(1)
+
+    def row_means(self) -> "SparseMatrix":
+        """Each row scaled to add up to one."""
+        pattern, sums = self.pattern, self.row_sums()
+        mirrored = None if self.mirrored is None else self.mirrored / sums[pattern.columns]
+        return SparseMatrix(pattern, self.values / sums[pattern.rows()], mirrored)
 
     def sample(self, rows: Tensor, limit: int, generator: torch.Generator) -> "SparseMatrix":
         """`self[rows]` with at most `limit` values in a row, scaled up so that products stay unbiased.
@@ -136,13 +163,13 @@ class SparseMatrix:
         offsets = uniform_below(sizes, generator)
         chosen = (offsets[row] + place * sizes[row]) // kept[row]
         entries = self.pattern.row_starts[rows][row] + chosen
-        pattern = Pattern(row_starts, self.pattern.columns.index_select(0, entries), self.pattern.num_columns)
+        pattern = Pattern(row_starts, self.pattern.columns.index_select(0, entries), self.num_columns)
         return SparseMatrix(pattern, self.values.index_select(0, entries) * (sizes / kept)[row])
 
     def without_empty_columns(self, spared: Tensor | None = None) -> tuple["SparseMatrix", Tensor]:
         """The narrower matrix, and which of the columns it kept."""
         columns = self.pattern.columns
-        used = columns.new_zeros(self.pattern.num_columns, dtype=torch.bool).index_fill_(0, columns, True)
+        used = columns.new_zeros(self.num_columns, dtype=torch.bool).index_fill_(0, columns, True)
         if spared is not None:
             used.index_fill_(0, spared, True)
         kept = used.nonzero().squeeze(1)

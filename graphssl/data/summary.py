@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from graphssl.data.forecast import describe_dates
 from graphssl.data.graph import UNLABELLED, Graph
 from graphssl.data.homophily import edge_homophily
+from graphssl.data.views import describe_edges
 from graphssl.metrics import TITLES
 
 MOST_CLASSES_LISTED = 12
@@ -11,22 +13,28 @@ MOST_CLASSES_LISTED = 12
 
 def describe(graph: Graph) -> list[str]:
     source, split = graph.source, graph.split
-    labels, adjacency = source.labels, source.adjacency
-    width = 0 if graph.features is None else graph.features.shape[1]
-    isolated = np.count_nonzero(np.diff(adjacency.indptr) == 0)
+    labels, adjacency, timeline = source.labels[: source.num_rows], source.adjacency, source.timeline
+    degrees = np.diff(adjacency.indptr)
+    isolated = np.count_nonzero((degrees[timeline.stand_ins[: len(labels)]] if timeline else degrees) == 0)
     details = [
         *source.notes,
         *graph.notes,
         f"Classes: {_class_counts(graph)}",
         f"Split: {len(split.train):,} training, {len(split.val):,} validation, {len(split.test):,} test; "
         f"{np.count_nonzero(labels == UNLABELLED):,} unlabelled",
+        *(describe_dates(timeline, split) if timeline else ()),
         f"Metric: {TITLES[graph.metric]}",
     ]
     if source.has_edge_table:
+        details += describe_edges(source.edges, graph.encoder["edges"])
         details += [f"Isolated nodes: {isolated:,}", f"Edge homophily: {_homophily(graph)}"]
     else:
         details.append("Edges: none were given, so only the features can be used")
-    heading = f"{source.name}: nodes {len(labels):,}, edges {adjacency.nnz // 2:,}, features {width:,}"
+    sizes = f"nodes {len(labels):,}, edges {adjacency.nnz // 2:,}"
+    if timeline:
+        nodes = len(np.unique(timeline.entities))
+        sizes = f"rows {len(labels):,}, nodes {nodes:,}, edges {adjacency.nnz // 2:,} in all snapshots"
+    heading = f"{source.name}: {sizes}, features {graph.columns.width:,}"
     return [heading, *(f"  {line}" for line in details)]
 
 

@@ -17,7 +17,8 @@ class Timeline:
 
     Attributes:
         written_dates: Each row's date as the user wrote it.
-        dates: That of each snapshot, in seconds or in the user's own unit, rising.
+        times: Each row's date as a number: in seconds, or in the user's own unit.
+        dates: That of each snapshot, rising.
         snapshots: Each node's snapshot.
         entities: Which node of the user's graph each node is a copy of.
         rows: The row whose columns a node has: its own, or else the entity's latest before the snapshot, or -1.
@@ -26,6 +27,7 @@ class Timeline:
     """
 
     written_dates: np.ndarray
+    times: np.ndarray
     dates: np.ndarray
     snapshots: np.ndarray
     entities: np.ndarray
@@ -35,6 +37,11 @@ class Timeline:
     @property
     def num_rows(self) -> int:
         return len(self.written_dates)
+
+    def period(self, edges: Edges) -> float:
+        """The usual time between two snapshots. With only one, it is the median age of its `edges`."""
+        spans = np.diff(self.dates) if len(self.dates) > 1 else edges.times
+        return float(np.median(spans)) if spans is not None and len(spans) else 1.0
 
 
 def unroll(edges: Edges, entities: np.ndarray, times: np.ndarray, written_dates: np.ndarray) -> tuple[Edges, Timeline]:
@@ -70,7 +77,9 @@ def unroll(edges: Edges, entities: np.ndarray, times: np.ndarray, written_dates:
         times=dates[snapshots[sources]] - edges.times[listed],
         is_pyg=False,
     )
-    return unrolled, Timeline(written_dates, dates, snapshots, of_node, rows, np.r_[stand_ins, len(times) : count])
+    return unrolled, Timeline(
+        written_dates, times, dates, snapshots, of_node, rows, np.r_[stand_ins, len(times) : count]
+    )
 
 
 def _snapshot_dates(times: np.ndarray, most: int) -> np.ndarray:

@@ -11,8 +11,8 @@ from pydantic import Field
 from torch import Tensor
 
 from graphssl.arguments import Positive
-from graphssl.data.batches import DeviceGraph
 from graphssl.data.datamodule import Shape
+from graphssl.data.device_graph import DeviceGraph
 from graphssl.ensemble.mixing import Mixture, calibrate, calibrated, greedy_mixture, mix, out_of_fold
 from graphssl.ensemble.training import leaderboard, train_members, with_validation
 from graphssl.errors import GraphSSLError
@@ -50,6 +50,7 @@ class Auto(Model):
     new_nodes_need = "features"
     version = 2
     fits_validation = True
+    reads_edge_columns = True
     own_logits: Tensor
 
     def __init__(

@@ -49,7 +49,7 @@ def entrants(shape: Shape, homophily: Homophily | None, losses: Losses) -> Itera
             yield from (_named("gcn"), _named("deepwalk"))
         elif has_few_labels:
             yield from _smoothing(shape, losses)
-    if not (may_be_alike and has_few_labels):
+    if shape.get("views") or not (may_be_alike and has_few_labels):
         yield from _residual_networks(shape, losses)
 
 
@@ -132,7 +132,7 @@ def _residual_networks(shape: Shape, losses: Losses) -> Iterator[Entrant]:
 
 
 def _size(shape: Shape) -> float:
-    return shape["nodes"] + shape["edges"] / 10
+    return shape["nodes"] * (1 + shape.get("views", 0) / 4) + shape["edges"] / 10
 
 
 def _suits_trees(shape: Shape) -> bool:

@@ -60,7 +60,7 @@ class Grid:
             for settings, space in (row for row in rows if self._suits(row[0], data)):
                 plan = Plan.of(settings.on_one_device(), data).with_run(seed=seed)
                 if seed == seeds[0]:
-                    plan.check()
+                    self.notes += [note for note in plan.check() if note not in self.notes]
                 self.plans.append(self.placed(plan))
                 self.spaces[plan.identity] = space
             data.release()

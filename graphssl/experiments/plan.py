@@ -3,19 +3,19 @@
 import json
 import re
 from collections.abc import Container
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from graphssl.arguments import REQUIRED
-from graphssl.data.loading import read_source
 from graphssl.digests import digest
 from graphssl.errors import GraphSSLError
 from graphssl.experiments.settings import TRAINER_DEFAULTS, Settings, flatten
 from graphssl.experiments.split_data import SplitData
 from graphssl.models.fitting import Fitted, check_fit, fit_model
-from graphssl.runs.folder import RunFolder
+from graphssl.runs.folder import MANIFEST_FILE, RunFolder, read_manifest
 from graphssl.runs.migrations import options_to_hash
 from graphssl.tracking.tracker import RunDescription
 from graphssl.training.devices import HARDWARE_FLAGS, ONE_CPU, Placement
@@ -62,13 +62,29 @@ class Plan:
         if model.cls.runs_on_cpu:
             placement = ONE_CPU
         if data is None:
-            source = read_source(settings.data)
-            data = SplitData(source, settings.data.with_split_resolved(source, settings.run.seed))
-        if data.lacks_for(model.cls) == "edge table":
+            if continued := cls._continuing_an_old_release(settings):
+                return continued
+            data = SplitData.read(settings.data, settings.run.seed)
+        if data.lacks_for(model.cls) == "edges":
             raise GraphSSLError(
                 f"{model.name} learns from the graph, and the data has no edges. Give them, or use auto or trees."
             )
         return cls(replace(settings, data=data.options), data, placement)
+
+    @classmethod
+    def _continuing_an_old_release(cls, settings: Settings) -> "Plan | None":
+        """A run that an earlier release began keeps its own reading of the data, so that it is still the same run."""
+        folder = Path(settings.run.out or "").expanduser()
+        if not (settings.run.out and (folder / MANIFEST_FILE).exists()):
+            return None
+        manifest = read_manifest(folder)
+        if not (options := manifest.get("encoder", {}).get("options")) or settings.data.is_built_in:
+            return None
+        with suppress(GraphSSLError):  # It is another run, which the folder will refuse.
+            data = SplitData.read(replace(settings.data, **options), settings.run.seed, manifest["encoder"])
+            if (plan := cls.of(settings, data)).identity == manifest["identity"]:
+                return plan
+        return None
 
     def with_run(self, **changes: Any) -> "Plan":
         return replace(self, settings=replace(self.settings, run=replace(self.settings.run, **changes)))
@@ -81,9 +97,9 @@ class Plan:
         with cpu_threads(self.threads):
             return fit_model(self.settings.model, self.settings.model_options, self._task(**how))
 
-    def check(self) -> None:
-        """Refuse now what would fail as soon as fitting starts."""
-        check_fit(self.settings.model, self.settings.model_options, self._task())
+    def check(self) -> list[str]:
+        """Refuse now what would fail as soon as fitting starts, and say what of the data the model will ignore."""
+        return check_fit(self.settings.model, self.settings.model_options, self._task())
 
     @property
     def threads(self) -> int:
@@ -118,6 +134,8 @@ class Plan:
             self.data.fingerprint,
             str((run.seed, (data.split_seed, data.labels_per_class), where)),
         ]
+        if not self.data.stored_encoder:
+            parts += self.settings.model.cls.input_digests(self.data.source)
         if run.shuffle_graph:
             parts.append("shuffled")
         if self.tuned:

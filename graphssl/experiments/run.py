@@ -6,19 +6,22 @@ from contextlib import ExitStack
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
 import torch
 
 from graphssl.data.summary import describe, describe_inductive
+from graphssl.experiments.kept_graph import keep_graph
 from graphssl.experiments.plan import Plan
 from graphssl.experiments.scoring import make_record, summary
 from graphssl.models.fitting import Fitted
-from graphssl.runs.nodes import Nodes
+from graphssl.runs.folder import GRAPH_FILE
+from graphssl.runs.nodes import Nodes, edges_to_keep
 from graphssl.runs.record import Record, read_record
 from graphssl.tracking.tracker import log_finished, track
 from graphssl.wording import say
 
 
-def train(plan: Plan, callbacks: Sequence[Any] = (), loggers: Sequence[Any] = ()) -> Record:
+def train(plan: Plan, callbacks: Sequence[Any] = (), loggers: Sequence[Any] = (), keeps_graph: bool = False) -> Record:
     """Train, or resume, or return the record of the same run if it has already finished in its folder."""
     folder, leads = plan.folder, plan.placement.is_first_rank
     extras = {"callbacks": callbacks, "loggers": loggers, "state": folder.state}
@@ -37,7 +40,7 @@ def train(plan: Plan, callbacks: Sequence[Any] = (), loggers: Sequence[Any] = ()
                 log_finished(plan.description, plan.settings.run.quiet)
             return record
         if leads:
-            _tell(plan, *summary(_lead(plan, extras), folder.path))
+            _tell(plan, *summary(_lead(plan, extras, keeps_graph), folder.path))
         else:
             plan.fit(**extras)
     if plan.placement.world_size > 1:
@@ -45,7 +48,7 @@ def train(plan: Plan, callbacks: Sequence[Any] = (), loggers: Sequence[Any] = ()
     return read_record(folder.path)
 
 
-def _lead(plan: Plan, extras: dict[str, Any]) -> Record:
+def _lead(plan: Plan, extras: dict[str, Any], keeps_graph: bool) -> Record:
     """The work of rank 0, which alone prints, logs and writes."""
     started, folder, graph = time.perf_counter(), plan.folder, plan.data.graph
     model, quiet = plan.settings.model.cls, plan.settings.run.quiet
@@ -53,14 +56,21 @@ def _lead(plan: Plan, extras: dict[str, Any]) -> Record:
         say(*describe(graph))
         if model.inductive and model.family == "joint":
             say(describe_inductive(graph))
-        say(plan.placement.describe(threads=plan.threads))
+        say(*plan.check(), plan.placement.describe(threads=plan.threads))
         if folder.has_state:
             say(f"Resuming from the state in {folder.path}")
     folder.write_config(plan.settings.config())
     with track(plan.description, quiet) as tracker:
         fitted = plan.fit(**extras, quiet=quiet, on_scores=tracker.log)
         fitted.model.save(folder.weights)
-        folder.write_outputs(_nodes(plan, fitted), fitted.history.validations, asdict(fitted.calibration))
+        if (
+            keeps_graph
+            and fitted.model.need
+            and fitted.model.family != "features"
+            and not plan.settings.data.is_built_in
+        ):
+            keep_graph(graph, folder.path / GRAPH_FILE)
+        folder.write_outputs(_nodes(plan, fitted), fitted.history.validations, calibration=asdict(fitted.calibration))
         record = make_record(plan, fitted, time.perf_counter() - started + fitted.history.earlier_seconds)
         folder.finish(record)
         tracker.log_result(record)
@@ -68,10 +78,20 @@ def _lead(plan: Plan, extras: dict[str, Any]) -> Record:
 
 
 def _nodes(plan: Plan, fitted: Fitted) -> Nodes:
-    source, calibration = plan.data.source, fitted.calibration
-    outputs = calibration.classes(fitted.logits), calibration.probabilities(fitted.logits), fitted.embeddings
-    return Nodes.of(
-        source.node_names, source.class_names, source.labels, plan.data.graph.split, source.adjacency, *outputs
+    source, calibration, rows = plan.data.source, fitted.calibration, slice(plan.data.source.num_rows)
+    split, logits, timeline = np.zeros(source.num_rows, np.int8), fitted.logits[rows], source.timeline
+    for code, nodes in enumerate(plan.data.graph.split, start=1):
+        split[nodes] = code
+    return Nodes(
+        source.node_names[rows],
+        np.array(source.class_names),
+        source.labels[rows],
+        calibration.classes(logits),
+        calibration.probabilities(logits).astype(np.float32),
+        split,
+        fitted.embeddings[rows],
+        kinds=None if source.kinds is None else np.array(source.kinds[rows], str),
+        **{"dates": timeline.written_dates, "times": timeline.times} if timeline else edges_to_keep(source.adjacency),
     )
 
 

@@ -4,8 +4,9 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from graphssl.data.encoding import Encoder
 from graphssl.data.graph import Graph, Source
-from graphssl.data.loading import DataOptions, prepare
+from graphssl.data.loading import DataOptions, prepare, read_source
 from graphssl.data.options import listed
 from graphssl.digests import digest
 from graphssl.experiments.settings import absolute_paths
@@ -17,19 +18,24 @@ ALREADY_READ: Any = ...  # Stands for a Python object of the user's, which need 
 class SplitData:
     """One split of a source. A benchmark has many, so each can drop its features and encode them again when asked."""
 
-    def __init__(self, source: Source, options: DataOptions) -> None:
+    def __init__(self, source: Source, options: DataOptions, encoder: Encoder | None = None) -> None:
         given = {"nodes": options.nodes, "edges": options.edges, "graph": options.graph}
         objects = {
             name: ALREADY_READ for name, value in given.items() if value is not None and not absolute_paths(value)
         }
-        self.source, self.options = source, replace(options, **objects)
+        self.source, self.options, self.stored_encoder = source, replace(options, **objects), encoder
         self.fingerprint, self.metric = self.graph.fingerprint, self.graph.metric
         self.size = self.graph.size
-        self.has_features, self.has_validation = self.graph.features is not None, len(self.graph.split.val) > 0
+        self.has_features, self.has_validation = self.graph.columns.width > 0, len(self.graph.split.val) > 0
+
+    @classmethod
+    def read(cls, options: DataOptions, seed: int, encoder: Encoder | None = None) -> "SplitData":
+        source = read_source(options)
+        return cls(source, options.with_split_resolved(source, seed), encoder)
 
     @cached_property
     def graph(self) -> Graph:
-        return prepare(self.source, self.options)
+        return prepare(self.source, self.options, self.stored_encoder)
 
     @property
     def setup(self) -> str:
@@ -41,8 +47,8 @@ class SplitData:
 
     def lacks_for(self, model: type[Model]) -> str:
         """What the model needs and this data lacks, if anything."""
-        if model.family != "features" and model.needs_edges and not self.source.has_edge_table:
-            return "edge table"
+        if model.family != "features" and model.needs_edges and not self.source.adjacency.nnz:
+            return "edges"
         return "features" if model.needs_features and not self.has_features else ""
 
     def release(self) -> None:

@@ -8,8 +8,9 @@ import torch.nn.functional as F
 from lightning import LightningModule
 from torch import Tensor
 
-from graphssl.data.batches import Batch, DeviceGraph, every_node
+from graphssl.data.batches import Batch, every_node
 from graphssl.data.datamodule import Shape
+from graphssl.data.device_graph import DeviceGraph
 from graphssl.errors import GraphSSLError
 from graphssl.models.model import Model, Space, between
 from graphssl.training.loops import Pace, fit_network

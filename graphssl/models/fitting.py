@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 import torch
 from lightning.pytorch.utilities.seed import isolate_rng
+from torch import Tensor
 
 from graphssl.arguments import REQUIRED
+from graphssl.data.edges import Edges
 from graphssl.data.loading import UNBALANCED_SHARE
 from graphssl.errors import GraphSSLError, OutOfGPUMemory
 from graphssl.models.model import Model
@@ -26,6 +28,7 @@ from graphssl.training.task import Task, TrainingHistory
 
 # CUDA and cuBLAS report a full GPU in words of their own when they start.
 FULL_GPU = re.compile("CUDA error: out of memory|CUBLAS_STATUS_ALLOC_FAILED")
+MOST_VALUES_TO_PROBE = 20_000_000
 FULL_HOST = re.compile("can't allocate memory|size calculation overflowed")
 
 
@@ -71,10 +74,48 @@ def build_model(found: FoundModel, options: dict[str, Any], task: Task) -> Model
     return found.cls(task.data.shape, **chosen)
 
 
-def check_fit(found: FoundModel, options: dict[str, Any], task: Task) -> None:
-    """Refuse now what would fail as soon as fitting starts."""
-    with isolate_rng(include_cuda=False), explaining_failures(found):
+def check_fit(found: FoundModel, options: dict[str, Any], task: Task) -> list[str]:
+    """Refuse now what would fail as soon as fitting starts, and say what of the edges the model will ignore."""
+    task = replace(task, graph=task.graph.without_test_labels(), placement=ONE_CPU)
+    with quiet_libraries(), isolate_rng(include_cuda=False), explaining_failures(found):
         build_model(found, options, task)
+        edges, ignored = task.graph.source.edges, []
+        if edges.weights is not None and (edges.weights != edges.weights[:1]).any():
+            is_read = (
+                _responds_to(found, options, task, weights=edges.weights**0)
+                if found.code
+                else found.cls.reads_edge_weights
+            )
+            ignored += ["weights"] * (not is_read)
+        if edges.columns:
+            zeros = {name: 0 * column for name, column in edges.columns.items()}
+            is_read = _responds_to(found, options, task, columns=zeros) if found.code else found.cls.reads_edge_columns
+            ignored += ["columns"] * (not is_read)
+    is_said = ignored and found.cls.family != "features"
+    return (
+        [f"{found.name} ignores the edges' {' and '.join(ignored)}. auto, resgnn and the trees use them."]
+        if is_said
+        else []
+    )
+
+
+def _responds_to(found: FoundModel, options: dict[str, Any], task: Task, **changes: Any) -> bool:
+    """Whether an untrained network's outputs or losses notice a change to the edges. A layer may take and drop them."""
+
+    def outputs(edges: Edges) -> list[Tensor]:
+        trial = replace(task, graph=replace(task.graph, source=replace(task.graph.source, edges=edges)))
+        model: Any = build_model(found, options, trial)
+        batch = trial.data.batch_of(trial.graph.split.train, ONE_CPU.device)
+        with torch.no_grad():
+            return [model.eval()(batch), *model.training_schedule.losses_at(0)(batch).values()]
+
+    edges = task.graph.source.edges
+    if task.graph.size.values > MOST_VALUES_TO_PROBE:
+        return True
+    try:
+        return not all(map(torch.equal, outputs(edges), outputs(replace(edges, **changes))))
+    except Exception:  # It may need its Trainer. If it is broken, fitting will say how.
+        return True
 
 
 @contextmanager

@@ -8,8 +8,11 @@ from torch import Tensor, nn
 from torch_geometric.nn import GATConv
 
 from graphssl.arguments import Count, NonNegative, Positive, Rate
-from graphssl.data.batches import Batch, DeviceGraph, Features, RowNorm
+from graphssl.data.batches import Batch
+from graphssl.data.columns import RowNorm
 from graphssl.data.datamodule import Shape
+from graphssl.data.device_graph import DeviceGraph
+from graphssl.data.features import Features
 from graphssl.data.sparse import Pattern, SparseMatrix
 from graphssl.models.base import ADAM_SPACE, NodeClassifier
 from graphssl.models.model import Space
@@ -36,6 +39,7 @@ class GAT(NodeClassifier):
     version = 2
     new_nodes_need = "graph"
     reads_whole_graph = True
+    reads_edge_weights = False
     search_space: ClassVar[Space] = {**ADAM_SPACE, "hidden": [8, 16], "heads": [4, 8], "dropout": [0.0, 0.3, 0.6]}
     prediction_batch_size = None
 

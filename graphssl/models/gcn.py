@@ -6,8 +6,10 @@ import torch
 from torch import Tensor
 
 from graphssl.arguments import Count, NonNegative, Positive, Rate
-from graphssl.data.batches import Batch, Features, RowNorm
+from graphssl.data.batches import Batch
+from graphssl.data.columns import RowNorm
 from graphssl.data.datamodule import Shape
+from graphssl.data.features import Features
 from graphssl.data.sparse import SparseMatrix
 from graphssl.models.base import NodeClassifier
 from graphssl.models.model import Space, between
@@ -104,7 +106,11 @@ class GCN(NodeClassifier):
     def _whole_graph(self, batch: Batch) -> Neighbourhood:
         graph, key = batch.graph, ("averaged", self.row_norm, self.one_hot)
         features, adjacency = graph.features(self.row_norm, self.one_hot), graph.normalised_adjacency
-        fits = isinstance(features, Tensor) or features.pattern.num_columns <= MOST_AVERAGED_COLUMNS
+        fits = (
+            isinstance(features, Tensor)
+            or features.num_columns <= MOST_AVERAGED_COLUMNS
+            or not self.shape["sparse_features"]
+        )
         if not (fits and (batch.fanout or self.shape["steps_per_epoch"] > 1)):
             return Neighbourhood(features, adjacency, adjacency)
         return Neighbourhood(graph.cache.once(key, lambda: adjacency @ features.to_dense()), None, adjacency)

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from graphssl.arguments import Count, NonNegative, Positive, Rate, Whole
-from graphssl.data.batches import Batch, RowNorm
+from graphssl.data.batches import Batch
+from graphssl.data.columns import RowNorm
 from graphssl.data.datamodule import Shape
 from graphssl.data.sparse import SparseMatrix
 from graphssl.models.base import NodeClassifier

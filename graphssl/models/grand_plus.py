@@ -10,8 +10,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from graphssl.arguments import Count, NonNegative, Positive, Rate, Whole
-from graphssl.data.batches import Batch, DeviceGraph, RowNorm
+from graphssl.data.batches import Batch
+from graphssl.data.columns import RowNorm
 from graphssl.data.datamodule import Shape
+from graphssl.data.device_graph import DeviceGraph
 from graphssl.data.sparse import SparseMatrix
 from graphssl.models.base import NodeClassifier
 from graphssl.models.model import Space, between
@@ -177,7 +179,7 @@ class GRANDPlus(NodeClassifier):
         features = graph.features(self.row_norm)
         if not isinstance(features, Tensor):
             if graph.num_nodes * self.shape["features"] > MOST_DENSE_VALUES:
-                return SparseMatrix.from_padded(nodes, shares, graph.num_nodes).times_sparse(features)
+                return features.combine_rows(SparseMatrix.from_padded(nodes, shares, graph.num_nodes))
             features = graph.cache.once(("dense", self.row_norm), features.to_dense)
         if replay.can_capture(graph.device):  # The same sums with the zeros left in, as a replay needs fixed shapes.
             return F.embedding_bag(nodes, features, mode="sum", per_sample_weights=shares)
@@ -185,12 +187,12 @@ class GRANDPlus(NodeClassifier):
 
     def _lengths(self, graph: DeviceGraph) -> Tensor:
         """The length of each row of the propagated features, which are too large to hold at once."""
-        features = graph.scipy_features(self.row_norm)
         squares = torch.zeros(graph.num_nodes, device=graph.device)
-        for start in range(0, features.shape[1], COLUMNS_AT_ONCE):
-            part = features[:, start : start + COLUMNS_AT_ONCE]
-            dense = torch.tensor(part if isinstance(part, np.ndarray) else part.toarray(), device=graph.device)
-            squares += self.pagerank.propagate(graph, dense).square_().sum(1)
+        for features in graph.host_features(self.row_norm):
+            for start in range(0, features.shape[1], COLUMNS_AT_ONCE):
+                part = features[:, start : start + COLUMNS_AT_ONCE]
+                dense = torch.tensor(part if isinstance(part, np.ndarray) else part.toarray(), device=graph.device)
+                squares += self.pagerank.propagate(graph, dense).square_().sum(1)
         return squares.sqrt().clamp(min=1e-12)[:, None]
 
 

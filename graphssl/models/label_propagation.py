@@ -54,11 +54,11 @@ class LabelPropagation(NodeClassifier):
 
     def after_step(self, batch: Batch) -> None:
         graph = batch.graph
-        known = torch.eye(self.shape["classes"], device=graph.device)[graph.train_labels]
+        known = torch.eye(self.shape["classes"], device=graph.device)[graph.known_labels]
         degrees = graph.cache.once("degrees", graph.adjacency.row_sums)
-        self.beliefs[graph.train_nodes] = known
+        self.beliefs[graph.known_nodes] = known
         self.beliefs.copy_((graph.adjacency @ self.beliefs).div_(degrees.clamp(min=1e-30)[:, None]))
-        self.beliefs[graph.train_nodes] = known
+        self.beliefs[graph.known_nodes] = known
 
     def configure_optimizers(self) -> None:
         return None

@@ -7,8 +7,10 @@ import torch
 from torch import Tensor
 
 from graphssl.arguments import Count, NonNegative, Positive, Rate
-from graphssl.data.batches import Batch, DeviceGraph, RowNorm
+from graphssl.data.batches import Batch
+from graphssl.data.columns import RowNorm
 from graphssl.data.datamodule import Shape
+from graphssl.data.device_graph import DeviceGraph
 from graphssl.data.sparse import SparseMatrix
 from graphssl.models.base import NodeClassifier
 from graphssl.models.features import LinearSoftmax

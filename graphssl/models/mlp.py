@@ -7,7 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from graphssl.arguments import Count, NonNegative, Positive, Rate
-from graphssl.data.batches import Batch, RowNorm
+from graphssl.data.batches import Batch
+from graphssl.data.columns import RowNorm
 from graphssl.data.datamodule import Shape
 from graphssl.models.base import NodeClassifier
 from graphssl.models.model import Space, between

@@ -3,11 +3,13 @@
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self, cast, get_args
 
+import numpy as np
 from torch import Tensor
 
 from graphssl.arguments import Arguments, arguments_of
-from graphssl.data.batches import DeviceGraph
 from graphssl.data.datamodule import Shape
+from graphssl.data.device_graph import DeviceGraph
+from graphssl.data.graph import Source
 from graphssl.errors import GraphSSLError
 from graphssl.training.selection import Criterion, SelectBy
 from graphssl.training.task import Task, TrainingHistory
@@ -64,6 +66,8 @@ class Model(Traits):
     runs_on_cpu: ClassVar[bool] = False  # Even where there is a GPU.
     has_trainer: ClassVar[bool] = False  # It is one network, and so can take callbacks, loggers and several devices.
     fits_validation: ClassVar[bool] = False  # It is fitted to the validation labels by design.
+    reads_edge_weights: ClassVar[bool] = True
+    reads_edge_columns: ClassVar[bool] = False
     is_tied_to_nodes: bool = False  # Set by a model that could otherwise classify new nodes.
     reads_labels: bool = False  # Set by a model whose inputs include the training labels.
 
@@ -90,6 +94,11 @@ class Model(Traits):
     def claims_replay(cls) -> bool:
         return bool(vars(cls.written_class()).get("replayable"))
 
+    @classmethod
+    def input_digests(cls, source: Source) -> list[str]:
+        """Hashes of whatever the model reads that the data's fingerprint leaves out."""
+        return []
+
     @property
     def need(self) -> Need | None:
         """The least with which this model classifies new nodes."""
@@ -112,6 +121,10 @@ class Model(Traits):
     def classify(self, graph: DeviceGraph) -> tuple[Tensor, Tensor]:
         """The logits and the embedding of every node, on the CPU."""
         raise NotImplementedError
+
+    def classify_grown(self, graph: DeviceGraph, places: np.ndarray) -> tuple[Tensor, Tensor]:
+        """`classify`, on a graph that has node i of the training graph at `places[i]`, or nowhere if that is -1."""
+        return self.classify(graph)
 
     def save(self, stem: Path) -> None:
         """Write a network to STEM.ckpt, and any other model into the folder STEM."""

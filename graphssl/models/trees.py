@@ -2,22 +2,35 @@
 
 import io
 import math
+import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 import torch
 import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor
 
 from graphssl.arguments import Count, NonNegative, Positive
-from graphssl.data.batches import DeviceGraph, every_node
+from graphssl.data.batches import every_node
+from graphssl.data.columns import Block
 from graphssl.data.datamodule import Shape
+from graphssl.data.device_graph import DeviceGraph
 from graphssl.errors import GraphSSLError
 from graphssl.files import atomic_write, read_json, write_json, write_text
 from graphssl.models.model import Model, Space, between
-from graphssl.models.parts.tree_inputs import FeatureColumns, hop_means, label_columns, structure_columns
+from graphssl.models.parts.tree_inputs import (
+    FOLDS,
+    FeatureColumns,
+    LabelColumns,
+    Walk,
+    hop_means,
+    structure_columns,
+    view_degrees,
+)
 from graphssl.training.selection import Selection
 from graphssl.training.task import Task, TrainingHistory
 
@@ -99,12 +112,9 @@ class Trees(Model):
             "verbosity": -1,
         }
 
-    def blocks(self, graph: DeviceGraph) -> list[np.ndarray]:
+    def blocks(self, graph: DeviceGraph, labels: LabelColumns) -> list[Block]:
         """What the trees see of every node. Joining the blocks would double the memory."""
-        return [self.features.of(graph)]
-
-    def columns(self, graph: DeviceGraph, nodes: Tensor) -> np.ndarray:
-        return np.hstack([block[nodes.numpy()] for block in graph.cache.once(self, lambda: self.blocks(graph))])
+        return self.features.of(graph, is_scaled=graph.whole.encoder.get("scales_for_trees", False))
 
     def fit(self, task: Task) -> TrainingHistory:
         split, cpu = task.graph.split, task.placement.device
@@ -117,8 +127,11 @@ class Trees(Model):
             (len(labels) / (len(graph.class_sizes) * graph.class_sizes[labels])).numpy() if self.class_weights else None
         )
         parameters = {**self.parameters, "seed": task.seed % 2**31, "num_threads": torch.get_num_threads()}
-        inputs = lightgbm.Dataset(self.columns(graph, training.nodes), labels, weight=weights, params=parameters)
-        held_out = self.columns(validation.graph, validation.nodes)
+        folds = None if graph.is_timed else np.random.default_rng(task.seed).permutation(len(labels)) % FOLDS
+        blocks = self.blocks(graph, LabelColumns(graph, folds))
+        columns, names = _joined(blocks, training.nodes), _column_names(blocks)
+        inputs = lightgbm.Dataset(columns, labels, weight=weights, feature_name=names, params=parameters)
+        held_out = _joined(self._blocks_of(validation.graph) if self.inductive else blocks, validation.nodes)
         booster = lightgbm.Booster(parameters, inputs)
         rounds = math.ceil(task.effort * self.rounds)
         with task.reporting("round", rounds) as report:
@@ -131,9 +144,9 @@ class Trees(Model):
         return history
 
     def classify(self, graph: DeviceGraph) -> tuple[Tensor, Tensor]:
-        parts = (self.columns(graph, batch.nodes) for batch in every_node(graph, NODES_AT_ONCE))
+        blocks = self._blocks_of(graph)
+        parts = (_joined(blocks, batch.nodes) for batch in every_node(graph, NODES_AT_ONCE))
         logits = torch.cat([_logits(self.booster, part).float() for part in parts])
-        del graph.cache[self]
         return logits, logits
 
     def save(self, stem: Path) -> None:
@@ -151,6 +164,9 @@ class Trees(Model):
         model.features = FeatureColumns(**np.load(io.BytesIO((stem / COLUMNS_FILE).read_bytes()), allow_pickle=False))
         return model
 
+    def _blocks_of(self, graph: DeviceGraph) -> list[Block]:
+        return self.blocks(graph, LabelColumns(graph))
+
     def _boost(self, booster: lightgbm.Booster, held_out: np.ndarray, rounds: int, selection: Selection) -> None:
         logits, is_finished = torch.zeros(len(held_out), self.shape["classes"]), False
         while (start := booster.current_iteration()) < rounds and not (is_finished or selection.has_ended):
@@ -161,20 +177,30 @@ class Trees(Model):
 
 
 class GraphTrees(Trees):
-    """Boosted trees on degrees, and on the training labels one and two hops away. Neighbours need not be alike."""
+    """Boosted trees on degrees, and on the training labels one and two hops away. Neighbours need not be alike.
+
+    Each view of the edges gives these columns again, and the edges' own columns and ages are summed up per node.
+    """
 
     family = "graph"
     inductive = False
     needs_features = False
+    reads_edge_columns = True
     new_nodes_need = "graph"
 
-    def blocks(self, graph: DeviceGraph) -> list[np.ndarray]:
-        # A weight may be a tie's strength, or only an amount that hides who is tied to whom. The trees get both views.
-        plain, classes = graph.without_weights(), self.shape["classes"]
-        columns = [structure_columns(plain), label_columns(plain, classes)]
+    def blocks(self, graph: DeviceGraph, labels: LabelColumns) -> list[Block]:
+        # A weight may be a tie's strength, or only an amount that hides who is tied to whom. The trees get both forms.
+        plain = _plain_walk(graph)
+        blocks = [graph.cache.once("structure_columns", lambda: structure_columns(plain)), *labels.of("", plain, plain)]
         if self.reads_weights:
-            columns += [structure_columns(graph)[:, :1], label_columns(graph, classes)]
-        return columns
+            walk = Walk.of(graph)
+            blocks += [
+                Block("weighted degree", walk.degrees[:, None].astype(np.float32)),
+                *labels.of("weighted ", walk, walk),
+            ]
+        for name, walk, back in _view_walks(graph):
+            blocks += [view_degrees(name, walk, back), *labels.of(f"{name} ", walk, back)]
+        return [*blocks, *graph.views.summaries()]
 
 
 class JointTrees(GraphTrees):
@@ -183,9 +209,34 @@ class JointTrees(GraphTrees):
     family = "joint"
     needs_features = True
 
-    def blocks(self, graph: DeviceGraph) -> list[np.ndarray]:
-        own = self.features.of(graph)
-        return [own, *hop_means(graph.without_weights(), own), *super().blocks(graph)]
+    def blocks(self, graph: DeviceGraph, labels: LabelColumns) -> list[Block]:
+        return [
+            *graph.cache.once(self, lambda: self._features_and_means(graph, labels)),
+            *super().blocks(graph, labels),
+        ]
+
+    def _features_and_means(self, graph: DeviceGraph, labels: LabelColumns) -> list[Block]:
+        scaled = self.features.of(graph, is_scaled=True)  # One huge or missing value would spoil a mean.
+        blocks = [*Trees.blocks(self, graph, labels), *hop_means(_plain_walk(graph), scaled, ["near", "far"])]
+        return blocks + [block for name, walk, _ in _view_walks(graph) for block in hop_means(walk, scaled, [name])]
+
+
+def _plain_walk(graph: DeviceGraph) -> Walk:
+    return graph.cache.once("plain_walk", lambda: Walk.of(graph.without_weights()))
+
+
+def _view_walks(graph: DeviceGraph) -> Iterator[tuple[str, Walk, Walk]]:
+    return ((view.name, Walk(view.matrix), Walk(view.back)) for view in graph.views.matrices)
+
+
+def _joined(blocks: list[Block], nodes: Tensor) -> np.ndarray:
+    return np.hstack([block.values[nodes.numpy()] for block in blocks])
+
+
+def _column_names(blocks: list[Block]) -> list[str]:
+    """LightGBM wants distinct names, with none of JSON's marks."""
+    names = pd.Series([re.sub(r"[^\w.=+-]+", "_", name)[:100] for block in blocks for name in block.column_names])
+    return names.where(~names.duplicated(), names + "#" + names.index.astype(str)).tolist()
 
 
 def _logits(booster: lightgbm.Booster, columns: np.ndarray, start_iteration: int = 0) -> Tensor:

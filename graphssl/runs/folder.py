@@ -24,6 +24,7 @@ CONFIG_FILE = "config.yaml"
 PREDICTIONS_FILE = "predictions.csv"
 METRICS_FILE = "metrics.csv"
 NODES_FILE = "nodes.npz"
+GRAPH_FILE = "graph.npz"
 # A network saves itself to STEM.ckpt, and any other model into the folder STEM.
 WEIGHTS_STEM, STATE_STEM = "best", "last"
 WEIGHTS, STATE = ((f"{stem}.ckpt", stem) for stem in (WEIGHTS_STEM, STATE_STEM))
@@ -75,16 +76,17 @@ class RunFolder:
     def write_config(self, config: dict[str, Any]) -> None:
         write_text(self.path / CONFIG_FILE, yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
 
-    def write_outputs(self, nodes: Nodes, history: list[dict[str, float]], calibration: dict[str, Any]) -> None:
+    def write_outputs(self, nodes: Nodes, history: list[dict[str, float]], **manifest: Any) -> None:
         """Call it once the weights are saved."""
         write_csv(stored_predictions(nodes), self.path / PREDICTIONS_FILE)
         nodes.write(self.path / NODES_FILE)
         curves = pd.DataFrame(history) if history else pd.DataFrame(columns=["epoch", "step"])
         write_text(self.path / METRICS_FILE, curves.to_csv(index=False, float_format="%.6g"))
         checksums = {
-            file.relative_to(self.path).as_posix(): _checksum(file) for file in self.files(*WEIGHTS, NODES_FILE)
+            file.relative_to(self.path).as_posix(): _checksum(file)
+            for file in self.files(*WEIGHTS, NODES_FILE, GRAPH_FILE)
         }
-        self._write_manifest(**read_manifest(self.path) | {"calibration": calibration, "checksums": checksums})
+        self._write_manifest(**read_manifest(self.path) | manifest | {"checksums": checksums})
 
     def finish(self, record: Record) -> None:
         write_text(self.path / RESULT_FILE, json.dumps(asdict(record), indent=2) + "\n")
@@ -103,7 +105,7 @@ class RunFolder:
 
     def files(self, *names: str) -> list[Path]:
         """The files of these names, and those inside the folders of these names. By default, all of the run's own."""
-        tops = [self.path / name for name in names or (MANIFEST_FILE, RESULT_FILE, *TABLES, *WEIGHTS)]
+        tops = [self.path / name for name in names or (MANIFEST_FILE, RESULT_FILE, *TABLES, GRAPH_FILE, *WEIGHTS)]
         return [file for top in tops for file in (top, *sorted(top.rglob("[!.]*"))) if file.is_file()]
 
     def _write_manifest(self, **content: Any) -> None:
@@ -113,7 +115,7 @@ class RunFolder:
         return [name for name in names if (self.path / name).exists()]
 
     def _refuse_to_overwrite(self) -> None:
-        present = self._present(*TABLES, *WEIGHTS, *STATE)
+        present = self._present(*TABLES, GRAPH_FILE, *WEIGHTS, *STATE)
         if not (self.path / MANIFEST_FILE).exists():
             if present:
                 raise GraphSSLError(f"{self.path} holds a {present[0]} that no run wrote. Choose another --out.")

@@ -1,6 +1,7 @@
 """Reading what earlier releases stored. A migration works in memory, and never rewrites the user's files."""
 
 import re
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -72,9 +73,41 @@ def with_setups(records: Sequence[Any]) -> list[Any]:
     ]
 
 
-def upgrade_manifest(values: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 left probabilities uncalibrated, and kept no checksums."""
-    return {"calibration": {}, "checksums": {}, **values, "format": FORMAT}
+def upgrade_manifest(values: Values) -> Values:
+    """Format 1 left probabilities uncalibrated, and kept no checksums. No run before format 3 was refitted."""
+    upgraded = {"calibration": {}, "checksums": {}, "is_refitted": False, **values, "format": FORMAT}
+    if values["format"] < 3 and "encoder" in values:
+        upgraded["encoder"] = _encoder_before_format_3(values["encoder"])
+    return upgraded
+
+
+def _encoder_before_format_3(encoder: Values) -> Values:
+    """Its run goes on reading files, scaling columns and calling modules as it was trained to."""
+    is_first_table = encoder["kind"] == "table" and "reading" not in encoder  # Format 1 read cells by simpler rules.
+    cells = (
+        {"decimal_marks": "per_column", "lowest_code": 0}
+        if is_first_table
+        else {"decimal_marks": "per_table", "lowest_code": -9999}
+    )
+    options = {"directed": False, "relation": "none", "edge_features": "none", "time": "none"}
+    only_standardised = {"quantiles": {}, "farthest": 1e38}
+    upgraded = encoder | {
+        "options": options | ({"exact": True} if is_first_table else {}),
+        "also_inherited": ["decimal"] if is_first_table else [],
+        "reading": encoder.get("reading", {}) | cells | {"exponent_ids": False, "unwraps_json": False},
+        "edges": {"directed": False, "relations": [], "pooled": 0, "columns": {}, "recent": []},
+        "is_pyg": False,
+        "withheld_arguments": ["edge_attr"],
+        "scales_for_trees": True,
+    }
+    if encoder["kind"] != "table":
+        return upgraded | only_standardised | {"count_columns": []}
+    return upgraded | {
+        "continuous": encoder["continuous"] | only_standardised,
+        "most_joined": sys.maxsize,
+        "tags": {},
+        "text": {name: text | {"ngrams": None} for name, text in encoder["text"].items()},
+    }
 
 
 def upgrade_record(values: dict[str, Any]) -> dict[str, Any]:

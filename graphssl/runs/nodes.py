@@ -2,7 +2,6 @@
 
 import json
 import zlib
-from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -28,6 +27,7 @@ class Nodes:
     Attributes:
         edges: All of a small graph's edges, to draw it.
         some_edges: A sample of them, by which `predict` tells this graph, grown, from another with the same ids.
+        dates: In a timed graph, each row's date as it was written, and in `times` as a number.
     """
 
     names: np.ndarray
@@ -39,30 +39,13 @@ class Nodes:
     embeddings: np.ndarray
     edges: np.ndarray | None = None
     some_edges: np.ndarray | None = None
+    kinds: np.ndarray | None = None
+    dates: np.ndarray | None = None
+    times: np.ndarray | None = None
 
-    @classmethod
-    def of(
-        cls,
-        names: np.ndarray,
-        class_names: list[Any],
-        labels: np.ndarray,
-        parts: Sequence[np.ndarray],
-        adjacency: sp.csr_array,
-        predicted: np.ndarray,
-        probabilities: np.ndarray,
-        embeddings: np.ndarray,
-    ) -> "Nodes":
-        """`parts` holds the training, validation and test nodes."""
-        split = np.zeros(len(labels), np.int8)
-        for code, nodes in enumerate(parts, start=1):
-            split[nodes] = code
-        edges = np.column_stack(sp.triu(adjacency).nonzero()) if len(names) <= MOST_NODES_DRAWN else None
-        entries = np.arange(0, adjacency.nnz, 1 + adjacency.nnz // SAMPLED_EDGES)
-        some_edges = np.column_stack(
-            [np.searchsorted(adjacency.indptr, entries, "right") - 1, adjacency.indices[entries]]
-        )
-        known = names, np.array(class_names), labels
-        return cls(*known, predicted, probabilities.astype(np.float32), split, embeddings, edges, some_edges)
+    @property
+    def keys(self) -> dict[str, np.ndarray]:
+        return node_keys(self.names, self.kinds, self.dates)
 
     def __post_init__(self) -> None:
         count, classes = len(self.names), len(self.class_names)
@@ -82,6 +65,8 @@ class Nodes:
 
     def write(self, path: Path) -> None:
         arrays = {name: array for name, array in vars(self).items() if array is not None}
+        if self.dates is not None and self.dates.dtype == object:
+            arrays["dates"] = self.dates.astype(str)
         if self.names.dtype == object:
             # An array of text gives every name the room of the longest, so names of very unequal length go as JSON.
             lengths = pc.utf8_length(pa.array(self.names)).to_numpy()
@@ -91,12 +76,26 @@ class Nodes:
             np.savez(file, allow_pickle=False, **arrays)
 
 
+def node_keys(names: np.ndarray, kinds: np.ndarray | None, dates: np.ndarray | None) -> dict[str, np.ndarray]:
+    """The columns that say which node a row of a table is about."""
+    columns = {"node": names, "kind": kinds, "time": dates}
+    return {title: column for title, column in columns.items() if column is not None}
+
+
+def edges_to_keep(adjacency: sp.csr_array) -> dict[str, Any]:
+    """`Nodes.edges` and `Nodes.some_edges`."""
+    entries = np.arange(0, adjacency.nnz, 1 + adjacency.nnz // SAMPLED_EDGES)
+    some = np.column_stack([np.searchsorted(adjacency.indptr, entries, "right") - 1, adjacency.indices[entries]])
+    is_small = adjacency.shape[0] <= MOST_NODES_DRAWN
+    return {"edges": np.column_stack(sp.triu(adjacency).nonzero()) if is_small else None, "some_edges": some}
+
+
 def read_nodes(path: Path) -> Nodes:
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as stored:
             arrays = {spec.name: stored[spec.name] for spec in fields(Nodes) if spec.name in stored}
-        if arrays["names"].ndim == 0:
-            arrays["names"] = np.array(json.loads(arrays["names"].item()), object)
+        if (names := arrays["names"]).dtype.kind in "US":
+            arrays["names"] = np.array(names if names.ndim else json.loads(names.item()), object)
         return Nodes(**arrays)
     except (OSError, ValueError, TypeError, KeyError, EOFError, BadZipFile, zlib.error) as error:
         raise unreadable(path, error) from error

@@ -39,6 +39,7 @@ class Record:
         labels_per_class: None unless the run asked for a number.
         metric: The data set's metric, which `val_score` and `test_score` are in.
         val_score: A fraction, like every score. None without validation nodes.
+        expected_score: An estimate of the score on the unlabelled nodes. None if there are none, or too few held out.
         test_calibration_error: The expected calibration error, over ten equal bins.
         control: "shuffled" if the model was trained on the graph with its nodes permuted.
         trials: How many candidates the benchmark tried on this split to choose the settings. 0 without tuning.
@@ -90,6 +91,7 @@ class Record:
     test_influence: dict[str, str] = field(default_factory=dict)
     train_share: float | None = None
     test_calibration_error: float | None = None
+    expected_score: float | None = None
     setup: str = ""
     split_index: int | None = None
     control: str | None = None

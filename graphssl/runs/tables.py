@@ -18,25 +18,23 @@ SPLIT_NAMES = ("", "train", "val", "test")
 
 
 def prediction_table(
-    nodes: np.ndarray, class_names: list[Any], probabilities: np.ndarray, predicted: np.ndarray, **known: Any
+    keys: dict[str, np.ndarray], class_names: list[Any], probabilities: np.ndarray, predicted: np.ndarray, **known: Any
 ) -> pd.DataFrame:
-    """A row per node: its name, any `known` columns, the predicted class, then a probability per class."""
-    leading = pd.DataFrame({"node": nodes, **known, "predicted": _named(predicted, class_names)})
+    """A row per node: its `keys`, any `known` columns, the predicted class, then a probability per class."""
+    leading = pd.DataFrame({**keys, **known, "predicted": _named(predicted, class_names)})
     shares = pd.DataFrame(probabilities.round(6), columns=[f"p_{name}" for name in class_names])
     return pd.concat([leading, shares], axis=1)
 
 
-def embedding_frame(nodes: np.ndarray, embeddings: np.ndarray) -> pd.DataFrame:
-    table = pd.DataFrame(embeddings).add_prefix("e")
-    table.insert(0, "node", nodes)
-    return table
+def embedding_frame(keys: dict[str, np.ndarray], embeddings: np.ndarray) -> pd.DataFrame:
+    return pd.concat([pd.DataFrame(keys), pd.DataFrame(embeddings).add_prefix("e")], axis=1)
 
 
 def stored_predictions(nodes: Nodes) -> pd.DataFrame:
     """The table of a run's own nodes, with what was known of each."""
     class_names = nodes.class_names.tolist()
     known = {"split": _named(nodes.split, SPLIT_NAMES), "label": _named(nodes.labels, class_names)}
-    return prediction_table(nodes.names, class_names, nodes.probabilities, nodes.predicted, **known)
+    return prediction_table(nodes.keys, class_names, nodes.probabilities, nodes.predicted, **known)
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:

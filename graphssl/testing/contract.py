@@ -14,8 +14,8 @@ import scipy.sparse as sp
 import torch
 from lightning import Callback
 
-from graphssl.data.batches import DeviceGraph
 from graphssl.data.datamodule import GraphDataModule
+from graphssl.data.device_graph import DeviceGraph
 from graphssl.data.edges import Edges
 from graphssl.data.graph import Source, Split
 from graphssl.errors import GraphSSLError

@@ -100,13 +100,13 @@ class Network(LightningModule):
         return logits.cpu()
 
     def copy_of_weights(self) -> Weights:
-        return {name: tensor.clone() for name, tensor in self.state_dict().items()}
+        return {name: tensor.clone() for name, tensor in self._weights().items()}
 
     def as_checkpoint(self) -> dict[str, Any]:
         """What `load_from_checkpoint` reads."""
         checkpoint = {
             "pytorch-lightning_version": lightning.__version__,
-            "state_dict": self.state_dict(),
+            "state_dict": self._weights(),
             self.CHECKPOINT_HYPER_PARAMS_NAME: "kwargs",
             self.CHECKPOINT_HYPER_PARAMS_KEY: dict(self.hparams),
         }
@@ -118,6 +118,15 @@ class Network(LightningModule):
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self.seed, self.steps_done = checkpoint["seed"], checkpoint["steps_done"]
+
+    def _weights(self) -> Weights:
+        weights = self.state_dict()
+        if unused := [name for name, tensor in weights.items() if torch.nn.parameter.is_lazy(tensor)]:
+            raise GraphSSLError(
+                f"The lazy weight {unused[0]} was never used, so its size is unknown. If its layer reads edge weights "
+                "or columns, give the data some. Otherwise remove the layer, or give its size in place of -1."
+            )
+        return weights
 
     def _scored(self, part: str, batch: Batch) -> Tensor:
         logits = self.logits_of_all_ranks(batch)

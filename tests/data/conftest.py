@@ -24,7 +24,7 @@ def read_tables(write):
 
     def read_tables(nodes, edges=None, encoder=None, **options):
         options = FileOptions(write("nodes.csv", nodes), edges and write("edges.csv", edges), **options)
-        return read_own(options) if encoder is None else read_new(options, encoder)
+        return read_own(options) if encoder is None else read_new(options, encoder)[0]
 
     with as_command():
         yield read_tables

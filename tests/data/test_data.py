@@ -64,9 +64,9 @@ def test_a_copy_of_the_label_is_no_feature_unless_asked_for():
     nodes, edges = tables(toy_source())
     nodes["Code"] = nodes["label"].map({"ant": 7, "bee": 8, "cat": 9})
     guarded = GraphDataModule((nodes, edges)).graph
-    assert guarded.features.shape[1] == 30
+    assert guarded.columns.width == 30
     assert guarded.notes[0].endswith("keeps it): Code")
-    assert GraphDataModule((nodes, edges), categorical="code").graph.features.shape[1] == 33
+    assert GraphDataModule((nodes, edges), categorical="code").graph.columns.width == 33
 
 
 def test_amounts_are_standardised_even_among_flags_or_stored_sparsely():
@@ -81,7 +81,7 @@ def test_amounts_are_standardised_even_among_flags_or_stored_sparsely():
     dense, sparse = (
         GraphDataModule(replace(toy_source(), attributes=form(amounts))) for form in (np.array, sp.csr_array)
     )
-    assert np.array_equal(dense.graph.features, sparse.graph.features)
+    assert np.array_equal(dense.graph.columns.scaled_numbers, sparse.graph.columns.scaled_numbers)
 
 
 @pytest.mark.parametrize(("option", "hint"), [({"split": "Random"}, "random"), ({"split_sed": 1}, "split_seed")])
@@ -120,7 +120,7 @@ def test_citation_graphs_equal_pygs(real_data, name, edges, unlabelled):
     labels = graph.source.labels
     assert (graph.source.adjacency.nnz // 2, (labels == UNLABELLED).sum()) == (edges, unlabelled)
     assert (graph.source.adjacency != to_scipy_sparse_matrix(reference.edge_index, num_nodes=len(labels))).nnz == 0
-    assert np.array_equal(graph.features.toarray(), reference.x)
+    assert np.array_equal(graph.columns.joined_counts().toarray(), reference.x)
     assert np.array_equal(labels.clip(0), reference.y)
     for part, nodes in graph.split._asdict().items():
         assert np.array_equal(nodes, np.flatnonzero(reference[f"{part}_mask"]))
@@ -140,8 +140,8 @@ def test_nell(real_data, rate, train, test):
         pytest.skip("GRAPHSSL_DATA holds no nell folder")
     graph = GraphDataModule(f"nell_{rate}").graph
     assert [len(part) for part in graph.split] == [train, 0, test]
-    assert (graph.features.shape, len(graph.source.class_names)) == ((65755, 5414), 105)
-    assert np.count_nonzero(np.diff(graph.features.indptr)) == 9891
+    assert (graph.columns.joined_counts().shape, len(graph.source.class_names)) == ((65755, 5414), 105)
+    assert np.count_nonzero(np.diff(graph.columns.joined_counts().indptr)) == 9891
     assert (graph.source.adjacency.nnz // 2, graph.source.adjacency.max() > 1) == (125775, True)
 
 

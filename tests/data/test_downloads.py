@@ -63,7 +63,7 @@ def test_jobs_that_start_together_all_get_the_graph(served, tmp_path):
         graphs = list(pool.map(lambda _: GraphDataModule("cora", root="data").graph, range(4)))
     for graph in graphs:
         assert graph.source.labels.tolist() == [0, 1] * 4 + [-1, 1, 0, 1]
-        assert graph.features.diagonal().tolist() == [1] * 8 + [0, 1, 1, 1]
+        assert graph.columns.joined_counts().diagonal().tolist() == [1] * 8 + [0, 1, 1, 1]
     assert len(list((tmp_path / "data" / "cora").iterdir())) == 7
 
 

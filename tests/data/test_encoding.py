@@ -5,18 +5,20 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 
-from graphssl.data.encoding import describe_encoder, encode, fit_encoder, without_scaling
+from graphssl.data.encoding import describe_encoder, encode, fit_encoder
 from graphssl.data.node_table import NodeTable
 from graphssl.errors import GraphSSLError
 
 
 def fitted(attributes, rows=None):
     """Encode as a saved run would: through JSON, whose keys may be reordered."""
+    table = range(attributes.shape[0])
     rows = np.arange(attributes.shape[0]) if rows is None else np.array(rows)
     attributes = NodeTable(attributes, ["bio"]) if isinstance(attributes, pd.DataFrame) else attributes
     encoder = fit_encoder(attributes, rows)
     encoder = json.loads(json.dumps(encoder, sort_keys=True, allow_nan=False))
-    return *encode(attributes, encoder), encoder
+    columns = encode(attributes, encoder, len(table))
+    return columns.for_networks()[0] if columns.width else None, columns.num_numbers, encoder
 
 
 @pytest.fixture
@@ -41,12 +43,12 @@ def test_each_column_gets_its_role(people):
     np.testing.assert_allclose(dense[:, 0], np.array([-10, 10, 0, 0, 20]) / np.std([20, 40, 30]), rtol=1e-6)
     assert dense[:, 1:4].tolist() == [[1, 1, 0], [0, 0, 1], [1, 1, 0], [0, 0, 0], [1, 0, 0]]
     assert encoder["text"]["bio"]["terms"] == ["blue", "fish", "red"]
-    np.testing.assert_allclose(dense[[0, 2, 4], 4:], [[0, 0.7071, 0.7071], [0, 0, 0], [0, 1, 0]], atol=1e-4)
+    np.testing.assert_allclose(dense[[0, 2, 4], 4:7], [[0, 0.7071, 0.7071], [0, 0, 0], [0, 1, 0]], atol=1e-4)
     assert describe_encoder(encoder) == [
-        "Continuous, standardised: age",
+        "Numbers: age",
         "Counts or indicators, kept sparse: member",
         "Categories, one-hot: town (2 values)",
-        "Text, TF-IDF: bio (3 terms)",
+        "Text, TF-IDF: bio (3 words, 12 n-grams)",
         "Left out, nearly unique (--data.text reads such a column as text): name",
         "Left out, constant: planet",
     ]
@@ -54,11 +56,11 @@ def test_each_column_gets_its_role(people):
 
 def test_without_scaling_keeps_units_and_still_fills_gaps(people):
     scaled, _, encoder = fitted(people)
-    features, num_continuous = encode(NodeTable(people), without_scaling(encoder))
-    assert (features.toarray()[:, 0].tolist(), num_continuous) == ([20, 40, 35, 30, 50], 1)
+    (features,) = encode(NodeTable(people), encoder, 5).for_networks("raw")
+    assert features.toarray()[:, 0].tolist() == [20, 40, 35, 30, 50]
     assert (features[:, 1:] != scaled[:, 1:]).nnz == 0
     matrix = people[["age"]].to_numpy()
-    assert encode(matrix, without_scaling(fitted(matrix)[2]))[0].ravel().tolist() == [20, 40, 35, 30, 50]
+    assert encode(matrix, fitted(matrix)[2], 5).for_networks("raw")[0].ravel().tolist() == [20, 40, 35, 30, 50]
 
 
 def test_rows_outside_the_fit_do_not_change_the_encoder(people):
@@ -112,4 +114,4 @@ def test_row_numbers_and_numeric_ids_are_no_features():
 
 def test_another_width_is_refused():
     with pytest.raises(GraphSSLError, match="3 features, but these nodes have 2"):
-        encode(np.eye(2), fitted(np.eye(3))[2])
+        encode(np.eye(2), fitted(np.eye(3))[2], 2)

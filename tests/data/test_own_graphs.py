@@ -39,7 +39,7 @@ def test_networks(network, form, tmp_path):
     assert source.adjacency.toarray().tolist() == ADJACENCY
     encoder = fit_encoder(source.attributes, np.arange(3))
     assert (encoder["continuous"]["names"], encoder["categories"]) == (["age"], {})
-    new = read_new(FileOptions(graph=network, label="topic"), encoder)
+    new = read_new(FileOptions(graph=network, label="topic"), encoder)[0]
     assert new.node_names.tolist() == source.node_names.tolist()
     np.testing.assert_array_equal(new.attributes.frame["age"], [1.5, 2.5, np.nan])
 
@@ -122,7 +122,7 @@ def test_pyg_data():
     assert (source.class_names, source.labels.tolist()) == ([2, 10], [1, 0, -1])
     assert [part.tolist() for part in source.splits[0]] == [[0, 1], [], []]
     assert (source.adjacency.toarray().tolist(), source.attributes.tolist()) == (ADJACENCY, COUNTS)
-    assert read_new(FileOptions(graph=Data(x=data.x)), {"kind": "counts", "width": 2}).adjacency.nnz == 0
+    assert read_new(FileOptions(graph=Data(x=data.x)), {"kind": "counts", "width": 2})[0].adjacency.nnz == 0
     data.x = data.x.to_sparse()
     assert read(data).attributes.toarray().tolist() == COUNTS
     data.x = None

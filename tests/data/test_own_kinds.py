@@ -23,7 +23,7 @@ def read(write):
     def read(nodes, *edges, encoder=None, **options):
         tables = [write(f"{name}.csv", text) for name, text in nodes.items()]
         options = FileOptions(tables, [write(f"e{place}.csv", text) for place, text in enumerate(edges)], **options)
-        return read_own(options) if encoder is None else read_new(options, encoder)
+        return read_own(options) if encoder is None else read_new(options, encoder)[0]
 
     with as_command():
         yield read
@@ -164,5 +164,5 @@ def test_a_pyg_hetero_data(stored_encoder):
     assert (source.class_names, source.labels.tolist()) == ([2, 4], [-1, -1, -1, 1, 0, 1])
     assert [part.tolist() for part in source.splits[0]] == [[3, 4], [], [5]]
     assert list(source.attributes.frame) == ["film.x_0", "user.x_0", "user.x_1", "kind"]
-    new = read_new(FileOptions(graph=data), stored_encoder(source))
+    new = read_new(FileOptions(graph=data), stored_encoder(source))[0]
     pd.testing.assert_frame_equal(new.attributes.frame, source.attributes.frame, check_like=True)

@@ -135,7 +135,7 @@ FORMATS = {
 def contents(data):
     options = DataOptions(**data)
     graph = prepare(read_source(options), options)
-    source, features = graph.source, sp.csr_array(graph.features).toarray().tolist()
+    source, features = graph.source, sp.csr_array(graph.columns.for_networks()[0]).toarray().tolist()
     labels = [str(source.class_names[label]).lower() if label >= 0 else "" for label in source.labels]
     return (
         list(map(str, source.node_names)),

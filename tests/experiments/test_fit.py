@@ -18,7 +18,7 @@ from toy import short, short_flags, tables, toy_source
 import graphssl
 from graphssl.cli import main
 from graphssl.experiments.settings import resolve
-from graphssl.models import resolver
+from graphssl.models.outside import resolver
 
 QUICK = ["fit", "--model", "gcn", "--data", "love_island", "--model.epochs", "10"]
 

@@ -20,7 +20,7 @@ from graphssl.ensemble.mixing import out_of_fold
 from graphssl.interrupts import Interrupted
 from graphssl.models import model_class
 from graphssl.models.parts.calibration import Calibration
-from graphssl.models.parts.tree_inputs import label_columns
+from graphssl.models.parts.tree_inputs import LabelColumns, Walk
 
 
 def test_auto_is_the_default_and_resumes_between_members(monkeypatch, capsys):
@@ -109,7 +109,8 @@ def test_the_ensembles_validation_score_is_not_fitted_to_itself():
 
 def test_a_nodes_own_label_changes_none_of_its_columns():
     def columns(source):
-        return label_columns(graphssl.GraphDataModule(source).on_device(torch.device("cpu")), 3)
+        graph = graphssl.GraphDataModule(source).on_device(torch.device("cpu"))
+        return np.hstack([block.values for block in LabelColumns(graph).of("", Walk.of(graph), Walk.of(graph))])
 
     source = toy_source()
     source = replace(source, splits=(source.splits[0]._replace(train=np.arange(0, 60)),))

@@ -13,7 +13,8 @@ from graphssl import GraphDataModule
 from graphssl.data.batches import Batch
 from graphssl.data.edges import Edges
 from graphssl.data.graph import Split
-from graphssl.models import PlanetoidT, contexts
+from graphssl.models import PlanetoidT
+from graphssl.models.parts import walks as contexts
 from graphssl.models.parts.walks import LabelPairs, SkipGram, Walker
 
 LABELS = np.array([1, 0, 1, 2, 0, 1, 0])

@@ -41,7 +41,9 @@ def test_grands_consistency_is_the_mean_squared_distance_to_the_sharpened_mean(d
     looped = weights / np.median(weights[weights > 0]) + np.eye(120)
     normalised = looped / np.sqrt(np.outer(looped.sum(1), looped.sum(1)))
     mixed = sum(np.linalg.matrix_power(normalised, power) for power in range(4)) / 4
-    hidden = [mixed @ (mask * data.graph.features.toarray()) @ array(model.first.weight) for mask in masks]
+    hidden = [
+        mixed @ (mask * data.graph.columns.joined_counts().toarray()) @ array(model.first.weight) for mask in masks
+    ]
     copies = np.stack([softmax(each.clip(min=0) @ array(model.second.weight), axis=1) for each in hidden])
     sharpened = copies.mean(0) ** (1 / 0.4)
     sharpened /= sharpened.sum(1, keepdims=True)
@@ -55,7 +57,7 @@ def test_tsvms_unlabelled_term_is_the_margin_loss_for_the_class_each_node_leans_
     torch.nn.init.normal_(model.linear.weight, std=0.3)
     loss = model.losses(training_batch(data, step=5))["unlabelled"]
 
-    outputs = data.graph.features.toarray() @ array(model.linear.weight)
+    outputs = data.graph.columns.joined_counts().toarray() @ array(model.linear.weight)
     outputs += 1 / 3 - outputs.mean(0)
     *others, leaning = np.sort(np.delete(outputs, data.graph.split.train, axis=0), axis=1).T
     shortfalls = sum(np.square((1 - (leaning - other)).clip(min=0)) for other in others)

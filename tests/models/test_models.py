@@ -11,8 +11,8 @@ from lightning.pytorch.callbacks import ModelCheckpoint
 from toy import NETWORKS, short, toy_source
 
 import graphssl
-from graphssl.data.batches import DeviceGraph
 from graphssl.data.datasets import DATA_SETS
+from graphssl.data.device_graph import DeviceGraph
 from graphssl.data.edges import Edges
 from graphssl.data.graph import Split
 from graphssl.experiments.settings import resolve

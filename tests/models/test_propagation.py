@@ -27,7 +27,7 @@ def batch_of(data, nodes, **options):
 
 
 def dense_features(data):
-    features = data.graph.features
+    (features,) = data.graph.columns.for_networks()
     return torch.tensor(features.toarray() if sp.issparse(features) else features)
 
 

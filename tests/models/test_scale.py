@@ -8,7 +8,7 @@ import torch
 
 import graphssl
 from graphssl.data.homophily import Homophily
-from graphssl.models import members
+from graphssl.ensemble import members
 
 
 @pytest.fixture(scope="module")
@@ -43,4 +43,4 @@ def test_on_a_huge_graph_auto_trains_each_light_member_once(graph, monkeypatch, 
 
 def test_a_huge_graph_without_features_still_gets_a_member():
     shape = {"nodes": 2_000_000, "edges": 5_000_000, "features": 0, "train_nodes": 200_000, "classes": 10}
-    assert [each.name for each in members.candidates(shape, Homophily(0.1, 0.1, 1000), {})] == ["graph_trees"]
+    assert [each.name for each in members.entrants(shape, Homophily(0.1, 0.1, 1000), {})] == ["graph_trees"]

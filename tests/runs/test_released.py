@@ -16,7 +16,7 @@ from graphssl.runs.migrations import FORMAT
 RELEASED = Path(__file__).parent / "released"
 
 
-@pytest.fixture(params=range(1, FORMAT + 1))
+@pytest.fixture(params=sorted(int(folder.name[-1]) for folder in RELEASED.glob("format_*")))
 def stored(request):
     return shutil.copytree(RELEASED / f"format_{request.param}", Path("stored"))
 

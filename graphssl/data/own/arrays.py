@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from graphssl.data.columns import Matrix
 from graphssl.data.encoding import abridged
-from graphssl.data.graph import Matrix
 from graphssl.data.options import listed
 from graphssl.data.own.conversions import pickled_array
 from graphssl.data.own.edge_columns import WEIGHTS

@@ -45,7 +45,7 @@ def read_edges(parts: Parts, roster: Roster, reading: Reading) -> tuple[Edges, l
         if roster.kinds and edges.relations is None and options.relation != "none":
             edges = replace(edges, relations=_relations_of_kinds(edges, table, roster))
         lists.append(edges)
-    edges = _end_to_end(lists)
+    edges = end_to_end(lists)
     directed = edges.declared_directed if options.directed is None else options.directed
     if directed is None and roster.kinds and (roster.codes[edges.sources] != roster.codes[edges.targets]).all():
         directed = False  # Each end's kind tells all that direction could.
@@ -168,7 +168,7 @@ def _relations_of_kinds(edges: Edges, table: InputTable, roster: Roster) -> pd.C
     return names[sources * len(kinds) + targets].remove_unused_categories()
 
 
-def _end_to_end(lists: list[Edges]) -> Edges:
+def end_to_end(lists: list[Edges]) -> Edges:
     """What only some of the tables have is filled in for the others."""
     if len(lists) == 1:
         return lists[0]

@@ -1,7 +1,7 @@
 """Assembling a `Source` from whichever form the user's graph has."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -24,7 +24,8 @@ from graphssl.data.own.kinds import by_kind
 from graphssl.data.own.labels import label_column, node_labels
 from graphssl.data.own.reading import COLUMN_LISTS, Parts, Reading
 from graphssl.data.own.roster import Roster
-from graphssl.data.own.table import InputTable, chained, name_key, quoted
+from graphssl.data.own.spelling import value_key
+from graphssl.data.own.table import InputTable, chained, each, name_key, quoted
 from graphssl.data.own.times import TWO_NAMES, refuse_dated_edges
 from graphssl.data.timeline import unroll
 from graphssl.errors import GraphSSLError
@@ -65,8 +66,14 @@ def read_own(options: FileOptions) -> Source:
     return source
 
 
-def read_new(options: FileOptions, encoder: Encoder) -> Source:
-    """Read nodes for a finished run to classify. They need no labels and no edges."""
+def read_new(
+    options: FileOptions, encoder: Encoder, class_names: Sequence[Any] = (), known: Mapping[str, np.ndarray] = {}
+) -> tuple[Source, slice]:
+    """Read nodes for a finished run to classify. They need no labels and no edges.
+
+    Args:
+        known: The run's ids, by kind. The edges may name them, and the slice holds those that the tables lack.
+    """
     stored = encoder.get(READING, {})
     reading = Reading(options, training=False, stored=stored, settled=dict(stored.get("settled", {})))
     numeric, strings = feature_columns(encoder)
@@ -79,10 +86,28 @@ def read_new(options: FileOptions, encoder: Encoder) -> Source:
             keys = [part.id, part.time, options.label or parts.label, options.split_column or "split"]
             found = {column for key in keys + mask_columns(part.table) if key and (column := part.table.find(key))}
             tables.append(new_attributes(part, found, encoder, reading))
+    labels, first_lent = _new_labels(roster, options.label or parts.label, class_names, reading), len(roster)
+    for kind, ids in known.items():
+        roster.add(ids[roster.find(ids, kind, options.exact) < 0], kind)
+    lent = slice(first_lent, len(roster))
     source = _source(parts, roster, read_edges(parts, roster, reading)[0], tables, reading)
+    labelled = np.flatnonzero(labels != UNLABELLED)
+    source.labels[labelled], source.class_names = labels[labelled], list(class_names)
     if roster.kinds and isinstance(table := source.attributes, NodeTable):  # A kind may have no new nodes.
         source.attributes = replace(table, frame=table.frame.reindex(columns=numeric + strings))
-    return source
+    return source, lent
+
+
+def _new_labels(roster: Roster, name: str, class_names: Sequence[Any], reading: Reading) -> np.ndarray:
+    """Each row's class, where it has one of the run's."""
+    key = str if reading.options.exact else value_key
+    classes = {key(str(known)): label for label, known in enumerate(class_names)}
+    labels = []
+    for part in roster.parts:
+        column = part.table.find(name.removeprefix(f"{part.kind}."))
+        cells = part.table.text(column) if column else np.full(len(part.table), "", object)
+        labels.append(each(lambda cell: classes.get(key(cell), UNLABELLED), cells, int))
+    return np.concatenate(labels)
 
 
 def _roster(parts: Parts, reading: Reading) -> Roster:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from graphssl.data.graph import Matrix
+from graphssl.data.columns import Matrix
 from graphssl.data.options import FileOptions, listed
 from graphssl.data.own.table import InputCell, InputTable, each
 from graphssl.errors import GraphSSLError

@@ -9,11 +9,15 @@ import torch
 from torch import Tensor, nn
 
 from graphssl.arguments import Arguments, Count, NonNegative, Positive, arguments_of
-from graphssl.data.batches import Batch, RowNorm
+from graphssl.data.batches import Batch
+from graphssl.data.columns import RowNorm
 from graphssl.data.datamodule import Shape
+from graphssl.data.device_graph import DeviceGraph
+from graphssl.data.graph import Source
 from graphssl.errors import GraphSSLError, unknown
 from graphssl.models.base import ADAM_SPACE, NodeClassifier
 from graphssl.models.model import Model, Space, Traits
+from graphssl.models.outside.module_inputs import edge_inputs, node_inputs
 from graphssl.models.outside.sparse_input import SparseInput
 from graphssl.training.loops import Pace
 
@@ -59,7 +63,12 @@ class PlainModule(NodeClassifier):
             raise GraphSSLError(f"The data decides --model.{given.pop()}. Drop it.")
         channels = {"in_channels": shape["features"], "out_channels": shape["classes"]}
         self.module = self.module_class(**channels, **{**declared, **others})
-        self.takes_weights = "edge_weight" in inspect.signature(self.module.forward).parameters
+        self.takes = _edge_arguments(self.module_class)
+        if self.inductive and any(getattr(layer, "cached", False) is True for layer in self.module.modules()):
+            raise GraphSSLError(
+                f"{type(self).__name__} is inductive, so it meets two graphs, but a layer with cached=True would keep "
+                "the first. Remove cached=True, or `inductive`."
+            )
 
     @classmethod
     def arguments(cls) -> Arguments:
@@ -78,16 +87,22 @@ class PlainModule(NodeClassifier):
     def written_class(cls) -> type:
         return cls.module_class
 
+    @classmethod
+    def input_digests(cls, source: Source) -> list[str]:
+        edges = source.edges
+        reads_rows = edges.is_pyg or (edges.weights is not None and "edge_attr" in _edge_arguments(cls.module_class))
+        return [edges.listing_digest] if reads_rows else []
+
     def fastest_pace(self) -> Pace:
         return "replayed" if self.claims_replay() else "eager"
 
     def forward(self, batch: Batch) -> Tensor:
         graph = batch.graph
-        features = graph.features(self.row_norm)
+        features = node_inputs(graph, self.row_norm)
         # Each call gets an `x` of its own, since a module may change it in place.
         x = features.clone() if isinstance(features, Tensor) else SparseInput(features)
-        weights = {"edge_weight": graph.edge_weight} if self.takes_weights else {}
-        logits = self.module(x, graph.edge_index, **weights)
+        edge_index, others = graph.cache.once(("edges", self.module_class), lambda: self._edges(graph))
+        logits = self.module(x, edge_index, **others)
         expected = (graph.num_nodes, self.shape["classes"])
         if not isinstance(logits, Tensor) or logits.shape != expected:
             found = f"shape {list(logits.shape)}" if isinstance(logits, Tensor) else f"a {type(logits).__name__}"
@@ -100,6 +115,15 @@ class PlainModule(NodeClassifier):
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return self.adam(self.parameters(), self.lr, self.weight_decay)
 
+    def _edges(self, graph: DeviceGraph) -> tuple[Tensor, dict[str, Tensor | None]]:
+        """`edge_index`, and the other arguments. A module with no other use for weights gets them as `edge_attr`."""
+        takes = [name for name in self.takes if name not in graph.whole.encoder.get("withheld_arguments", ())]
+        edges = edge_inputs(graph, wants_columns="edge_attr" in takes)
+        uses_weights = "edge_weight" in takes and getattr(self.module, "supports_edge_weight", True)
+        if edges.edge_attr is None and not uses_weights and not graph.whole.encoder["is_pyg"]:
+            edges = edges._replace(edge_attr=edges.edge_weight)
+        return edges.edge_index, {name: getattr(edges, name) for name in takes}
+
 
 @cache
 def wrapped(module_class: type[nn.Module]) -> type[PlainModule]:
@@ -111,11 +135,13 @@ def wrapped(module_class: type[nn.Module]) -> type[PlainModule]:
             "Add them to its constructor."
         )
     try:
-        inspect.signature(module_class.forward).bind("self", "x", "edge_index")
+        inspect.signature(module_class.forward).bind(
+            "self", "x", "edge_index", **dict.fromkeys(_edge_arguments(module_class))
+        )
     except TypeError as error:
         raise GraphSSLError(
             f"{name} is called as forward(x, edge_index), but has forward{inspect.signature(module_class.forward)}. "
-            "Take those two tensors, and give any other argument a default."
+            "Take those two tensors, and give any argument but edge_weight and edge_attr a default."
         ) from error
     traits = {trait: getattr(module_class, trait) for trait in Traits.__annotations__ if hasattr(module_class, trait)}
     traits["search_space"] = {**PlainModule.search_space, **traits.get("search_space", {})}
@@ -127,6 +153,10 @@ def wrapped(module_class: type[nn.Module]) -> type[PlainModule]:
 
     members = {"module_class": module_class, "__doc__": module_class.__doc__, "__init__": __init__}
     return type(name, (PlainModule,), {**traits, **members})
+
+
+def _edge_arguments(module_class: type[nn.Module]) -> list[str]:
+    return [name for name in ("edge_weight", "edge_attr") if name in inspect.signature(module_class.forward).parameters]
 
 
 def _own_arguments(module_class: type[nn.Module]) -> Arguments:

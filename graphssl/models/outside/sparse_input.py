@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
+from graphssl.data.features import MixedMatrix
 from graphssl.data.sparse import SparseMatrix
 
 _PROPERTIES = ("shape", "ndim", "dtype", "device", "layout", "is_sparse", "is_cuda", "requires_grad")
@@ -20,13 +21,13 @@ class SparseInput(Tensor):
     On bag-of-words features, those two operations take most of the time of a typical PyG model.
     """
 
-    matrix: SparseMatrix
+    matrix: SparseMatrix | MixedMatrix
     dense: Tensor | None
 
     @staticmethod
-    def __new__(cls: Any, matrix: SparseMatrix) -> "SparseInput":
-        size, values = (len(matrix), matrix.pattern.num_columns), matrix.values
-        self = Tensor._make_wrapper_subclass(cls, size, dtype=values.dtype, device=values.device)
+    def __new__(cls: Any, matrix: SparseMatrix | MixedMatrix) -> "SparseInput":
+        size = len(matrix), matrix.num_columns
+        self = Tensor._make_wrapper_subclass(cls, size, dtype=torch.float32, device=matrix.device)
         self.matrix, self.dense = matrix, None
         return self
 
@@ -38,7 +39,7 @@ class SparseInput(Tensor):
                 return func(*args, **kwargs)
         if args and isinstance(x := args[0], cls) and x.dense is None:
             if func is F.dropout and not kwargs["inplace"]:
-                return cls(x.matrix.with_values(F.dropout(x.matrix.values, **kwargs)))
+                return cls(x.matrix.map_values(lambda values: F.dropout(values, **kwargs)))
             if func is F.linear and not kwargs and args[1].dim() == 2:
                 return _linear(*args)
         return cls.__torch_dispatch__(func, types, args, kwargs)

@@ -7,8 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from graphssl.data.batches import Batch, Features
-from graphssl.data.sparse import SparseMatrix
+from graphssl.data.batches import Batch
+from graphssl.data.features import Features
 
 
 class Linear(nn.Module):
@@ -33,8 +33,8 @@ class Dropout(nn.Module):
     def forward(self, x: Features, batch: Batch) -> Features:
         if not self.training or self.rate == 0:
             return x
-        if isinstance(x, SparseMatrix):
-            return x.with_values(self(x.values, batch))
+        if not isinstance(x, Tensor):
+            return x.map_values(lambda values: self(values, batch))
         # Drawing is most of dropout's cost on a CPU, so each 64-bit draw decides four values.
         draws = torch.empty(-(-x.numel() // 4), dtype=torch.int64, device=x.device)
         draws = draws.random_(-(2**63), None, generator=batch.generator).view(torch.int16)

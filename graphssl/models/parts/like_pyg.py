@@ -4,13 +4,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from graphssl.data.batches import DeviceGraph, Features
+from graphssl.data.device_graph import DeviceGraph
+from graphssl.data.features import Features
 
 
 def drop_features(x: Features, rate: float, training: bool) -> Features:
     if not (training and rate):
         return x
-    return F.dropout(x, rate) if isinstance(x, Tensor) else x.with_values(F.dropout(x.values, rate))
+    return F.dropout(x, rate) if isinstance(x, Tensor) else x.map_values(lambda values: F.dropout(values, rate))
 
 
 def edge_mask(graph: DeviceGraph, rate: float, *heads: int) -> Tensor:

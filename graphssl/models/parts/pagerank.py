@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 from torch import Tensor
 
-from graphssl.data.batches import DeviceGraph
+from graphssl.data.device_graph import DeviceGraph
 from graphssl.data.sparse import SparseMatrix
 
 SMALLEST_PUSH = 2e-5  # A walk's mass is passed on only if each neighbour gets this much, which bounds the work.

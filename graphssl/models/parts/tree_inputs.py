@@ -1,5 +1,6 @@
 """The columns that boosted trees split on: a node's features, its place in the graph, and its neighbours' labels."""
 
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -8,11 +9,13 @@ import scipy.sparse as sp
 import torch
 from sklearn.utils.extmath import randomized_svd
 
-from graphssl.data.batches import DeviceGraph
+from graphssl.data.columns import Block
+from graphssl.data.device_graph import DeviceGraph
 
 MOST_PLAIN_COLUMNS = 128
 COMPONENTS = 64
 COLUMNS_AT_ONCE, MOST_THREADS = 16, 4  # These bound the memory that double precision takes.
+FOLDS = 5
 
 
 @dataclass(frozen=True)
@@ -20,7 +23,7 @@ class FeatureColumns:
     """Trees learn little from thousands of rare words, so many sparse columns give way to their main directions.
 
     Attributes:
-        kept: The columns that are used as they are: the continuous ones, and the commonest of the others.
+        kept: The columns that are used as they are: the numbers, and the commonest of the others.
         directions: [sparse columns, components], or empty if every column is kept.
     """
 
@@ -29,74 +32,30 @@ class FeatureColumns:
 
     @classmethod
     def fitted(cls, graph: DeviceGraph, seed: int) -> "FeatureColumns":
-        features, continuous = graph.scipy_features("length"), graph.num_continuous
-        if isinstance(features, np.ndarray) or features.shape[1] - continuous <= MOST_PLAIN_COLUMNS:
-            return cls(np.arange(features.shape[1]), np.empty((0, 0), np.float32))
-        counts = features[:, continuous:]
+        columns, numbers = graph.columns, graph.columns.num_numbers
+        if columns.num_counts <= MOST_PLAIN_COLUMNS:
+            return cls(np.arange(columns.width), np.empty((0, 0), np.float32))
+        counts: sp.csr_array = graph.rows_of(columns.joined_counts("length"))
         uses = np.bincount(counts.indices, minlength=counts.shape[1])
         commonest = np.argsort(-uses, kind="stable")[: COMPONENTS // 4]
         _, _, directions = randomized_svd(counts, min(COMPONENTS, graph.num_nodes), n_iter=4, random_state=seed)
-        return cls(np.r_[np.arange(continuous), continuous + np.sort(commonest)], directions.T.astype(np.float32))
+        return cls(np.r_[np.arange(numbers), numbers + np.sort(commonest)], directions.T.astype(np.float32))
 
-    def of(self, graph: DeviceGraph) -> np.ndarray:
-        plain = graph.scipy_features("none")
-        if isinstance(plain, np.ndarray):
-            return plain
-        columns = [plain[:, self.kept].toarray()]
-        if self.directions.size:
-            counts, unit_rows = (each[:, graph.num_continuous :] for each in (plain, graph.scipy_features("length")))
-            columns += [unit_rows @ self.directions, np.log1p(counts.sum(axis=1))[:, None]]
-        return np.hstack(columns)
-
-
-def hop_means(graph: DeviceGraph, columns: np.ndarray) -> list[np.ndarray]:
-    """The columns' means over each node's neighbours, and those means' means."""
-    walk, near, far = _Walk.of(graph), np.empty(columns.shape, np.float32), np.empty(columns.shape, np.float32)
-
-    def fill(start: int) -> None:
-        part = np.s_[:, start : start + COLUMNS_AT_ONCE]
-        near[part] = means = walk @ columns[part]
-        far[part] = walk @ means
-
-    with ThreadPoolExecutor(min(torch.get_num_threads(), MOST_THREADS)) as pool:
-        list(pool.map(fill, range(0, columns.shape[1], COLUMNS_AT_ONCE)))
-    return [near, far]
+    def of(self, graph: DeviceGraph, is_scaled: bool) -> list[Block]:
+        """The numbers, scaled or as they were given, and then what stands for the sparse columns."""
+        columns = graph.columns
+        blocks = [columns.numbers._replace(values=columns.scaled_numbers) if is_scaled else columns.numbers]
+        if columns.counts:
+            counts, kept = columns.joined_counts(), self.kept[columns.num_numbers :] - columns.num_numbers
+            names = [name for block in columns.counts for name in block.column_names]
+            blocks.append(Block("", counts[:, kept].toarray(), [names[column] for column in kept]))
+            if self.directions.size:
+                blocks.append(Block("direction", columns.joined_counts("length") @ self.directions))
+                blocks.append(Block("log of all counts", np.log1p(counts.sum(axis=1))[:, None]))
+        return [block._replace(values=graph.rows_of(block.values)) for block in blocks if block.values.shape[1]]
 
 
-def structure_columns(graph: DeviceGraph) -> np.ndarray:
-    """A node's degree, its neighbours' degrees, and its PageRank."""
-    walk = _Walk.of(graph)
-    degrees = walk.degrees
-    logs, inverse = np.log1p(degrees), 1 / np.maximum(degrees, 1e-6)
-    near = walk @ np.column_stack([degrees, inverse, logs, logs**2])
-    spread = np.sqrt(np.maximum(near[:, 3] - near[:, 2] ** 2, 0)).round(2)
-    rank = np.ones_like(degrees)
-    for _ in range(10):
-        rank = 0.15 + 0.85 * (walk.adjacency @ (rank * inverse))
-    return np.column_stack([degrees, near[:, :3], walk @ near[:, 1:3], spread, rank, rank * inverse]).astype(np.float32)
-
-
-def label_columns(graph: DeviceGraph, classes: int) -> np.ndarray:
-    """Each class's share of the training labels one hop and two hops away, and how much is labelled there.
-
-    A training node's own label comes back along every walk of two hops. That term is subtracted, or the trees would
-    learn to read it.
-    """
-    walk, nodes, labels = _Walk.of(graph), graph.train_nodes.numpy(), graph.train_labels.numpy()
-    known = np.zeros((graph.num_nodes, classes))
-    known[nodes, labels] = 1
-    near = walk @ known
-    far = walk @ near
-    far[nodes, labels] -= walk.chance_of_return(nodes)
-    far[far < 1e-13] = 0  # Even the rounding error of that subtraction would tell the label.
-    columns = [(near * walk.degrees[:, None]).round(6)]
-    for masses in (near, far):
-        total = masses.sum(1, keepdims=True)
-        columns += [np.divide(masses, total, out=np.full_like(masses, np.nan), where=total > 0), total]
-    return np.hstack(columns, dtype=np.float32)
-
-
-class _Walk:
+class Walk:
     """D^-1 A in double precision. In single, a sum would depend on the nodes' order, and trees would split on that."""
 
     def __init__(self, adjacency: sp.csr_array) -> None:
@@ -107,13 +66,100 @@ class _Walk:
         self.inverse = 1 / np.maximum(self.degrees, 1e-300)
 
     @classmethod
-    def of(cls, graph: DeviceGraph) -> "_Walk":
+    def of(cls, graph: DeviceGraph) -> "Walk":
         return graph.cache.once("walk", lambda: cls(graph.scipy_adjacency))
 
     def __matmul__(self, columns: np.ndarray) -> np.ndarray:
         sums = self.adjacency @ columns
         return np.multiply(sums, self.inverse[:, None], out=sums)
 
-    def chance_of_return(self, nodes: np.ndarray) -> np.ndarray:
-        """The diagonal of the squared matrix, at these nodes."""
-        return self.inverse[nodes] * (self.adjacency[nodes].power(2) @ self.inverse)
+    def at(self, nodes: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """`(self @ columns)[nodes]`."""
+        return self.adjacency[nodes] @ columns * self.inverse[nodes, None]
+
+    def means(self, columns: np.ndarray, hops: int) -> list[np.ndarray]:
+        """The columns' means over each node's neighbours, those means' means, and so on."""
+        means = [np.empty(columns.shape, np.float32) for _ in range(hops)]
+
+        def fill(start: int) -> None:
+            part = np.s_[:, start : start + COLUMNS_AT_ONCE]
+            values = columns[part]
+            for hop in means:
+                hop[part] = values = self @ values
+
+        with ThreadPoolExecutor(min(torch.get_num_threads(), MOST_THREADS)) as pool:
+            list(pool.map(fill, range(0, columns.shape[1], COLUMNS_AT_ONCE)))
+        return means
+
+
+def hop_means(walk: Walk, blocks: list[Block], titles: list[str]) -> list[Block]:
+    """The blocks' means one hop away, under the first title, and further hops away under any others."""
+    means = [walk.means(block.values, len(titles)) for block in blocks]
+    return [
+        Block(title, of_block[hop], block.column_names)
+        for hop, title in enumerate(titles)
+        for block, of_block in zip(blocks, means, strict=True)
+    ]
+
+
+def structure_columns(walk: Walk) -> Block:
+    """A node's degree, its neighbours' degrees, and its PageRank."""
+    degrees = walk.degrees
+    logs, inverse = np.log1p(degrees), 1 / np.maximum(degrees, 1e-6)
+    near = walk @ np.column_stack([degrees, inverse, logs, logs**2])
+    spread = np.sqrt(np.maximum(near[:, 3] - near[:, 2] ** 2, 0)).round(2)
+    rank = np.ones_like(degrees)
+    for _ in range(10):
+        rank = 0.15 + 0.85 * (walk.adjacency @ (rank * inverse))
+    columns = np.column_stack([degrees, near[:, :3], walk @ near[:, 1:3], spread, rank, rank * inverse])
+    kinds = ("degree", "inverse degree", "log degree")
+    names = ["degree", *(f"near {kind}" for kind in kinds), *(f"far {kind}" for kind in kinds[1:])]
+    return Block("", columns.astype(np.float32), [*names, "spread of degrees", "PageRank", "PageRank per edge"])
+
+
+def view_degrees(name: str, walk: Walk, back: Walk) -> Block:
+    """A node's degree in a view, and its neighbours' degrees in each direction."""
+    columns = np.column_stack([walk.degrees, walk @ np.log1p(np.column_stack([walk.degrees, back.degrees]))])
+    return Block(name, columns.astype(np.float32), ("degree", "near log degree", "near log degree back"))
+
+
+@dataclass(frozen=True)
+class LabelColumns:
+    """Each class's share of the known labels one hop and two hops away, and how much is labelled there.
+
+    A node's own label comes back along every walk that goes out and back, and is subtracted. But among nodes that share
+    a hub, what then remains still tells that label. So to train on, each fold of the training nodes gets the labels of
+    the other folds.
+
+    Attributes:
+        folds: The fold of each known node, if the columns are to be trained on.
+    """
+
+    graph: DeviceGraph
+    folds: np.ndarray | None = None
+
+    def of(self, title: str, walk: Walk, back: Walk) -> Iterator[Block]:
+        """The first hop follows `walk`, and the second follows `back`."""
+        nodes, labels = self.graph.known_nodes.numpy(), self.graph.known_labels.numpy()
+        near = walk @ (known := self._one_hot(slice(None)))
+        heard_back = near if back is walk else back @ known
+        far = walk @ heard_back
+        if self.folds is None:
+            returning = walk.adjacency[nodes] * back.adjacency[:, nodes].T
+            far[nodes, labels] -= walk.inverse[nodes] * (returning @ back.inverse)
+        else:
+            for is_in_fold in self.folds == np.arange(FOLDS)[:, None]:
+                of_others = heard_back - back @ self._one_hot(is_in_fold)
+                far[nodes[is_in_fold]] = walk.at(nodes[is_in_fold], of_others) * FOLDS / (FOLDS - 1)
+        far[far < 1e-13] = 0  # Even the rounding error of a subtraction would tell the label.
+        classes = list(map(str, self.graph.whole.source.class_names))
+        yield Block(f"{title}near count", (near * walk.degrees[:, None]).round(6).astype(np.float32), classes)
+        for hop, masses in {"near": near, "far": far}.items():
+            total = masses.sum(1, keepdims=True)
+            shares = np.divide(masses, total, out=np.full_like(masses, np.nan), where=total > 0)
+            yield Block(f"{title}{hop} share", np.hstack([shares, total], dtype=np.float32), [*classes, "labelled"])
+
+    def _one_hot(self, chosen: np.ndarray | slice) -> np.ndarray:
+        known = np.zeros((self.graph.num_nodes, len(self.graph.class_sizes)))
+        known[self.graph.known_nodes.numpy()[chosen], self.graph.known_labels.numpy()[chosen]] = 1
+        return known

@@ -11,7 +11,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from graphssl.data.batches import Batch, DeviceGraph
+from graphssl.data.batches import Batch
+from graphssl.data.device_graph import DeviceGraph
 from graphssl.data.sparse import uniform_below
 from graphssl.errors import GraphSSLError
 from graphssl.models.model import Space, between

@@ -1,0 +1,176 @@
+"""What the symmetric graph leaves out. A view is one kind of edge, such as one relation, in one direction."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from graphssl.data.columns import Block
+from graphssl.data.edges import Edges
+
+Way = Literal["out", "in", "both"]
+EdgeEncoder = dict[str, Any]
+
+# Each view costs a model as many columns as the graph does, so their number is bounded whatever the data.
+MOST_RELATIONS, RAREST_RELATION = 6, 0.005
+MOST_DIVIDING_COLUMNS, MOST_SUMMARISED_COLUMNS = 4, 32
+RECENT_SHARES = (1 / 6, 1)  # Of the usual time between two snapshots.
+PLAIN_EDGES: EdgeEncoder = {"directed": False, "relations": [], "pooled": 0, "columns": {}, "recent": []}
+
+
+def fit_edge_encoder(edges: Edges, period: float | None) -> EdgeEncoder:
+    """Which views there are, as JSON values. `period` is the usual time between snapshots, if the graph is timed."""
+    encoder = PLAIN_EDGES | {"directed": edges.is_directed}
+    if edges.relations is not None:
+        sizes = pd.Series(edges.relations).value_counts()
+        sizes = sizes[sizes > 0].rename(str).sort_index().sort_values(ascending=False, kind="stable")
+        kept = sizes[sizes >= RAREST_RELATION * len(edges)].index[:MOST_RELATIONS].tolist()
+        encoder |= {"relations": kept, "pooled": len(sizes) - len(kept)} if len(sizes) > 1 and kept else {}
+    described = ((name, _describe(values.astype(float))) for name, values in edges.columns.items())
+    encoder["columns"] = dict([each for each in described if each[1]][:MOST_SUMMARISED_COLUMNS])
+    return encoder | ({"recent": [share * period for share in RECENT_SHARES]} if period else {})
+
+
+def describe_edges(edges: Edges, encoder: EdgeEncoder) -> list[str]:
+    """Lines for the summary."""
+    pairs = edges.pairs.upper.nnz
+    reason = f"{edges.reciprocal_pairs:,} of {pairs:,} pairs are listed both ways"
+    reason = reason if edges.declared_directed is None else "as declared"
+    other = f"--data.directed {str(not edges.is_directed).lower()} overrules this"
+    lines = [f"Direction: {'counts' if edges.is_directed else 'does not count'} ({reason}; {other})"]
+    if encoder["relations"]:
+        pooled = f", and {encoder['pooled']:,} rarer ones pooled" * bool(encoder["pooled"])
+        lines.append(f"Relations: {', '.join(encoder['relations'])}{pooled}")
+    elif edges.relations is not None:
+        lines.append("Relations: all are pooled, as there is only one or all are rare")
+    if unused := [name for name in edges.columns if name not in encoder["columns"]]:
+        lines.append(
+            f"Edge columns left out, as they are constant or past the {MOST_SUMMARISED_COLUMNS}th: {len(unused)}"
+        )
+    return lines
+
+
+def count_views(encoder: EdgeEncoder) -> tuple[int, int]:
+    """The number of views, and that of the columns that sum up each node's edges."""
+    nothing = Views(Edges.none(1), encoder)
+    return len(nothing.matrices), sum(block.values.shape[1] for block in nothing.summaries())
+
+
+class Messages(NamedTuple):
+    """The edges that reach each node, in the layout of a CSR matrix."""
+
+    starts: np.ndarray
+    senders: np.ndarray
+    rows: np.ndarray  # Of the edge table.
+
+    @classmethod
+    def of(cls, edges: Edges, way: Way, stand_ins: np.ndarray | None) -> "Messages":
+        """With "out", a node hears from those that it points at."""
+        ties = np.flatnonzero(edges.is_tie)
+        sources, targets = edges.sources[ties], edges.targets[ties]
+        if way == "both":
+            sources, targets, ties = np.r_[sources, targets], np.r_[targets, sources], np.r_[ties, ties]
+        receivers, senders = (targets, sources) if way == "in" else (sources, targets)
+        count = len(receivers)
+        reach = sp.csr_array((np.ones(count, bool), (receivers, np.arange(count))), (edges.num_nodes, count))
+        reach = reach if stand_ins is None else reach[stand_ins]
+        return cls(reach.indptr, senders[reach.indices], ties[reach.indices])
+
+    def matrix(self, is_kept: np.ndarray) -> sp.csr_array:
+        """A one for each pair that a kept row of the edge table joins."""
+        size, kept = len(self.starts) - 1, is_kept[self.rows]
+        starts = np.r_[0, kept.cumsum()][self.starts]
+        matrix = sp.csr_array((np.ones(starts[-1], np.float32), self.senders[kept], starts), (size, size))
+        matrix.sum_duplicates()
+        return matrix.sign()
+
+    def summary(self, values: np.ndarray) -> np.ndarray:
+        """Each node's mean, least, greatest and sum of a column of the edge table. NaN stands for none."""
+        summary = np.full((len(self.starts) - 1, 4), np.nan, np.float32)
+        values, nodes = values[self.rows].astype(float), np.flatnonzero(np.diff(self.starts))
+        if len(nodes):
+            firsts = self.starts[nodes]
+            total, known = (
+                np.add.reduceat(each, firsts, dtype=float) for each in (np.nan_to_num(values), values == values)
+            )
+            extremes = (extreme.reduceat(values, firsts) for extreme in (np.fmin, np.fmax))
+            summary[nodes] = np.column_stack([total / np.where(known, known, np.nan), *extremes, total])
+        return summary
+
+
+class View(NamedTuple):
+    """`matrix` has a row for each node that hears. `back` is the same kind of edge in the other direction."""
+
+    name: str
+    matrix: sp.csr_array
+    back: sp.csr_array
+
+
+@dataclass(frozen=True)
+class Views:
+    """The views that an encoder names, of these edges. New data may lack a relation or a column."""
+
+    edges: Edges
+    encoder: EdgeEncoder
+    stand_ins: np.ndarray | None = None
+
+    @cached_property
+    def matrices(self) -> list[View]:
+        views = []
+        for kind, is_kept in self._kinds():
+            ways = {way: messages.matrix(is_kept) for way, messages in self._messages.items()}
+            backs = reversed(ways.values())
+            views += [View(f"{kind} {way}", ways[way], back) for way, back in zip(ways, backs, strict=True)]
+        return views
+
+    def summaries(self, in_typical_units: bool = False) -> Iterator[Block]:
+        """What each node's edges hold in each column, and how old they are."""
+        columns = {name: (self._column(name), fitted["unit"]) for name, fitted in self.encoder["columns"].items()}
+        if self.encoder["recent"]:
+            columns["age"] = self._ages, self.encoder["recent"][0]
+        for name, (values, unit) in columns.items():
+            for way, messages in self._messages.items():
+                summary = messages.summary(values) / (unit if in_typical_units else 1)
+                yield Block(f"{name} {way}", summary, ("mean", "least", "greatest", "sum"))
+
+    @cached_property
+    def _messages(self) -> dict[Way, Messages]:
+        ways: tuple[Way, ...] = ("out", "in") if self.encoder["directed"] else ("both",)
+        return {way: Messages.of(self.edges, way, self.stand_ins) for way in ways}
+
+    def _kinds(self) -> Iterator[tuple[str, np.ndarray]]:
+        """Each kind of edge that has views, with its rows."""
+        encoder, count = self.encoder, len(self.edges)
+        if names := encoder["relations"]:
+            given = pd.Categorical([None] * count) if self.edges.relations is None else self.edges.relations
+            codes = np.r_[pd.Index(names).get_indexer(given.categories.astype(str)), -1][given.codes]
+            yield from ((name, codes == code) for code, name in enumerate(names))
+            yield from [("other relations", codes < 0)] * bool(encoder["pooled"])
+        elif encoder["directed"]:
+            yield "edges", np.ones(count, bool)
+        for name, fitted in list(encoder["columns"].items())[:MOST_DIVIDING_COLUMNS]:
+            yield f"low {name}", self._column(name) < fitted["middle"]
+            yield f"high {name}", self._column(name) >= fitted["middle"]
+        for word, oldest in zip(("latest", "recent"), encoder["recent"], strict=False):
+            yield word, self._ages <= oldest
+
+    @property
+    def _ages(self) -> np.ndarray:
+        return np.full(len(self.edges), np.nan) if self.edges.times is None else self.edges.times
+
+    def _column(self, name: str) -> np.ndarray:
+        return self.edges.columns.get(name, np.full(len(self.edges), np.nan))
+
+
+def _describe(values: np.ndarray) -> dict[str, float] | None:
+    """Where a column divides the edges, at zero if it is signed, and a typical size. None if it is constant."""
+    values = values[~np.isnan(values)]
+    if not len(values) or values.min() == values.max():
+        return None
+    above_least = values[values > values.min()]
+    middle = 0.0 if values.min() < 0 <= values.max() else max(np.median(values), above_least.min())
+    return {"middle": float(middle), "unit": float(np.median(np.abs(values[values != 0])))}

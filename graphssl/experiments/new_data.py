@@ -1,0 +1,146 @@
+"""The data that a finished run is asked about: how it is read, and what it has in common with the run's own."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from graphssl.arguments import arguments_of
+from graphssl.data.columns import Columns
+from graphssl.data.encoding import Encoder, encode
+from graphssl.data.forecast import Known
+from graphssl.data.graph import UNLABELLED, Graph, Source, Split, graph_fingerprint
+from graphssl.data.loading import encoded
+from graphssl.data.node_table import take_rows
+from graphssl.data.options import INHERITED_BY_PREDICT, FileOptions
+from graphssl.data.own import read_new
+from graphssl.data.own.spelling import positions
+from graphssl.data.own.table import as_text, counted
+from graphssl.errors import unknown
+from graphssl.experiments.kept_graph import with_kept_graph
+from graphssl.runs.migrations import were_inputs_of_format_2
+from graphssl.runs.nodes import SPLIT_CODES, Nodes
+from graphssl.runs.record import Record
+
+NOBODY = np.arange(0)
+
+
+@dataclass(frozen=True)
+class NewData:
+    """New data under a run's encoder.
+
+    Attributes:
+        graph: Its labels are those that the new tables give.
+        asked: The nodes to answer for.
+        places: Where each of the run's nodes is among the graph's, or -1.
+    """
+
+    graph: Graph
+    asked: np.ndarray
+    places: np.ndarray
+    old: Nodes
+    manifest: dict[str, Any]
+
+    @classmethod
+    def read(cls, options: FileOptions, old: Nodes, manifest: dict[str, Any], kept_graph: Path | None) -> "NewData":
+        """If the edges lead to nodes of the run's that the tables lack, the tables are added to `kept_graph`."""
+        encoder, classes = manifest["encoder"], manifest["class_names"]
+        is_addition = kept_graph and options.edges is not None
+        source, lent = read_new(options, encoder, classes, _by_kind(old) if is_addition else {})
+        ends = np.r_[source.edges.sources, source.edges.targets] if lent.start < lent.stop else NOBODY
+        if lent.start < lent.stop and not ((lent.start <= ends) & (ends < lent.stop)).any():
+            return cls.read(options, old, manifest, None)
+        graph, places = encoded(source, Split(NOBODY, NOBODY, NOBODY), encoder, None), places_in(source, old)
+        if kept_graph and lent.start < lent.stop:
+            source.notes.append(f"Added to the graph of the run: {counted(len(source.edges), 'edge')}")
+            graph = with_kept_graph(graph, kept_graph, places, lent)
+        return cls(graph, np.delete(np.arange(source.num_rows), lent), places, old, manifest)
+
+    @property
+    def arrived(self) -> np.ndarray:
+        """The nodes with a label that the run did not have."""
+        is_new = self.graph.source.labels != UNLABELLED
+        is_new[self.places[(self.places >= 0) & (self.old.labels != UNLABELLED)]] = False
+        return np.flatnonzero(is_new)
+
+    @property
+    def is_grown(self) -> bool:
+        """Whether this is the run's graph with more in it. Another graph can reuse the ids, but not the edges."""
+        source = self.graph.source
+        if source.timeline or not source.has_edge_table:
+            return source.has_edge_table
+        ends = self.places[np.empty((0, 2), int) if self.old.some_edges is None else self.old.some_edges]
+        if not len(ends):
+            return bool((self.places >= 0).any())
+        ends = ends[(ends >= 0).all(1)]
+        return bool(len(ends) and (source.adjacency[ends[:, 0], ends[:, 1]] > 0).mean() >= 0.5)
+
+    def with_labels(self, arrived: np.ndarray) -> Graph:
+        """The graph with the labels that the run's model read as inputs, and those of the `arrived` nodes."""
+        source, old, timeline = self.graph.source, self.old, self.graph.source.timeline
+        parts = ["training", "validation"][: 1 + bool(timeline)] + ["validation", "test"] * self.manifest["is_refitted"]
+        is_input = np.isin(old.split, [SPLIT_CODES[part] for part in parts])
+        if timeline:
+            assert old.times is not None
+            copies = _find(source, old.names[is_input], None if old.kinds is None else old.kinds[is_input])
+            nodes, times = np.r_[copies, arrived], np.r_[old.times[is_input], timeline.times[arrived]]
+            labels = np.r_[old.labels[is_input], source.labels[arrived]]
+            known = Known(timeline.entities[nodes[nodes >= 0]], times[nodes >= 0], labels[nodes >= 0])
+            return encoded(source, self.graph.split, self.graph.encoder, known)
+        labels, is_input = source.labels.copy(), is_input & (self.places >= 0)
+        labels[self.places[is_input]] = old.labels[is_input]
+        train = np.sort(np.r_[self.places[is_input], arrived])
+        return replace(self.graph, source=replace(source, labels=labels), split=Split(train, NOBODY, NOBODY))
+
+    def is_training_graph(self, record: Record) -> bool:
+        """Whether these are the nodes, edges and features that the run was trained on, in any order."""
+        source, order = self.graph.source, self.places
+        if source.timeline or len(order) != len(source.labels) or (order < 0).any() or len(self.asked) < len(order):
+            return False
+        edges = source.edges.renumbered(np.argsort(order), len(order))
+        columns: Columns = encode(take_rows(source.attributes, order), self.graph.encoder, len(order))
+        if "edges" not in self.manifest:
+            features = columns.for_networks()[0] if columns.width else None
+            return were_inputs_of_format_2(self.manifest, edges.symmetric, features)
+        split = Split(*(np.flatnonzero(self.old.split == code) for code in (1, 2, 3)))
+        now = edges.symmetric_digest, graph_fingerprint(record.source_fingerprint, columns, split)
+        return now == (self.manifest["edges"], record.fingerprint)
+
+
+def file_options(given: dict[str, Any], trained_with: dict[str, Any], encoder: Encoder) -> FileOptions:
+    """New files are read as the run's were, unless `given` says otherwise."""
+    known = arguments_of(FileOptions)
+    if strangers := sorted(given.keys() - known.keys()):
+        raise unknown("option of predict", f"--data.{strangers[0]}", [f"--data.{each}" for each in known])
+    names = (*INHERITED_BY_PREDICT, *encoder.get("also_inherited", ()))
+    inherited = {name: trained_with[name] for name in names if name in trained_with}
+    found = {"directed": encoder["edges"]["directed"]} | ({} if encoder["edges"]["relations"] else {"relation": "none"})
+    typed = {
+        name: value if known[name].annotation is Any else known[name].checked(f"--data.{name}", value)
+        for name, value in given.items()
+    }
+    return FileOptions(**inherited | found | encoder.get("options", {}) | typed)
+
+
+def places_in(source: Source, old: Nodes) -> np.ndarray:
+    """Where each of a run's nodes is among the rows of `source`, by its id, its kind and its date, or -1."""
+    if not source.timeline or old.times is None:
+        return _find(source, old.names, old.kinds)
+    copies, entities = _find(source, old.names, old.kinds), source.timeline.entities
+    dates, codes = np.unique(np.r_[source.timeline.times, old.times], return_inverse=True)
+    keys = np.r_[entities[: source.num_rows], np.where(copies < 0, -1, entities[copies])] * len(dates) + codes
+    return positions(keys[: source.num_rows], keys[source.num_rows :])
+
+
+def _find(source: Source, names: np.ndarray, kinds: np.ndarray | None) -> np.ndarray:
+    if source.kinds is None or kinds is None:
+        return positions(source.node_names, names)
+    ours, theirs = (as_text(np.asarray(each).astype(object)) + "\0" for each in (source.kinds, kinds))
+    return positions(ours + as_text(source.node_names), theirs + as_text(names))
+
+
+def _by_kind(old: Nodes) -> dict[str, np.ndarray]:
+    if old.kinds is None:
+        return {"": old.names}
+    return {str(kind): old.names[old.kinds == kind] for kind in np.unique(old.kinds)}

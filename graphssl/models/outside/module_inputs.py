@@ -1,0 +1,68 @@
+"""The tensors that a plain module's `forward` gets."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch import Tensor
+
+from graphssl.data.columns import RowNorm
+from graphssl.data.device_graph import DeviceGraph
+from graphssl.data.edges import Edges
+from graphssl.data.features import Features
+from graphssl.data.views import Messages
+
+
+class EdgeInputs(NamedTuple):
+    edge_index: Tensor
+    edge_weight: Tensor | None
+    edge_attr: Tensor | None
+
+
+def node_inputs(graph: DeviceGraph, row_norm: RowNorm) -> Features:
+    """The `x` of a PyG `Data` keeps its values and the order of its columns, unless its rows are to be scaled."""
+    encoder = graph.whole.encoder
+    if not (encoder["is_pyg"] and encoder["kind"] == "continuous" and row_norm in ("none", "raw")):
+        return graph.features(row_norm)
+
+    def as_given() -> Tensor:
+        x = np.hstack(
+            [sp.csr_array(part).toarray() if sp.issparse(part) else part for part in graph.host_features("raw")]
+        )
+        order = np.r_[np.delete(np.arange(x.shape[1]), encoder["count_columns"]), encoder["count_columns"]]
+        return torch.tensor(x[:, np.argsort(order)], device=graph.device).contiguous()
+
+    return graph.cache.once("given_x", as_given)
+
+
+def edge_inputs(graph: DeviceGraph, wants_columns: bool) -> EdgeInputs:
+    """The edges of a PyG `Data` as they were given, and any others in both directions."""
+    source, encoder = graph.whole.source, graph.whole.encoder
+    edges = source.edges
+    if encoder["is_pyg"] and edges.is_pyg:
+        return _on_device(edges, graph, list(edges.columns))
+    if not (wants_columns and (names := list(encoder["edges"]["columns"]))):
+        return EdgeInputs(graph.edge_index, graph.edge_weight, None)
+    starts, senders, rows = Messages.of(edges, "both", source.stand_ins)
+    listed, receivers = edges[rows], np.repeat(np.arange(edges.num_nodes), np.diff(starts))
+    columns = {name: listed.columns.get(name, np.zeros(len(rows))) for name in names}
+    return _on_device(Edges(edges.num_nodes, senders, receivers, listed.weights, columns=columns), graph, names)
+
+
+def _on_device(edges: Edges, graph: DeviceGraph, names: list[str]) -> EdgeInputs:
+    def tensor(values: np.ndarray) -> Tensor:
+        return torch.tensor(np.nan_to_num(values), device=graph.device).to(
+            torch.float32 if values.dtype.kind == "f" else None
+        )
+
+    if graph.num_nodes < edges.num_nodes:
+        numbers = np.full(edges.num_nodes, -1)
+        numbers[graph.kept] = np.arange(graph.num_nodes)
+        edges = edges.renumbered(numbers, graph.num_nodes)
+    columns = np.column_stack([edges.columns[name] for name in names]) if names else None
+    return EdgeInputs(
+        tensor(np.array([edges.sources, edges.targets], np.int64)),
+        None if edges.weights is None else tensor(edges.weights).float(),
+        None if columns is None else tensor(columns[:, 0] if names == ["edge_attr"] else columns),
+    )
