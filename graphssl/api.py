@@ -63,7 +63,7 @@ def fit(model: Any = None, data: Any = None, *, callbacks: Any = (), logger: Any
     given = merge(*with_configs(_named(model=model, data=data) | settings))
     callbacks = _instances(Callback, given.pop("trainer.callbacks", callbacks))
     loggers = _instances(Logger, given.pop("trainer.logger", logger))
-    plan = replace(Plan.of(resolve(given)), callbacks=_describe(callbacks))
+    plan = replace(Plan.of(resolve(given)).with_usual_refit(), callbacks=_describe(callbacks))
     return Result(**vars(train(plan, callbacks, loggers, keeps_graph=True)), folder=plan.folder.path)
 
 

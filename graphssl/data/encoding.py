@@ -69,15 +69,17 @@ def encode(attributes: Attributes, encoder: Encoder, num_nodes: int) -> Columns:
 
 def describe_encoder(encoder: Encoder) -> list[str]:
     """Lines that say what became of each column."""
+    left_out = encoder.get("left_out", {})
+    omissions = {f"Left out, {why}": [name for name in left_out if left_out[name] == why] for why in left_out.values()}
     if encoder["kind"] == "none":
-        return ["Features: none"]
+        return [*(f"{role}: {abridged(names)}" for role, names in omissions.items()), "Features: none"]
     if encoder["kind"] == "counts":
         return [f"Features: {encoder['width']:,} counts or indicators, kept sparse"]
     if encoder["kind"] == "continuous":
         counts, heavy = len(encoder["count_columns"]), len(encoder["quantiles"])
         notes = f" ({heavy:,} with heavy tails)" * bool(heavy) + f", and {counts:,} counts, kept sparse" * bool(counts)
         return [f"Features: {encoder['width'] - counts:,} numbers{notes}"]
-    left_out, numbers = encoder["left_out"], encoder["continuous"]["names"]
+    numbers = encoder["continuous"]["names"]
     heavy_tailed = [numbers[int(column)] for column in encoder["continuous"]["quantiles"]]
     roles = {
         "Numbers": [name for name in numbers if name not in heavy_tailed],
@@ -86,7 +88,7 @@ def describe_encoder(encoder: Encoder) -> list[str]:
         "Categories, one-hot": [f"{name} ({len(values):,} values)" for name, values in encoder["categories"].items()],
         "Lists of tags": [f"{name} ({len(each['tags']):,} tags)" for name, each in encoder["tags"].items()],
         "Text, TF-IDF": [f"{name} ({_terms(text)})" for name, text in encoder["text"].items()],
-        **{f"Left out, {why}": [name for name in left_out if left_out[name] == why] for why in left_out.values()},
+        **omissions,
     }
     lines = [f"{role}: {abridged(names)}" for role, names in roles.items() if names]
     return lines if any(feature_columns(encoder)) else [*lines, "Features: none"]

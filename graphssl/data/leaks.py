@@ -1,5 +1,7 @@
 """Columns that are the label under another name, such as a class code beside the class."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -9,12 +11,12 @@ from graphssl.data.own.spelling import MARKER, value_key
 FALSE_ALARM_CHANCE = 0.01
 
 
-def label_copies(attributes: pd.DataFrame, source: Source, rows: np.ndarray) -> list[str]:
-    """The columns whose values pair off one to one with the classes, bar a few. They are judged on `rows` alone."""
+def label_copies(attributes: pd.DataFrame, source: Source, rows: np.ndarray) -> dict[str, int]:
+    """The columns whose values pair off one to one with the classes, with the number of mismatches among `rows`."""
     labelled = rows[source.labels[rows] != UNLABELLED]
     classes = source.labels[labelled]
     class_names = {value_key(str(name)) for name in source.class_names}
-    copies = []
+    copies = {}
     for name, column in attributes.items():
         codes, values = pd.factorize(column.array[labelled], use_na_sentinel=False)
         if pd.api.types.is_numeric_dtype(column):
@@ -27,20 +29,21 @@ def label_copies(attributes: pd.DataFrame, source: Source, rows: np.ndarray) -> 
         allowed_chance = np.inf if spells_classes else FALSE_ALARM_CHANCE / attributes.shape[1]
         filled = ~is_blank[codes]
         # A blank may stand for a class, or be a gap in the copy.
-        if _pair_off(codes, classes, allowed_chance) or (
-            0.5 <= filled.mean() < 1 and _pair_off(codes[filled], classes[filled], allowed_chance)
-        ):
-            copies.append(str(name))
+        readings: list[Any] = [slice(None), filled][: 1 + int(0.5 <= filled.mean() < 1)]
+        counts = [_mismatches(codes[part], classes[part], allowed_chance) for part in readings]
+        if found := [count for count in counts if count is not None]:
+            copies[str(name)] = min(found)
     return copies
 
 
-def _pair_off(values: np.ndarray, classes: np.ndarray, allowed_chance: float) -> bool:
+def _mismatches(values: np.ndarray, classes: np.ndarray, allowed_chance: float) -> int | None:
+    """None unless the values pair off with the classes, bar a few."""
     _, classes, sizes = np.unique(classes, return_inverse=True, return_counts=True)
     count = len(classes)
     # Where one class holds nearly all nodes, a constant column has few mismatches too.
     few = min(np.sqrt(count) / 2, (count - sizes.max()) / 4)
     if np.count_nonzero(np.bincount(values)) > len(sizes) + few:
-        return False
+        return None
     together = np.zeros((values.max() + 1, len(sizes)), int)
     np.add.at(together, (values, classes), 1)
     # A class is paired with its commonest value, if it is also that value's commonest class.
@@ -49,4 +52,4 @@ def _pair_off(values: np.ndarray, classes: np.ndarray, allowed_chance: float) ->
     mismatches = count - matches.sum()
     # A pair's first node matches by definition. Each further one is a coincidence, and a mismatch may be anywhere.
     log_chance = ((matches - 1) * np.log(sizes[is_paired] / count)).sum() + mismatches * np.log(count)
-    return bool(len(matches) > 1 and mismatches <= few and log_chance < np.log(allowed_chance))
+    return int(mismatches) if len(matches) > 1 and mismatches <= few and log_chance < np.log(allowed_chance) else None

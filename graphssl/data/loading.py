@@ -16,12 +16,13 @@ from graphssl.data.leaks import label_copies
 from graphssl.data.node_table import NodeTable
 from graphssl.data.options import GRAPH_SUFFIXES, TABLE_SUFFIXES, FileOptions, format_suffix, listed
 from graphssl.data.own import read_own
-from graphssl.data.own.table import name_key
+from graphssl.data.own.table import counted, name_key
 from graphssl.data.splits import random_split, with_fewer_labels
 from graphssl.data.views import fit_edge_encoder
 from graphssl.errors import GraphSSLError, unknown
 from graphssl.metrics import Metric
 
+LABEL_COPY = "a copy of the label (--data.keep keeps it)"
 UNBALANCED_SHARE = 0.75  # From this share of one class, always answering it scores too well for accuracy to mean much.
 
 
@@ -164,25 +165,51 @@ def prepare(source: Source, options: DataOptions, encoder: Encoder | None = None
     split = _split(source, resolved)
     if len(np.unique(source.labels[split.train])) < 2:
         raise GraphSSLError(f"The training nodes of {source.name} hold fewer than two classes. Label more nodes.")
-    attributes, rows, copies = source.attributes, np.delete(np.arange(source.num_rows), split.test), []
+    attributes, rows = source.attributes, np.delete(np.arange(source.num_rows), split.test)
     if source.timeline:  # Nothing is learnt from a later date either.
         rows = rows[source.timeline.times[rows] <= source.timeline.times[split.train].max()]
-    if isinstance(attributes, NodeTable):
-        wanted = {name_key(name) for name in listed(options.keep) + listed(options.categorical)}
-        copies = [
-            name
-            for name in label_copies(attributes.frame, source, rows)
-            if wanted.isdisjoint(map(name_key, (name, name.partition(".")[2])))
-        ]
-        attributes = replace(attributes, frame=attributes.frame.drop(columns=copies))
-    encoder = encoder or fit_encoder(attributes, rows) | _fit_edges(source, split)
-    notes = [f"Left out, a copy of the label (--data.keep keeps it): {name}" for name in copies]
-    notes += [*describe_encoder(encoder), *_split_notes(source, resolved)]
-    known = None
-    if timeline := source.timeline:
-        labelled = np.r_[split.train, split.val]
-        known = Known(timeline.entities[labelled], timeline.times[labelled], source.labels[labelled])
-    return replace(encoded(source, split, encoder, known), notes=notes, metric=choose_metric(source, options))
+    if encoder is None:
+        copies = _label_copies(attributes, source, rows, options) if isinstance(attributes, NodeTable) else []
+        if isinstance(attributes, NodeTable):
+            attributes = replace(attributes, frame=attributes.frame.drop(columns=copies))
+        encoder = fit_encoder(attributes, rows) | _fit_edges(source, split)
+        encoder["left_out"] = dict.fromkeys(copies, LABEL_COPY) | encoder.get("left_out", {})
+    notes = [*describe_encoder(encoder), *_split_notes(source, resolved)]
+    graph = encoded(source, split, encoder, _known(source, np.r_[split.train, split.val]))
+    return replace(graph, notes=notes, metric=choose_metric(source, options))
+
+
+def with_every_label(graph: Graph) -> Graph:
+    """The graph with all the nodes of its split as training nodes."""
+    nodes = np.sort(np.concatenate(graph.split))
+    split, known = Split(nodes, nodes[:0], nodes[:0]), _known(graph.source, nodes)
+    return replace(
+        encoded(graph.source, split, graph.encoder, known) if known else graph, split=split, metric=graph.metric
+    )
+
+
+def _label_copies(table: NodeTable, source: Source, rows: np.ndarray, options: DataOptions) -> list[str]:
+    """The exact ones. A column that is now and then wrong may be an honest measurement, so the user must say."""
+    wanted = {name_key(name) for name in listed(options.keep) + listed(options.categorical)}
+    copies = label_copies(table.frame, source, rows)
+    copies = {
+        name: count
+        for name, count in copies.items()
+        if wanted.isdisjoint(map(name_key, (name, name.partition(".")[2])))
+    }
+    for name, mismatches in copies.items():
+        if mismatches:
+            raise GraphSSLError(
+                f"Column '{name}' gives the class of all but {counted(mismatches, 'labelled node')}. If it is known "
+                f"before the label is, use --data.keep '{name}'. If it comes from the label, use "
+                f"--data.ignore '{name}'."
+            )
+    return list(copies)
+
+
+def _known(source: Source, rows: np.ndarray) -> Known | None:
+    timeline = source.timeline
+    return Known(timeline.entities[rows], timeline.times[rows], source.labels[rows]) if timeline else None
 
 
 def encoded(source: Source, split: Split, encoder: Encoder, known: Known | None) -> Graph:

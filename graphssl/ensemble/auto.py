@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, Self
 
+import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor
@@ -13,18 +14,25 @@ from torch import Tensor
 from graphssl.arguments import Positive
 from graphssl.data.datamodule import Shape
 from graphssl.data.device_graph import DeviceGraph
-from graphssl.ensemble.mixing import Mixture, calibrate, calibrated, greedy_mixture, mix, out_of_fold
-from graphssl.ensemble.training import leaderboard, train_members, with_validation
+from graphssl.data.graph import Split
+from graphssl.data.homophily import edge_homophily
+from graphssl.ensemble.folds import NOBODY, Folds
+from graphssl.ensemble.leaderboard import leaderboard
+from graphssl.ensemble.members import MEMBER_MODELS, entrants
+from graphssl.ensemble.mixing import Mixture, calibrate, calibrated, choose_mixture, mix, out_of_fold
+from graphssl.ensemble.training import Coach, Fit, Trial
 from graphssl.errors import GraphSSLError
-from graphssl.files import read_json, write_json
+from graphssl.files import atomic_write, read_json, write_json
+from graphssl.metrics import TITLES, score
 from graphssl.models.built_in import MODELS
 from graphssl.models.model import NEEDS, Model, Need
 from graphssl.models.outside.resolver import model_class
 from graphssl.models.parts.calibration import Calibration
-from graphssl.training.task import Task, TrainingHistory
+from graphssl.training.task import HeldOut, Task, TrainingHistory
 from graphssl.wording import say
 
-ENSEMBLE_FILE = "ensemble.json"
+ENSEMBLE_FILE, TIED_FILE = "ensemble.json", "tied.npy"
+LACKS = {"features": "need edges", "graph": "need the training graph", "labels": "know only its old nodes"}
 
 
 class Member(NamedTuple):
@@ -34,21 +42,25 @@ class Member(NamedTuple):
 
 
 class Auto(Model):
-    """A weighted mean of calibrated members' probabilities, with the weights chosen on validation.
+    """A weighted mean of calibrated members' probabilities, with the weights chosen on held-out labels.
 
     Args:
         effort: Multiplies the length of every member's schedule.
-        time_limit: Start no further member after this many seconds. The result then depends on the machine.
+        time_limit: Try no further member after this many seconds. The result then depends on the machine.
+        refit: Once the scores are taken, train the members again on every label. By default `fit` does so where
+            it has split your own data itself.
 
     Attributes:
         mixture: The weight of each member that is used.
         fallbacks: For new nodes: the best mixture of the members that can classify them with what is known.
+        scores: The held-out score of each fallback, and under "all" that of `mixture`.
+        tied: The weighted probabilities from the members that know only the nodes of the training graph.
     """
 
     needs_features = False
     needs_edges = False
     new_nodes_need = "features"
-    version = 2
+    version = 3
     fits_validation = True
     reads_edge_columns = True
     own_logits: Tensor
@@ -58,6 +70,7 @@ class Auto(Model):
         shape: Shape,
         effort: Annotated[float, Field(gt=0, le=1000)] = 1.0,
         time_limit: Positive | None = None,
+        refit: bool | None = None,
         **shared: Any,
     ) -> None:
         super().__init__(shape, **shared)
@@ -65,82 +78,141 @@ class Auto(Model):
             raise GraphSSLError(
                 "The data has neither features nor edges to learn from. Add some columns, or --data.edges."
             )
-        self.effort, self.time_limit, self.shared = effort, time_limit, shared
+        self.effort, self.time_limit = effort, time_limit
+        self.shared = {name: value for name, value in shared.items() if value}
         self.members: dict[str, Member] = {}
         self.mixture: Mixture = {}
         self.fallbacks: dict[str, Mixture] = {}
+        self.scores: dict[str, float] = {}
+        self.tied: np.ndarray | None = None
         if not shape["edges"]:
             self.family = "features"  # type: ignore[misc]
         elif not shape["features"]:
             self.family = "graph"  # type: ignore[misc]
 
-    def fit(self, task: Task) -> TrainingHistory:
-        started, graph = time.perf_counter(), with_validation(task.graph, task.seed)
-        shared = {name: value for name, value in self.shared.items() if value}
-        trained = train_members(replace(task, graph=graph, effort=self.effort), self.shape, shared, self.time_limit)
-        earlier_seconds = max(0.0, sum(each.seconds for each in trained.values()) - (time.perf_counter() - started))
+    @classmethod
+    def full_version(cls) -> Any:
+        return [cls.version, *(model_class(name).version for name in MEMBER_MODELS)]
 
-        val, labels = graph.split.val, graph.source.labels[graph.split.val]
-        logits = {name: each.logits[val] for name, each in trained.items()}
-        calibrations = calibrate(logits, labels)
-        probabilities = calibrated(logits, calibrations)
-        self.mixture = greedy_mixture(probabilities, labels)
+    def fit(self, task: Task) -> TrainingHistory:
+        started, graph, folds = time.perf_counter(), task.graph, Folds.of(task.graph, task.seed)
+        labels, is_few, coach = (
+            folds.labels,
+            folds.cross_validates,
+            Coach(replace(task, effort=self.effort), self.shared),
+        )
+        chosen = entrants(self.shape, edge_homophily(graph), coach.losses, is_few)
+        self.trials = trials = coach.try_all(chosen, folds, self.time_limit)
+
+        logits = {name: trial.logits for name, trial in trials.items()}
+        self.calibrations = calibrate(logits, labels, is_few)
+        probabilities = calibrated(logits, self.calibrations)
+        self.mixture = choose_mixture(probabilities, labels, is_few)
         for need in NEEDS:
-            able = {name: each for name, each in probabilities.items() if trained[name].model.for_new_nodes(need)[0]}
-            self.fallbacks[need] = greedy_mixture(able, labels)
-        used = {name for mixture in (self.mixture, *self.fallbacks.values()) for name in mixture}
-        self.members = {
-            name: Member(each.entrant.built_in, each.model, calibrations[name])
-            for name, each in trained.items()
-            if name in used
-        }
-        of_all_nodes = calibrated({name: trained[name].logits for name in self.mixture}, calibrations)
-        self.own_logits = torch.from_numpy(mix(self.mixture, of_all_nodes))
+            able = {
+                name: each for name, each in probabilities.items() if trials[name].last.model.for_new_nodes(need)[0]
+            }
+            self.fallbacks[need] = choose_mixture(able, labels, is_few)
+        for key, mixture in {"all": self.mixture, **self.fallbacks}.items():
+            if mixture and not np.isnan(held_out_score := score(graph.metric, labels, mix(mixture, probabilities))):
+                self.scores[key] = held_out_score
         if not task.quiet:
-            say(*leaderboard(self.mixture, trained, probabilities, graph))
-        val_logits = out_of_fold(logits, labels) if len(task.graph.split.val) else None
-        return TrainingHistory(earlier_seconds=earlier_seconds, val_logits=val_logits)
+            say(*leaderboard(self.mixture, trials, probabilities, folds, graph.metric))
+
+        known = Split(np.union1d(graph.split.train, graph.split.val), NOBODY, graph.split.test)
+        self.learnt_from = ("training", "validation")[: 1 + is_few]
+        used = [trial for name, trial in trials.items() if any(name in each for each in self._mixtures)]
+        self._take({t.entrant.name: coach.fit(t.entrant, t.seed, known, "") if is_few else t.last for t in used})
+        held_out = HeldOut(folds.nodes, out_of_fold(logits, labels, is_few))
+        return TrainingHistory(
+            earlier_seconds=max(0.0, coach.seconds - time.perf_counter() + started), held_out=held_out
+        )
+
+    def refitted(self, task: Task) -> "Auto":
+        """Each member trains for the length that validation chose. The weights and calibrations stay."""
+        coach, final = Coach(replace(task, effort=self.effort), self.shared), copy(self)
+        trials: list[Trial] = [self.trials[name] for name in self.members]
+        final._take(
+            {t.entrant.name: coach.fit(t.entrant, t.seed, task.graph.split, "-refit", t.last.epochs) for t in trials}
+        )
+        final.learnt_from = ("training", "validation", "test")
+        return final
 
     def classify_own_nodes(self, task: Task) -> tuple[Tensor, Tensor]:
         return self.own_logits, self.own_logits
 
     def classify(self, graph: DeviceGraph) -> tuple[Tensor, Tensor]:
-        members = {name: self.members[name] for name in self.mixture}
+        return self.classify_grown(graph, None)
+
+    def classify_grown(self, graph: DeviceGraph, places: np.ndarray | None) -> tuple[Tensor, Tensor]:
+        """The old nodes keep the whole mixture, with what the tied members said of them."""
+        untied = {name: weight for name, weight in self.whole_mixture.items() if self.members[name].model.need}
+        keeps_tied = self.tied is not None and places is not None
+        members = {name: self.members[name] for name in {**self.mixture, **(untied if keeps_tied else {})}}
         probabilities = {
-            name: member.calibration.probabilities(member.model.classify(graph)[0].numpy())
+            name: member.calibration.probabilities(member.model.classify_grown(graph, places)[0].numpy())
             for name, member in members.items()
         }
-        logits = torch.from_numpy(mix(self.mixture, probabilities))
-        return logits, logits
+        logits = mix(self.mixture, probabilities)
+        if self.tied is not None and places is not None:
+            old = {name: each[places[places >= 0]] for name, each in probabilities.items()}
+            logits[places[places >= 0]] = mix({**untied, "": 1.0}, {**old, "": self.tied[: len(places)][places >= 0]})
+        return torch.from_numpy(logits), torch.from_numpy(logits)
 
     def for_new_nodes(self, available: Need) -> tuple[Model | None, list[str]]:
         if not (mixture := self.fallbacks.get(available)):
             return None, []
         part = copy(self)
-        part.mixture = mixture
-        lacks = {"features": "need edges", "graph": "need the training graph", "labels": "know only its old nodes"}
+        part.mixture, part.tied = mixture, self.tied if available == "labels" else None
         left_out = [name for name in self.mixture if not self.members[name].model.for_new_nodes(available)[0]]
         note = f"These predictions come from {', '.join(mixture)}."
-        return part, [f"{note} Left out, as they {lacks[available]}: {', '.join(left_out)}." if left_out else note]
+        if left_out:
+            note += f" Left out, as they {LACKS[available]}: {', '.join(left_out)}."
+        if left_out and {available, "all"} <= self.scores.keys():
+            metric = TITLES[self.shape["metric"]]
+            note += (
+                f" The validation {metric} is {self.scores[available]:.1%}, against {self.scores['all']:.1%} with all."
+            )
+        return part, [note]
 
     def save(self, stem: Path) -> None:
         for name, member in self.members.items():
             member.model.save(stem / name)
+        if self.tied is not None:
+            with atomic_write(stem / TIED_FILE) as file:
+                np.save(file, self.tied)
         members = {name: [member.built_in, vars(member.calibration)] for name, member in self.members.items()}
-        write_json(
-            stem / ENSEMBLE_FILE,
-            {"shape": self.shape, "members": members, "mixture": self.mixture, "fallbacks": self.fallbacks},
-        )
+        mixtures = {"mixture": self.mixture, "fallbacks": self.fallbacks, "scores": self.scores}
+        write_json(stem / ENSEMBLE_FILE, {"shape": self.shape, "members": members, **mixtures})
 
     @classmethod
     def load(cls, stem: Path) -> Self:
         stored = read_json(stem / ENSEMBLE_FILE)
         model = cls(stored["shape"])
-        model.mixture, model.fallbacks = stored["mixture"], stored["fallbacks"]
+        model.mixture, model.fallbacks, model.scores = stored["mixture"], stored["fallbacks"], stored.get("scores", {})
+        model.tied = np.load(stem / TIED_FILE, allow_pickle=False) if (stem / TIED_FILE).exists() else None
+        members = {}
         for name, (built_in, calibration) in stored["members"].items():
             if built_in not in MODELS:  # Any other name would import code.
                 raise GraphSSLError(f"{stem / ENSEMBLE_FILE} names an unknown member. Upgrade graphssl.")
-            model.members[name] = Member(built_in, model_class(built_in).load(stem / name), Calibration(**calibration))
-        model.reads_labels = any(member.model.reads_labels for member in model.members.values())
-        model.is_tied_to_nodes = not any(model.fallbacks.get(need) for need in NEEDS)
+            members[name] = Member(built_in, model_class(built_in).load(stem / name), Calibration(**calibration))
+        model._set_members(members)
         return model
+
+    @property
+    def _mixtures(self) -> list[Mixture]:
+        return [self.mixture, *self.fallbacks.values()]
+
+    def _take(self, fits: dict[str, Fit]) -> None:
+        """Make these fits the members."""
+        kinds = {name: self.trials[name].entrant.built_in for name in fits}
+        self._set_members({name: Member(kinds[name], fit.model, self.calibrations[name]) for name, fit in fits.items()})
+        probabilities = calibrated({name: fits[name].logits for name in self.mixture}, self.calibrations)
+        self.own_logits = torch.from_numpy(mix(self.mixture, probabilities))
+        tied = [weight * probabilities[name] for name, weight in self.mixture.items() if not fits[name].model.need]
+        self.tied = np.array(tied, np.float32).sum(0) if tied else None
+
+    def _set_members(self, members: dict[str, Member]) -> None:
+        self.members, self.whole_mixture = members, self.mixture
+        self.reads_labels = any(member.model.reads_labels or not member.model.need for member in members.values())
+        self.is_tied_to_nodes = not any(self.fallbacks.values())

@@ -13,8 +13,13 @@ SMALL_GRAPH = 10_000  # Nodes. Up to here, a model may read the whole graph seve
 LARGE_GRAPH = 500_000  # Beyond this, each kind of member is trained only once.
 MOST_STATES = 1_500_000  # Beyond this, a network's whole-graph step is too slow.
 BATCH_SIZE = 1024
+FEWEST_FOR_TREES, MOST_FOR_TREES = 5, 30  # In cross-validation: training nodes per class, and classes.
 MOST_TREES_CELLS = 1_000_000  # Training nodes times classes, since each class has trees of its own.
 
+MEMBER_MODELS = (
+    *("features", "mlp", "trees", "graph_trees", "joint_trees", "label_propagation", "deepwalk"),
+    *("gcn", "grand", "grand_plus", "planetoid_t", "resgnn"),
+)
 SMOOTH_TREES = {"random_splits": True, "leaves": 31, "column_share": 0.3, "l2": 10.0}
 LINEAR_GRAND_PLUS = {
     "hidden": 0, "batch_norm": True, "order": 6, "alpha": 0.5, "neighbours": 16, "labelled": 5, "input_dropout": 0.2,
@@ -30,11 +35,21 @@ class Entrant(NamedTuple):
     options: dict[str, Any]
     batch_size: int | None = None
 
+    @property
+    def takes_effort(self) -> bool:
+        """The steps of label propagation are distances."""
+        return self.built_in != "label_propagation"
 
-def entrants(shape: Shape, homophily: Homophily | None, losses: Losses) -> Iterator[Entrant]:
+
+def entrants(
+    shape: Shape, homophily: Homophily | None, losses: Losses, cross_validates: bool = False
+) -> Iterator[Entrant]:
     """The members to train, in turn. By the time the next is asked for, `losses` holds each one's validation loss."""
     has_few_labels = shape["train_nodes"] <= FEW_LABELS_PER_CLASS * shape["classes"]
     may_be_alike = homophily is None or homophily.edges < 30 or homophily.adjusted > 0.2
+    if cross_validates:
+        yield from _with_fixed_schedules(shape, homophily)
+        return
     if shape["edges"] and _size(shape) > LARGE_GRAPH:
         yield from _on_large_graph(shape, may_be_alike, has_few_labels)
         return
@@ -51,6 +66,33 @@ def entrants(shape: Shape, homophily: Homophily | None, losses: Losses) -> Itera
             yield from _smoothing(shape, losses)
     if shape.get("views") or not (may_be_alike and has_few_labels):
         yield from _residual_networks(shape, losses)
+
+
+def _with_fixed_schedules(shape: Shape, homophily: Homophily | None) -> Iterator[Entrant]:
+    """Each is fitted once per fold, with no validation nodes to stop it, so they are few and short."""
+    suits_trees = shape["train_nodes"] >= FEWEST_FOR_TREES * shape["classes"] and shape["classes"] <= MOST_FOR_TREES
+    may_differ = homophily is None or homophily.edges < 30 or homophily.adjusted < 0.5
+    may_be_alike = homophily is None or homophily.edges < 30 or homophily.adjusted > 0.1
+    trees: dict[str, Any] = {"lr": 0.1, "rounds": 60}
+    if shape["features"]:
+        yield from (_named("features", epochs=100), _named("mlp", epochs=100))
+        yield from [_named("trees", **trees)] * suits_trees
+    if not shape["edges"]:
+        yield from [_named("trees", "smooth", **trees, **SMOOTH_TREES)] * suits_trees
+        return
+    if suits_trees:
+        yield from (_named(kind, **trees) for kind in ("graph_trees", "joint_trees")[: 1 + bool(shape["features"])])
+    yield _named("gcn", epochs=100)
+    if may_be_alike:
+        yield _named("label_propagation", iterations=10)
+    if may_be_alike and not shape["features"]:
+        yield _named("deepwalk", pretrain_steps=math.ceil(_length(shape) * 400) if shape["nodes"] < 2000 else None)
+    elif may_be_alike:
+        yield _grand_plus(shape, "", 1000, 500, row_norm="length")
+        yield _grand_plus(shape, "linear", 1000, 100, **LINEAR_GRAND_PLUS | {"labelled": 10})
+        yield from [_grand(shape, "", 300)] * (shape["nodes"] <= SMALL_GRAPH)
+    if may_differ or shape.get("views"):
+        yield _named("resgnn", epochs=60)
 
 
 def _on_large_graph(shape: Shape, may_be_alike: bool, has_few_labels: bool) -> Iterator[Entrant]:
@@ -92,31 +134,37 @@ def _graph_trees(shape: Shape) -> Iterator[Entrant]:
 
 def _smoothing(shape: Shape, losses: Losses) -> Iterator[Entrant]:
     """With few labels and neighbours that are alike, most is gained by making the unlabelled nodes agree."""
-    # A tiny graph has been seen whole after far fewer steps.
-    length = min(1.0, max(0.1, shape["nodes"] / 2000))
-
-    def grand_plus(kind: str, steps: int, warmup: int, **options: Any) -> Entrant:
-        schedule = {"steps": math.ceil(length * steps), "warmup": int(length * warmup)}
-        # These forms are their authors'. Only the linear form learns on long documents, so only it gets extra seeds.
-        return _named("grand_plus", kind, row_norm="sum", **schedule, **options)
-
     yield _named("gcn")
-    yield grand_plus("", 1000, 500)
-    yield grand_plus("linear", 1500, 100, **LINEAR_GRAND_PLUS)
+    yield _grand_plus(shape, "", 1000, 500)
+    yield _grand_plus(shape, "linear", 1500, 100, **LINEAR_GRAND_PLUS)
     if losses["grand_plus-linear"] < 1.15 * losses["grand_plus"]:
         # It is promising, but one seed can be far from another. So it gets more, in a steadier form.
         steadier = LINEAR_GRAND_PLUS | {"labelled": 10, "select_by": "loss"}
-        yield from (grand_plus(f"linear-{copy}", 1500, 100, **steadier) for copy in (2, 3, 4))
+        yield from (_grand_plus(shape, f"linear-{copy}", 1500, 100, **steadier) for copy in (2, 3, 4))
     elif losses["label_propagation"] < losses["mlp"]:
-        yield grand_plus("far", 2500, 1000, order=20, consistency=1.5, dropout=0.7)
+        yield _grand_plus(shape, "far", 2500, 1000, order=20, consistency=1.5, dropout=0.7)
     else:
-        yield grand_plus("near", 1500, 500, alpha=0.4, consistency=0.8, input_dropout=0.0, dropout=0.0)
+        yield _grand_plus(shape, "near", 1500, 500, alpha=0.4, consistency=0.8, input_dropout=0.0, dropout=0.0)
     if shape["nodes"] <= SMALL_GRAPH:
-        last = {"select_by": "last", "averaging": 0.99, "epochs": math.ceil(length * 500)}
-        yield _named("grand", "near", dropout=0.2, weight_decay=3e-3, **last)
-        yield _named("grand", "far", order=8, temperature=0.3, weight_decay=1e-3, **last)
+        yield _grand(shape, "near", 500, dropout=0.2, weight_decay=3e-3)
+        yield _grand(shape, "far", 500, order=8, temperature=0.3, weight_decay=1e-3)
     else:
         yield _named("planetoid_t")
+
+
+def _grand_plus(shape: Shape, kind: str, steps: int, warmup: int, **options: Any) -> Entrant:
+    """These forms are their authors'. Only the linear form learns on long documents, so only it gets extra seeds."""
+    schedule = {"steps": math.ceil(_length(shape) * steps), "warmup": int(_length(shape) * warmup)}
+    return _named("grand_plus", kind, **{"row_norm": "sum", **schedule, **options})
+
+
+def _grand(shape: Shape, kind: str, epochs: int, **options: Any) -> Entrant:
+    return _named("grand", kind, select_by="last", averaging=0.99, epochs=math.ceil(_length(shape) * epochs), **options)
+
+
+def _length(shape: Shape) -> float:
+    """A tiny graph has been seen whole after far fewer steps."""
+    return min(1.0, max(0.1, shape["nodes"] / 2000))
 
 
 def _residual_networks(shape: Shape, losses: Losses) -> Iterator[Entrant]:

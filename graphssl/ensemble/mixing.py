@@ -1,6 +1,4 @@
-"""Choosing an ensemble's weights on validation labels."""
-
-from collections import Counter
+"""Calibrating an ensemble's members and choosing their weights, on held-out labels."""
 
 import numpy as np
 
@@ -8,6 +6,8 @@ from graphssl.models.parts.calibration import Calibration
 
 ROUNDS = 25
 FOLDS = 5
+LABELS_TO_TRUST = 300  # With this many, weights chosen by log loss count as much as equal ones.
+MOST_STANDARD_ERRORS = 2.0  # A member that is further behind the best one gets no equal share.
 
 Outputs = dict[str, np.ndarray]  # Each member's logits or probabilities [nodes, classes].
 Mixture = dict[str, float]
@@ -19,8 +19,9 @@ def mix(mixture: Mixture, probabilities: Outputs) -> np.ndarray:
     return np.log(np.maximum(mean, 1e-30)).astype(np.float32)
 
 
-def calibrate(logits: Outputs, labels: np.ndarray) -> dict[str, Calibration]:
-    return {name: Calibration.fitted(each, labels, with_bias=True) for name, each in logits.items()}
+def calibrate(logits: Outputs, labels: np.ndarray, is_few: bool) -> dict[str, Calibration]:
+    """A few labels can give a temperature, but not a bias for each class."""
+    return {name: Calibration.fitted(each, labels, with_bias=not is_few) for name, each in logits.items()}
 
 
 def calibrated(logits: Outputs, calibrations: dict[str, Calibration]) -> Outputs:
@@ -32,27 +33,42 @@ def calibrated_loss(logits: np.ndarray, labels: np.ndarray) -> float:
     return float(-logs[np.arange(len(labels)), labels].sum() / max(1, len(labels)))
 
 
-def greedy_mixture(probabilities: Outputs, labels: np.ndarray) -> Mixture:
-    """Add whichever member lowers the log loss most, again and again (Caruana et al., ICML 2004)."""
+def choose_mixture(probabilities: Outputs, labels: np.ndarray, is_few: bool) -> Mixture:
+    """The greedy weights. With few labels they are shrunk toward equal ones for the members that may be the best."""
     if not (probabilities and len(labels)):
         return {name: 1 / len(probabilities) for name in probabilities}
-    names = list(probabilities)
     of_truth = np.stack([each[np.arange(len(labels)), labels] for each in probabilities.values()])
-    total, picks = np.full(len(labels), 1e-30), Counter[str]()
-    for _ in range(ROUNDS):
-        best = int(np.log(total + of_truth).sum(1).argmax())
-        total += of_truth[best]
-        picks[names[best]] += 1
-    return {name: count / ROUNDS for name, count in picks.most_common()}
+    weights = _greedy_weights(of_truth)
+    if is_few:
+        trust, is_contender = len(labels) / (len(labels) + LABELS_TO_TRUST), _contenders(of_truth)
+        weights = trust * weights + (1 - trust) * is_contender / is_contender.sum()
+    names = list(probabilities)
+    return {names[member]: float(weights[member]) for member in np.argsort(-weights, kind="stable") if weights[member]}
 
 
-def out_of_fold(logits: Outputs, labels: np.ndarray) -> np.ndarray:
+def out_of_fold(logits: Outputs, labels: np.ndarray, is_few: bool) -> np.ndarray:
     """The ensemble's logits for each node, from calibrations and weights that never saw that node's label."""
     fold = np.argsort(np.argsort(labels, kind="stable")) % FOLDS
     mixed = np.zeros_like(next(iter(logits.values())))
     for is_held in (fold == index for index in np.unique(fold)):
         seen, held = ({name: each[mask] for name, each in logits.items()} for mask in (~is_held, is_held))
-        calibrations = calibrate(seen, labels[~is_held])
-        mixture = greedy_mixture(calibrated(seen, calibrations), labels[~is_held])
+        calibrations = calibrate(seen, labels[~is_held], is_few)
+        mixture = choose_mixture(calibrated(seen, calibrations), labels[~is_held], is_few)
         mixed[is_held] = mix(mixture, calibrated(held, calibrations))
     return mixed
+
+
+def _greedy_weights(of_truth: np.ndarray) -> np.ndarray:
+    """Add whichever member lowers the log loss most, again and again (Caruana et al., ICML 2004)."""
+    total, weights = np.full(of_truth.shape[1], 1e-30), np.zeros(len(of_truth))
+    for _ in range(ROUNDS):
+        best = int(np.log(total + of_truth).sum(1).argmax())
+        total += of_truth[best]
+        weights[best] += 1
+    return weights / ROUNDS
+
+
+def _contenders(of_truth: np.ndarray) -> np.ndarray:
+    logs = np.log(np.maximum(of_truth, 1e-6))
+    behind = logs[logs.mean(1).argmax()] - logs
+    return behind.mean(1) <= MOST_STANDARD_ERRORS * behind.std(1) / np.sqrt(logs.shape[1])

@@ -50,7 +50,8 @@ def with_kept_graph(graph: Graph, path: Path, places: np.ndarray, lent: slice) -
     if "relations" in stored:
         relations = pd.Categorical.from_codes(stored["relations"], pd.Index(stored["relation_names"].tolist()))
     columns = dict(zip(stored["column_names"].tolist(), stored["columns"], strict=True))
-    old = Edges(count, *places[stored["ends"]], stored.get("weights"), relations=relations, columns=columns)
+    sources, targets = places[stored["ends"]]
+    old = Edges(count, sources, targets, stored.get("weights"), relations=relations, columns=columns)
     joined = end_to_end([old, source.edges])
     edges = replace(
         source.edges,

@@ -79,7 +79,7 @@ class NewData:
     def with_labels(self, arrived: np.ndarray) -> Graph:
         """The graph with the labels that the run's model read as inputs, and those of the `arrived` nodes."""
         source, old, timeline = self.graph.source, self.old, self.graph.source.timeline
-        parts = ["training", "validation"][: 1 + bool(timeline)] + ["validation", "test"] * self.manifest["is_refitted"]
+        parts = self.manifest["learnt_from"] + ["validation"] * bool(timeline)
         is_input = np.isin(old.split, [SPLIT_CODES[part] for part in parts])
         if timeline:
             assert old.times is not None

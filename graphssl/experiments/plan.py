@@ -14,7 +14,7 @@ from graphssl.digests import digest
 from graphssl.errors import GraphSSLError
 from graphssl.experiments.settings import TRAINER_DEFAULTS, Settings, flatten
 from graphssl.experiments.split_data import SplitData
-from graphssl.models.fitting import Fitted, check_fit, fit_model
+from graphssl.models.fitting import Fitted, check_fit, fit_model, refit_model
 from graphssl.runs.folder import MANIFEST_FILE, RunFolder, read_manifest
 from graphssl.runs.migrations import options_to_hash
 from graphssl.tracking.tracker import RunDescription
@@ -27,6 +27,7 @@ COSMETIC_FLAGS = (
     "detect_anomaly", "enable_checkpointing", "enable_model_summary", "enable_progress_bar", "log_every_n_steps",
     "num_sanity_val_steps", "profiler",
 )  # fmt: skip
+REFIT = "refit"  # The setting changes what a run predicts, but none of its scores.
 
 
 class Tuned(NamedTuple):
@@ -97,6 +98,21 @@ class Plan:
         with cpu_threads(self.threads):
             return fit_model(self.settings.model, self.settings.model_options, self._task(**how))
 
+    def refit(self, scored: Fitted, **how: Any) -> Fitted:
+        with cpu_threads(self.threads):
+            return refit_model(self.settings.model, scored, self._task(**how))
+
+    @property
+    def refits(self) -> bool:
+        return bool(self.settings.model_options.get(REFIT)) and not self.settings.model.code
+
+    def with_usual_refit(self) -> "Plan":
+        """A lone run ends by learning from every label, if the user's data was split here and not thinned."""
+        data, options = self.settings.data, self.settings.model_options
+        is_drawn = data.split in ("random", "dated") and not (data.is_built_in or data.labels_per_class)
+        is_open = options.get(REFIT, False) is None and not self.settings.run.shuffle_graph
+        return self.with_options({REFIT: is_drawn}) if is_open and not self.settings.model.code else self
+
     def check(self) -> list[str]:
         """Refuse now what would fail as soon as fitting starts, and say what of the data the model will ignore."""
         return check_fit(self.settings.model, self.settings.model_options, self._task())
@@ -112,10 +128,10 @@ class Plan:
         Options at their defaults stay out of it, so that a new option outdates no stored run.
         """
         model = self.settings.model
-        options, data = self._with_metric(self.settings.model_options), self.settings.data
+        options, data = self._scored_options(self.settings.model_options), self.settings.data
         hashed = options_to_hash(model.name, options, model.cls.arguments().defaults, self.settings.usual_options)
         metric = {} if self.data.metric == "accuracy" else {"metric": self.data.metric}
-        how = [model.name, model.code or model.cls.version, hashed, self._training_options() | metric]
+        how = [model.name, model.code or model.cls.full_version(), hashed, self._training_options() | metric]
         if (data.batch_size or data.fanout) and model.cls.sampling_version > 1:
             how.append(model.cls.sampling_version)
         return digest([json.dumps(how, sort_keys=True)])
@@ -136,6 +152,8 @@ class Plan:
         ]
         if not self.data.stored_encoder:
             parts += self.settings.model.cls.input_digests(self.data.source)
+        if self.refits:
+            parts.append(REFIT)
         if run.shuffle_graph:
             parts.append("shuffled")
         if self.tuned:
@@ -149,7 +167,7 @@ class Plan:
 
     def variant_without(self, searched: Container[str]) -> str:
         usual, options = (
-            self._with_metric(each) for each in (self.settings.usual_options, self.settings.model_options)
+            self._scored_options(each) for each in (self.settings.usual_options, self.settings.model_options)
         )
         changed = {name: value for name, value in options.items() if value != usual.get(name, REQUIRED)}
         shown = {**changed, **self._training_options()}
@@ -184,8 +202,9 @@ class Plan:
         batches = data.batch_size, data.fanout
         return Task(graph, run.seed, *batches, self.placement, self.settings.trainer, replay=run.replay, **how)
 
-    def _with_metric(self, options: dict[str, Any]) -> dict[str, Any]:
-        return {**options, "select_by": options.get("select_by") or self.data.metric}
+    def _scored_options(self, options: dict[str, Any]) -> dict[str, Any]:
+        scored = {name: value for name, value in options.items() if name != REFIT or self.settings.model.code}
+        return scored | {"select_by": options.get("select_by") or self.data.metric}
 
     def _training_options(self) -> dict[str, Any]:
         data = self.settings.data

@@ -3,13 +3,14 @@
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 import torch
 
 from graphssl.data.summary import describe, describe_inductive
+from graphssl.experiments.expectation import describe_expectation, expected_score
 from graphssl.experiments.kept_graph import keep_graph
 from graphssl.experiments.plan import Plan
 from graphssl.experiments.scoring import make_record, summary
@@ -36,11 +37,11 @@ def train(plan: Plan, callbacks: Sequence[Any] = (), loggers: Sequence[Any] = ()
             record = folder.finished_record()  # Another job may have finished it before the claim.
         if record:
             if leads:
-                _tell(plan, "This run has already finished.", *summary(record, folder.path))
+                _tell(plan, "This run has already finished.", *_ending(plan, record))
                 log_finished(plan.description, plan.settings.run.quiet)
             return record
         if leads:
-            _tell(plan, *summary(_lead(plan, extras, keeps_graph), folder.path))
+            _tell(plan, *_ending(plan, _lead(plan, extras, keeps_graph)))
         else:
             plan.fit(**extras)
     if plan.placement.world_size > 1:
@@ -61,25 +62,30 @@ def _lead(plan: Plan, extras: dict[str, Any], keeps_graph: bool) -> Record:
             say(f"Resuming from the state in {folder.path}")
     folder.write_config(plan.settings.config())
     with track(plan.description, quiet) as tracker:
-        fitted = plan.fit(**extras, quiet=quiet, on_scores=tracker.log)
-        fitted.model.save(folder.weights)
-        if (
-            keeps_graph
-            and fitted.model.need
-            and fitted.model.family != "features"
-            and not plan.settings.data.is_built_in
-        ):
+        final = scored = plan.fit(**extras, quiet=quiet, on_scores=tracker.log)
+        record = make_record(plan, scored, 0.0)
+        if plan.refits:
+            _tell(plan, "The scores are taken. Training again on every label.")
+            final = plan.refit(scored, **extras, quiet=quiet)
+        final.model.save(folder.weights)
+        if keeps_graph and final.model.need and final.model.family != "features" and not plan.settings.data.is_built_in:
             keep_graph(graph, folder.path / GRAPH_FILE)
-        folder.write_outputs(_nodes(plan, fitted), fitted.history.validations, calibration=asdict(fitted.calibration))
-        record = make_record(plan, fitted, time.perf_counter() - started + fitted.history.earlier_seconds)
+        nodes, how = _nodes(plan, scored, final), {"learnt_from": final.model.learnt_from}
+        folder.write_outputs(nodes, scored.history.validations, calibration=asdict(scored.calibration), **how)
+        seconds = time.perf_counter() - started + scored.history.earlier_seconds
+        record = replace(record, train_seconds=round(seconds, 3), expected_score=expected_score(graph, nodes))
         folder.finish(record)
         tracker.log_result(record)
     return record
 
 
-def _nodes(plan: Plan, fitted: Fitted) -> Nodes:
-    source, calibration, rows = plan.data.source, fitted.calibration, slice(plan.data.source.num_rows)
-    split, logits, timeline = np.zeros(source.num_rows, np.int8), fitted.logits[rows], source.timeline
+def _nodes(plan: Plan, scored: Fitted, final: Fitted) -> Nodes:
+    """A validation or test row shows the answer of a model that did not learn from its label."""
+    logits, held_out = final.logits.copy(), np.r_[plan.data.graph.split.val, plan.data.graph.split.test]
+    logits[held_out] = scored.fair_logits[held_out]
+    embeddings = logits if final.model.fits_validation else final.embeddings  # An ensemble's are its logits.
+    source, calibration, rows = plan.data.source, scored.calibration, slice(plan.data.source.num_rows)
+    split, logits, timeline = np.zeros(source.num_rows, np.int8), logits[rows], source.timeline
     for code, nodes in enumerate(plan.data.graph.split, start=1):
         split[nodes] = code
     return Nodes(
@@ -89,10 +95,15 @@ def _nodes(plan: Plan, fitted: Fitted) -> Nodes:
         calibration.classes(logits),
         calibration.probabilities(logits).astype(np.float32),
         split,
-        fitted.embeddings[rows],
+        embeddings[rows],
         kinds=None if source.kinds is None else np.array(source.kinds[rows], str),
         **{"dates": timeline.written_dates, "times": timeline.times} if timeline else edges_to_keep(source.adjacency),
     )
+
+
+def _ending(plan: Plan, record: Record) -> list[str]:
+    *scores, place = summary(record, plan.folder.path)
+    return [] if plan.settings.run.quiet else [*scores, *describe_expectation(plan.data.graph, record), place]
 
 
 def _tell(plan: Plan, *lines: str) -> None:

@@ -54,7 +54,7 @@ def make_record(plan: Plan, fitted: Fitted, seconds: float) -> Record:
 
 def validation_scores(graph: Graph, fitted: Fitted) -> dict[str, Any]:
     nodes, calibration = graph.split.val, fitted.calibration
-    logits = fitted.logits[nodes] if fitted.history.val_logits is None else fitted.history.val_logits
+    logits = fitted.fair_logits[nodes]
     outputs = calibration.probabilities(logits), calibration.classes(logits)
     return scores_of("val", graph.metric, graph.source.labels[nodes], *outputs)
 

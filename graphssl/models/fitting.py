@@ -14,7 +14,7 @@ from torch import Tensor
 
 from graphssl.arguments import REQUIRED
 from graphssl.data.edges import Edges
-from graphssl.data.loading import UNBALANCED_SHARE
+from graphssl.data.loading import UNBALANCED_SHARE, with_every_label
 from graphssl.errors import GraphSSLError, OutOfGPUMemory
 from graphssl.models.model import Model
 from graphssl.models.outside.resolver import FoundModel
@@ -24,7 +24,7 @@ from graphssl.training.devices import ONE_CPU
 from graphssl.training.noise import quiet_libraries
 from graphssl.training.resources import reusing_freed_memory
 from graphssl.training.seeding import deterministic_algorithms, seed_globally
-from graphssl.training.task import Task, TrainingHistory
+from graphssl.training.task import HeldOut, Task, TrainingHistory
 
 # CUDA and cuBLAS report a full GPU in words of their own when they start.
 FULL_GPU = re.compile("CUDA error: out of memory|CUBLAS_STATUS_ALLOC_FAILED")
@@ -41,25 +41,55 @@ class Fitted:
     embeddings: np.ndarray
     calibration: Calibration
     history: TrainingHistory
+    held_out: HeldOut
+
+    @property
+    def fair_logits(self) -> np.ndarray:
+        """`logits`, but with the held-out ones for the nodes that have them."""
+        logits = self.logits.copy()
+        logits[self.held_out.nodes] = self.held_out.logits
+        return logits
 
 
 def fit_model(found: FoundModel, options: dict[str, Any], task: Task) -> Fitted:
-    """Train the model, classify every node, and calibrate on validation. The test labels are erased first."""
+    """Train the model, classify every node, and calibrate on held-out labels. The test labels are erased first."""
     placement = ONE_CPU if found.cls.runs_on_cpu else task.placement
     task = replace(task, graph=task.graph.without_test_labels(), placement=placement)
-    repeatable = deterministic_algorithms(placement.accelerator == "cuda" and "deterministic" not in task.trainer)
-    with quiet_libraries(), isolate_rng(include_cuda=False), repeatable, explaining_failures(found):
+    with _fitting(found, task):
         model = build_model(found, options, task)
+        with reusing_freed_memory():
+            history = model.fit(task)
+        logits, embeddings = _outputs(model, task)
+    held_out = history.held_out or HeldOut(task.graph.split.val, logits[task.graph.split.val])
+    return Fitted(model, logits, embeddings, _calibration(model, task, held_out), history, held_out)
+
+
+def refit_model(found: FoundModel, scored: Fitted, task: Task) -> Fitted:
+    """Learn from every label. This is the one fit that reads test labels, and no score may come from it."""
+    task = replace(task, graph=with_every_label(task.graph))
+    with _fitting(found, task):
+        model = scored.model.refitted(task)
+        logits, embeddings = _outputs(model, task)
+    return replace(scored, model=model, logits=logits, embeddings=embeddings)
+
+
+@contextmanager
+def _fitting(found: FoundModel, task: Task) -> Iterator[None]:
+    """Whatever a fit changes in the process or leaves on the device ends with this block."""
+    repeatable = deterministic_algorithms(task.placement.accelerator == "cuda" and "deterministic" not in task.trainer)
+    with quiet_libraries(), isolate_rng(include_cuda=False), repeatable, explaining_failures(found):
         try:
-            with reusing_freed_memory():
-                history = model.fit(task)
-            seed_globally(task.seed, placement.device)
-            logits, embeddings = (each.float().numpy() for each in model.classify_own_nodes(task))
+            yield
         finally:
             task.data.release_devices()
+
+
+def _outputs(model: Model, task: Task) -> tuple[np.ndarray, np.ndarray]:
+    seed_globally(task.seed, task.placement.device)
+    logits, embeddings = (each.float().numpy() for each in model.classify_own_nodes(task))
     if not np.isfinite(logits).all():
         raise GraphSSLError("Training diverged: the final predictions are not finite. Lower --model.lr.")
-    return Fitted(model, logits, embeddings, _calibration(model, task, logits), history)
+    return logits, embeddings
 
 
 def build_model(found: FoundModel, options: dict[str, Any], task: Task) -> Model:
@@ -137,9 +167,9 @@ def explaining_failures(found: FoundModel) -> Iterator[None]:
         raise GraphSSLError(f"{found.name} raised {describe_failure(error, file)}") from error
 
 
-def _calibration(model: Model, task: Task, logits: np.ndarray) -> Calibration:
+def _calibration(model: Model, task: Task, held_out: HeldOut) -> Calibration:
     graph = task.graph
-    logits, labels = logits[graph.split.val], graph.source.labels[graph.split.val]
+    logits, labels = held_out.logits, graph.source.labels[held_out.nodes]
     # Under accuracy, the likeliest class is the right answer however rare the others are.
     is_rare = graph.metric != "accuracy" and np.bincount(labels, minlength=1).max() >= UNBALANCED_SHARE * len(labels)
     calibration = Calibration.fitted(logits, labels, with_bias=model.class_weights or is_rare)

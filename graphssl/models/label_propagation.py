@@ -2,6 +2,7 @@
 
 from typing import Any, ClassVar
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -9,8 +10,10 @@ from torch import Tensor
 from graphssl.arguments import Count
 from graphssl.data.batches import Batch
 from graphssl.data.datamodule import Shape
+from graphssl.data.device_graph import DeviceGraph
 from graphssl.models.base import NodeClassifier
-from graphssl.models.model import Space
+from graphssl.models.model import Need, Space
+from graphssl.training.task import Task, TrainingHistory
 
 
 class LabelPropagation(NodeClassifier):
@@ -28,7 +31,9 @@ class LabelPropagation(NodeClassifier):
 
     family = "graph"
     needs_features = False
+    new_nodes_need = "graph"
     reads_whole_graph = True
+    reads_labels = True
     search_space: ClassVar[Space] = {"iterations": [5, 10, 30, 100, 300], "class_mass": [False, True]}
     beliefs: Tensor
 
@@ -38,27 +43,60 @@ class LabelPropagation(NodeClassifier):
         super().__init__(shape, **shared)
         self.patience = patience
         self.steps, self.class_mass = iterations, class_mass
+        self.kept_steps = 0
         self.register_buffer("beliefs", torch.zeros(shape["nodes"], shape["classes"]))
 
     def forward(self, batch: Batch) -> Tensor:
-        sizes = batch.graph.class_sizes
-        prior = (sizes.clamp(max=1) if self.class_weights else sizes).float()
-        beliefs = self.beliefs[batch.nodes]
-        if self.class_mass or self.class_weights:
-            beliefs = beliefs * prior / self.beliefs.sum(0).clamp(min=1)
-        # A node that no label has reached gets the prior.
-        return F.normalize(beliefs + 1e-30 * prior, p=1, eps=1e-37).clamp(min=1e-12).log()
+        return self._logits(self.beliefs, batch.graph, batch.nodes)
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         return {}
 
     def after_step(self, batch: Batch) -> None:
-        graph = batch.graph
-        known = torch.eye(self.shape["classes"], device=graph.device)[graph.known_labels]
-        degrees = graph.cache.once("degrees", graph.adjacency.row_sums)
-        self.beliefs[graph.known_nodes] = known
-        self.beliefs.copy_((graph.adjacency @ self.beliefs).div_(degrees.clamp(min=1e-30)[:, None]))
-        self.beliefs[graph.known_nodes] = known
+        _spread(self.beliefs, batch.graph)
 
     def configure_optimizers(self) -> None:
         return None
+
+    def fit(self, task: Task) -> TrainingHistory:
+        history = super().fit(task)
+        self.kept_steps = history.best_epoch * self.training_schedule.steps_per_epoch
+        return history
+
+    def classify_grown(self, graph: DeviceGraph, places: np.ndarray | None) -> tuple[Tensor, Tensor]:
+        """The labels spread afresh, as far as validation chose."""
+        beliefs = torch.zeros(graph.num_nodes, self.shape["classes"], device=graph.device)
+        for _ in range(self.kept_steps):
+            _spread(beliefs, graph)
+        logits = self._logits(beliefs, graph, torch.arange(graph.num_nodes, device=graph.device)).cpu()
+        return logits, logits
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_save_checkpoint(checkpoint)
+        checkpoint["kept_steps"] = self.kept_steps
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_load_checkpoint(checkpoint)
+        self.kept_steps = checkpoint.get("kept_steps", 0)
+
+    @property
+    def need(self) -> Need | None:
+        """A checkpoint that does not say how far its labels spread can only repeat its beliefs."""
+        return super().need if self.kept_steps or not self.steps_done else None
+
+    def _logits(self, everyone: Tensor, graph: DeviceGraph, nodes: Tensor) -> Tensor:
+        sizes = graph.class_sizes
+        prior = (sizes.clamp(max=1) if self.class_weights else sizes).float()
+        beliefs = everyone[nodes]
+        if self.class_mass or self.class_weights:
+            beliefs = beliefs * prior / everyone.sum(0).clamp(min=1)
+        # A node that no label has reached gets the prior.
+        return F.normalize(beliefs + 1e-30 * prior, p=1, eps=1e-37).clamp(min=1e-12).log()
+
+
+def _spread(beliefs: Tensor, graph: DeviceGraph) -> None:
+    known = torch.eye(beliefs.shape[1], device=graph.device)[graph.known_labels]
+    degrees = graph.cache.once("degrees", graph.adjacency.row_sums)
+    beliefs[graph.known_nodes] = known
+    beliefs.copy_((graph.adjacency @ beliefs).div_(degrees.clamp(min=1e-30)[:, None]))
+    beliefs[graph.known_nodes] = known

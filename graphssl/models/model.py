@@ -69,6 +69,7 @@ class Model(Traits):
     reads_edge_weights: ClassVar[bool] = True
     reads_edge_columns: ClassVar[bool] = False
     is_tied_to_nodes: bool = False  # Set by a model that could otherwise classify new nodes.
+    learnt_from: tuple[str, ...] = ("training",)  # The parts of the split whose labels it was trained on.
     reads_labels: bool = False  # Set by a model whose inputs include the training labels.
 
     def __init__(self, shape: Shape, select_by: SelectBy | None = None, class_weights: bool = False) -> None:
@@ -84,6 +85,11 @@ class Model(Traits):
     @classmethod
     def arguments(cls) -> Arguments:
         return arguments_of(cls, skip=("shape",))
+
+    @classmethod
+    def full_version(cls) -> Any:
+        """Its own, with those of any models that it is made of."""
+        return cls.version
 
     @classmethod
     def written_class(cls) -> type:
@@ -114,6 +120,10 @@ class Model(Traits):
         """Learn, or resume learning, from a graph that has no test labels."""
         raise NotImplementedError
 
+    def refitted(self, task: Task) -> "Model":
+        """For a model with the setting `refit`: a copy that has gone on to learn from all of the task's labels."""
+        raise NotImplementedError
+
     def classify_own_nodes(self, task: Task) -> tuple[Tensor, Tensor]:
         """`classify`, on the graph that it has just been fitted to."""
         return self.classify(task.data.on_device(task.placement.device))
@@ -122,7 +132,7 @@ class Model(Traits):
         """The logits and the embedding of every node, on the CPU."""
         raise NotImplementedError
 
-    def classify_grown(self, graph: DeviceGraph, places: np.ndarray) -> tuple[Tensor, Tensor]:
+    def classify_grown(self, graph: DeviceGraph, places: np.ndarray | None) -> tuple[Tensor, Tensor]:
         """`classify`, on a graph that has node i of the training graph at `places[i]`, or nowhere if that is -1."""
         return self.classify(graph)
 

@@ -3,6 +3,7 @@
 import io
 import math
 import re
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
@@ -43,6 +44,7 @@ except OSError as error:
 
 TREES_FILE, COLUMNS_FILE, SETTINGS_FILE = "trees.txt", "columns.npz", "settings.json"
 ROUNDS_PER_VALIDATION, ROUNDS_WITHOUT_VALIDATION = 5, 150
+FEWEST_COLUMNS = 5  # A tree with one column of a small table could never combine two.
 NODES_AT_ONCE = 100_000
 NO_FEATURES = FeatureColumns(np.empty(0, np.int64), np.empty((0, 0), np.float32))
 
@@ -55,7 +57,7 @@ class Trees(Model):
     Args:
         lr: How much of each tree is added.
         leaves: The most leaves of a tree.
-        column_share: The share of the columns that each tree may use.
+        column_share: The share of the columns that each tree may use. It gets at least five.
         smallest_leaf: The fewest training nodes in a leaf. By default 20, or fewer where labels are few.
         l2: The penalty on the leaves' values.
         random_splits: Try one random threshold per column, which smooths the trees.
@@ -74,6 +76,7 @@ class Trees(Model):
         "random_splits": [False, True],
     }
     runs_on_cpu = True
+    version = 2
     booster: lightgbm.Booster
     features: FeatureColumns
     reads_weights: bool
@@ -84,7 +87,7 @@ class Trees(Model):
         lr: Positive = 0.05,
         leaves: Annotated[int, Field(ge=2, le=2**17)] = 15,
         column_share: Annotated[float, Field(gt=0, le=1)] = 0.4,
-        smallest_leaf: Count | None = None,
+        smallest_leaf: Annotated[int, Field(gt=0, lt=2**31)] | None = None,
         l2: NonNegative = 1.0,
         random_splits: bool = False,
         rounds: Count = 1000,
@@ -92,7 +95,7 @@ class Trees(Model):
         **shared: Any,
     ) -> None:
         super().__init__(shape, **shared)
-        self.rounds, self.patience = rounds, patience
+        self.rounds, self.patience, self.column_share = rounds, patience, column_share
         self.reads_labels = self.family != "features"
         is_binary = shape["classes"] == 2
         self.parameters = {
@@ -100,7 +103,6 @@ class Trees(Model):
             "num_class": 1 if is_binary else shape["classes"],
             "learning_rate": lr,
             "num_leaves": leaves,
-            "feature_fraction": column_share,
             "min_data_in_leaf": smallest_leaf or min(20, max(1, shape["train_nodes"] // (4 * shape["classes"]))),
             "lambda_l2": l2,
             "extra_trees": random_splits,
@@ -126,19 +128,26 @@ class Trees(Model):
         weights = (
             (len(labels) / (len(graph.class_sizes) * graph.class_sizes[labels])).numpy() if self.class_weights else None
         )
-        parameters = {**self.parameters, "seed": task.seed % 2**31, "num_threads": torch.get_num_threads()}
         folds = None if graph.is_timed else np.random.default_rng(task.seed).permutation(len(labels)) % FOLDS
         blocks = self.blocks(graph, LabelColumns(graph, folds))
         columns, names = _joined(blocks, training.nodes), _column_names(blocks)
+        share = min(1.0, max(self.column_share, FEWEST_COLUMNS / len(names)))
+        parameters = {
+            **self.parameters,
+            "feature_fraction": share,
+            "seed": task.seed % 2**31,
+            "num_threads": _threads(),
+        }
         inputs = lightgbm.Dataset(columns, labels, weight=weights, feature_name=names, params=parameters)
         held_out = _joined(self._blocks_of(validation.graph) if self.inductive else blocks, validation.nodes)
         booster = lightgbm.Booster(parameters, inputs)
-        rounds = math.ceil(task.effort * self.rounds)
+        rounds = math.ceil(
+            task.effort * (self.rounds if len(held_out) else min(self.rounds, ROUNDS_WITHOUT_VALIDATION))
+        )
+        rounds = task.frozen_epochs or rounds
         with task.reporting("round", rounds) as report:
             selection = Selection(self.selection_criterion, validation.labels, self.patience, report)
-            self._boost(
-                booster, held_out, rounds if len(held_out) else min(rounds, ROUNDS_WITHOUT_VALIDATION), selection
-            )
+            self._boost(booster, held_out, rounds, selection)
         history = selection.outcome(booster.current_iteration())
         self.booster = lightgbm.Booster(model_str=booster.model_to_string(history.best_epoch))
         return history
@@ -168,12 +177,16 @@ class Trees(Model):
         return self.blocks(graph, LabelColumns(graph))
 
     def _boost(self, booster: lightgbm.Booster, held_out: np.ndarray, rounds: int, selection: Selection) -> None:
-        logits, is_finished = torch.zeros(len(held_out), self.shape["classes"]), False
-        while (start := booster.current_iteration()) < rounds and not (is_finished or selection.has_ended):
-            is_finished = any(booster.update() for _ in range(min(ROUNDS_PER_VALIDATION, rounds - start)))
+        logits = torch.zeros(len(held_out), self.shape["classes"])
+        for tried in range(0, rounds, ROUNDS_PER_VALIDATION):
+            start = booster.current_iteration()
+            for _ in range(min(ROUNDS_PER_VALIDATION, rounds - tried)):
+                booster.update()  # A round may grow no tree, and yet a later one may, with other random splits.
             if len(held_out) and (done := booster.current_iteration()) > start:
                 logits += _logits(booster, held_out, start_iteration=start)
                 selection.add(done, done, {}, logits)
+            if selection.has_ended:
+                break
 
 
 class GraphTrees(Trees):
@@ -239,7 +252,12 @@ def _column_names(blocks: list[Block]) -> list[str]:
     return names.where(~names.duplicated(), names + "#" + names.index.astype(str)).tolist()
 
 
+def _threads() -> int:
+    """On a Mac, LightGBM's OpenMP crashes beside torch's if it starts threads (pytorch issue 191933)."""
+    return 1 if sys.platform == "darwin" else torch.get_num_threads()
+
+
 def _logits(booster: lightgbm.Booster, columns: np.ndarray, start_iteration: int = 0) -> Tensor:
-    raw = booster.predict(columns, start_iteration, raw_score=True, num_threads=torch.get_num_threads())
+    raw = booster.predict(columns, start_iteration, raw_score=True, num_threads=_threads())
     scores = torch.from_numpy(np.asarray(raw))
     return scores if scores.ndim == 2 else F.pad(scores[:, None], (1, 0))  # Two classes share one log-odds.

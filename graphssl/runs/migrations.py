@@ -74,8 +74,8 @@ def with_setups(records: Sequence[Any]) -> list[Any]:
 
 
 def upgrade_manifest(values: Values) -> Values:
-    """Format 1 left probabilities uncalibrated, and kept no checksums. No run before format 3 was refitted."""
-    upgraded = {"calibration": {}, "checksums": {}, "is_refitted": False, **values, "format": FORMAT}
+    """Format 1 left probabilities uncalibrated, and kept no checksums."""
+    upgraded = {"calibration": {}, "checksums": {}, "learnt_from": ["training"], **values, "format": FORMAT}
     if values["format"] < 3 and "encoder" in values:
         upgraded["encoder"] = _encoder_before_format_3(values["encoder"])
     return upgraded

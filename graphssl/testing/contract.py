@@ -1,5 +1,6 @@
 """`check_model`, and each rule that it checks."""
 
+import shutil
 import signal
 import tempfile
 from collections.abc import Callable
@@ -20,7 +21,7 @@ from graphssl.data.edges import Edges
 from graphssl.data.graph import Source, Split
 from graphssl.errors import GraphSSLError
 from graphssl.experiments.settings import Settings, resolve
-from graphssl.interrupts import Interrupted
+from graphssl.interrupts import Interrupted, exit_on_signals
 from graphssl.models.fitting import Fitted, Task, fit_model
 from graphssl.testing.replay import imitated_replay
 from graphssl.testing.toy import CLASSES, NODES, toy_source
@@ -83,16 +84,15 @@ def _repeats_itself(subject: _Subject) -> str | None:
 
 
 def _validates_as_it_predicts(subject: _Subject) -> str | None:
-    fitted, val = subject.usual, toy_source().splits[0].val
-    kept = [
-        row["val_loss"]
-        for row in fitted.history.validations
-        if row["epoch"] == fitted.history.best_epoch and "val_loss" in row
-    ]
-    loss = fitted.model.selection_criterion.scores(torch.tensor(fitted.logits[val]), torch.tensor(val % CLASSES))[
-        "loss"
-    ]
-    if kept and not np.isclose(kept[-1], loss, rtol=1e-3, atol=1e-5):
+    fitted, (_, val, test) = subject.usual, toy_source().splits[0]
+    if held_out := fitted.history.held_out:  # An ensemble is validated out of fold, so the two can only be near.
+        validated = np.mean(held_out.logits.argmax(1) == held_out.nodes % CLASSES)
+        is_alike = abs(validated - np.mean(fitted.logits[test].argmax(1) == test % CLASSES)) < 0.2
+    else:
+        rows = [row for row in fitted.history.validations if row["epoch"] == fitted.history.best_epoch]
+        scores = fitted.model.selection_criterion.scores(torch.tensor(fitted.logits[val]), torch.tensor(val % CLASSES))
+        is_alike = bool(rows) and np.isclose(rows[-1].get("val_loss", np.nan), scores["loss"], rtol=1e-3, atol=1e-5)
+    if not is_alike:
         return (
             "Its predictions differ from those that were validated. Pass `training=self.training` to F.dropout, "
             "and do not read `batch.labels` in `forward`."
@@ -101,23 +101,26 @@ def _validates_as_it_predicts(subject: _Subject) -> str | None:
 
 
 def _resumes_exactly(subject: _Subject) -> str | None:
-    if not subject.usual.model.has_trainer:
-        return None
+    """It is stopped at its middle validation. An ensemble, which reports none, loses half of its members' states."""
     history = subject.usual.history.validations
-    stop_at = history[(len(history) - 1) // 2]["epoch"]
 
     def stop_midway(row: Scores) -> None:
-        if row["epoch"] == stop_at:
+        if row["epoch"] == history[(len(history) - 1) // 2]["epoch"]:
             signal.raise_signal(signal.SIGTERM)
 
     with tempfile.TemporaryDirectory() as folder:
-        state = Path(folder, "last")
+        state, is_stopped = Path(folder, "last"), False
         try:
-            subject.fit(toy_source(), state=state, on_scores=stop_midway)
+            with exit_on_signals():
+                subject.fit(toy_source(), state=state, on_scores=stop_midway)
         except Interrupted:
-            resumed = subject.fit(toy_source(), state=state)
-            if resumed.history.validations == history and np.array_equal(resumed.logits, subject.usual.logits):
-                return None
+            is_stopped = True
+        for member in sorted(state.glob("*"))[::2]:
+            shutil.rmtree(member)
+            is_stopped = True
+        resumed = subject.fit(toy_source(), state=state)
+    if is_stopped and resumed.history.validations == history and np.array_equal(resumed.logits, subject.usual.logits):
+        return None
     return "A resumed run differs from an unbroken one. Keep whatever changes in training in a parameter or a buffer."
 
 
@@ -148,6 +151,9 @@ def _predicts_once_saved(subject: _Subject) -> str | None:
         subject.usual.model.save(Path(folder, "best"))
         model = subject.settings.model.cls.load(Path(folder, "best"))
     source, order = toy_source(), np.arange(NODES)
+    if "validation" in subject.usual.model.learnt_from:
+        train, val, test = source.splits[0]
+        source = replace(source, splits=(Split(np.union1d(train, val), val[:0], test),))
     if model.for_new_nodes("labels")[0] is model:
         order = np.r_[order[::-1], NODES - 1]  # The last node has no edges, so its copy changes no other node.
         source = replace(source, edges=NO_EDGES) if model.need == "features" else source
@@ -160,7 +166,7 @@ def _predicts_once_saved(subject: _Subject) -> str | None:
         splits=(Split(*(np.flatnonzero(np.isin(order, part)) for part in source.splits[0])),),
     )
     with suppress(RuntimeError, IndexError):
-        logits, _ = model.classify(DeviceGraph(GraphDataModule(met).graph, torch.device("cpu")))
+        logits, _ = model.classify_grown(DeviceGraph(GraphDataModule(met).graph, torch.device("cpu")), None)
         if not subject.differs(logits.numpy(), order):
             return None
     return f"Once saved and loaded, it predicts otherwise. Is new_nodes_need really {model.new_nodes_need!r}?"

@@ -28,6 +28,7 @@ def fit_network(network: Network, task: Task, pace: Pace) -> TrainingHistory:
     """Train, or resume, and leave the network with its best weights."""
     network.schedule_scale = task.effort
     schedule, graph, state = network.training_schedule, task.graph, task.state and checkpoint_file(task.state)
+    schedule = schedule.frozen(task.frozen_epochs) if task.frozen_epochs else schedule
     epochs, resume_from = epochs_to_run(schedule, task.trainer), state if state and state.exists() else None
     saver = Saver(state if task.trainer.get("enable_checkpointing", True) else None)
     labels, cause = torch.tensor(graph.source.labels[graph.split.val]), "Early stopping"
@@ -59,8 +60,8 @@ def fit_network(network: Network, task: Task, pace: Pace) -> TrainingHistory:
 
 def epochs_to_run(schedule: Schedule, flags: dict[str, Any]) -> int:
     """Those of the schedule, unless the Trainer's flags set another length."""
-    if "max_epochs" in flags:
-        return flags["max_epochs"]
+    if schedule.last_epoch or "max_epochs" in flags:
+        return schedule.last_epoch or flags["max_epochs"]
     updates_per_epoch = math.ceil(schedule.steps_per_epoch / flags.get("accumulate_grad_batches", 1))
     most, least = (math.ceil(flags.get(key, 0) / updates_per_epoch) for key in ("max_steps", "min_steps"))
     return most if most > 0 else max(schedule.epochs, least, flags.get("min_epochs", 0))

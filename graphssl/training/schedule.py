@@ -36,6 +36,7 @@ class Schedule:
         validation_interval: In steps.
         patience: Training ends after this many epochs without a better validation score or loss.
         warmup: The steps over which a method raises the weight of a loss.
+        last_epoch: Where training ends, if not with the last phase.
     """
 
     phases: tuple[Phase, ...]
@@ -44,10 +45,15 @@ class Schedule:
     validation_interval: int = 1
     patience: int | None = None
     warmup: int = 0
+    last_epoch: int | None = None
 
     def scaled(self, factor: float) -> "Schedule":
         phases = tuple(phase._replace(length=math.ceil(factor * phase.length)) for phase in self.phases)
         return replace(self, phases=phases, warmup=math.ceil(factor * self.warmup))
+
+    def frozen(self, epochs: int) -> "Schedule":
+        """Ending where validation once chose to, with no validation to stop it sooner."""
+        return replace(self, last_epoch=epochs, patience=None)
 
     @property
     def total_steps(self) -> int:
@@ -64,7 +70,7 @@ class Schedule:
 
     @property
     def epochs(self) -> int:
-        return math.ceil(self.total_steps / self.steps_per_epoch)
+        return self.last_epoch or math.ceil(self.total_steps / self.steps_per_epoch)
 
     def epochs_per_validation(self, epochs: int) -> int:
         """For a run of this length, whose last epoch is always validated."""

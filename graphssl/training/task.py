@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,6 +27,7 @@ class Task:
         callbacks: The user's own, as are `loggers`.
         replay: On a GPU, replay the steps of a network that allows it.
         effort: Multiplies the length of the model's schedule.
+        frozen_epochs: Train for just this many epochs, as validation chose in an earlier fit.
         cross_fit: Work out `TrainingHistory.fair_score` too.
         state: Where to keep what a stopped fit resumes from, as a path without a suffix. With None, nothing is written.
         on_scores: Called at each validation.
@@ -42,6 +43,7 @@ class Task:
     loggers: Sequence[Any] = ()
     replay: bool = True
     effort: float = 1.0
+    frozen_epochs: int | None = None
     cross_fit: bool = False
     state: Path | None = None
     quiet: bool = True
@@ -63,6 +65,13 @@ class Task:
             yield report
 
 
+class HeldOut(NamedTuple):
+    """Nodes, and their logits from models that did not learn from their labels."""
+
+    nodes: np.ndarray
+    logits: np.ndarray
+
+
 @dataclass(frozen=True)
 class TrainingHistory:
     """How training went.
@@ -70,14 +79,14 @@ class TrainingHistory:
     Attributes:
         earlier_seconds: The time spent on the attempts that this one continued.
         fair_score: The data's metric on validation, free of the luck of the best epoch, if that was asked for.
-        val_logits: Out-of-fold logits of the validation nodes, from a model that was fitted to their labels.
+        held_out: Out-of-fold logits, from a model that was fitted to the validation labels.
     """
 
     validations: list[Scores] = field(default_factory=list)
     best_epoch: int = 0
     earlier_seconds: float = 0.0
     fair_score: float | None = None
-    val_logits: np.ndarray | None = None
+    held_out: HeldOut | None = None
 
 
 def _status(scores: Scores, metric: str) -> str:

@@ -65,7 +65,7 @@ def test_a_copy_of_the_label_is_no_feature_unless_asked_for():
     nodes["Code"] = nodes["label"].map({"ant": 7, "bee": 8, "cat": 9})
     guarded = GraphDataModule((nodes, edges)).graph
     assert guarded.columns.width == 30
-    assert guarded.notes[0].endswith("keeps it): Code")
+    assert "Left out, a copy of the label (--data.keep keeps it): Code" in guarded.notes
     assert GraphDataModule((nodes, edges), categorical="code").graph.columns.width == 33
 
 

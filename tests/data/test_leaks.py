@@ -10,7 +10,7 @@ from graphssl.data.leaks import label_copies
 
 def copies(labels, **columns):
     source = replace(toy_source(), labels=np.array(labels, int))
-    return label_copies(pd.DataFrame(columns), source, np.arange(len(labels)))
+    return list(label_copies(pd.DataFrame(columns), source, np.arange(len(labels))))
 
 
 @pytest.mark.parametrize("size", [15, 300])

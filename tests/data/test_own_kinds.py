@@ -138,7 +138,7 @@ def test_new_tables_are_read_as_the_kinds_of_the_run(read, stored_encoder):
     )
     alone = read({"y": "id,age\n9,30\n"}, encoder=encoder)
     assert (alone.kinds.tolist(), alone.attributes.frame["user.age"].tolist()) == (["user"], [30])
-    encode(alone.attributes, encoder)
+    encode(alone.attributes, encoder, len(alone.labels))
 
 
 def test_a_kind_with_no_times_has_its_columns_at_every_date(read):

@@ -114,7 +114,7 @@ def test_names_stay_text_from_the_table_to_the_figures():
 
 
 def test_a_transductive_run_says_that_it_ignores_new_edges(capsys):
-    nodes, edges, _ = trained("label_propagation")
+    nodes, edges, _ = trained("deepwalk")
     nodes.to_csv("nodes.csv", index=False)
     edges[:5].to_csv("edges.csv", index=False)
     assert main(["predict", "moved", "--data.nodes=nodes.csv", "--data.edges=edges.csv", "--out=out.csv"]) == 0

@@ -1,8 +1,10 @@
 """The ensemble, calibration, and the columns of the trees."""
 
 import json
+import re
 import signal
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import lightgbm
@@ -14,9 +16,13 @@ from scipy.special import expit, softmax
 from toy import short, tables, toy_source
 
 import graphssl
+from graphssl.data.homophily import Homophily
+from graphssl.ensemble import members
 from graphssl.ensemble import training as ensemble
 from graphssl.ensemble.members import entrants
 from graphssl.ensemble.mixing import out_of_fold
+from graphssl.experiments.plan import Plan
+from graphssl.experiments.settings import resolve
 from graphssl.interrupts import Interrupted
 from graphssl.models import model_class
 from graphssl.models.parts.calibration import Calibration
@@ -31,17 +37,17 @@ def test_auto_is_the_default_and_resumes_between_members(monkeypatch, capsys):
 
     trained, train = [], ensemble._train
 
-    def stop_at_the_fourth(candidate, *others):
-        trained.append(candidate.name)
+    def stop_at_the_fourth(candidate, shared, task):
+        trained.append(task.state.name)
         if len(trained) == 4:
             raise Interrupted(signal.SIGTERM)
-        return train(candidate, *others)
+        return train(candidate, shared, task)
 
     monkeypatch.setattr(ensemble, "_train", stop_at_the_fourth)
     with pytest.raises(Interrupted):
         graphssl.fit(short("auto"), toy_source(), out="broken")
     graphssl.fit(short("auto"), toy_source(), out="broken")
-    assert len(trained) - 1 == len(set(trained)) == shown.count("\nmember ")
+    assert len(trained) - 1 == len(set(trained)) > shown.count("\nmember ")
     assert Path("broken/predictions.csv").read_bytes() == Path("unbroken/predictions.csv").read_bytes()
     assert not Path("broken/last").exists()
 
@@ -77,22 +83,30 @@ def test_without_an_edge_table_auto_is_features_only_and_a_graph_model_is_refuse
         graphssl.fit("gcn", nodes)
 
 
-@pytest.mark.parametrize("nodes", [100, 50_000])
-@pytest.mark.parametrize("train_nodes", [30, 3000])
-@pytest.mark.parametrize("features", [0, 500])
-@pytest.mark.parametrize("seed", range(3))
-def test_every_member_that_auto_may_choose_can_be_built(nodes, train_nodes, features, seed):
-    shape = graphssl.GraphDataModule(toy_source()).shape | {
-        "nodes": nodes,
-        "train_nodes": train_nodes,
-        "features": features,
-    }
-    random, losses = np.random.default_rng(seed), {}
-    for candidate in entrants(shape, None, losses):
-        assert candidate.name not in losses
-        model_class(candidate.built_in)(shape, **candidate.options)
-        losses[candidate.name] = random.random()
-    assert len(losses) >= 5
+def test_every_member_that_auto_may_choose_can_be_built():
+    toy, built = graphssl.GraphDataModule(toy_source()).shape, {}
+    sizes = product([100, 50_000, 600_000], [30, 3000], [0, 500], [0, 900], [{}, {"views": 2, "edge_columns": 0}])
+    for nodes, train_nodes, features, edges, views in sizes:
+        shape = toy | {"nodes": nodes, "train_nodes": train_nodes, "features": features, "edges": edges, **views}
+        for homophily, cross_validates, seed in product([None, Homophily(0.3, 0.3, 900)], [False, True], range(12)):
+            random, losses = np.random.default_rng(seed), {}
+            for entrant in entrants(shape, homophily, losses, cross_validates):
+                assert entrant.name not in losses
+                losses[entrant.name] = random.random() ** 3
+                built[repr(entrant)] = entrant, shape | {"nodes": 100}
+    for entrant, shape in built.values():
+        model_class(entrant.built_in)(shape, **entrant.options)
+    kinds = {entrant.name for entrant, _ in built.values()}
+    written = set(re.findall(r'(?:_named\("\w+"|_grand\w*\(shape), "(\w+)"', Path(members.__file__).read_text()))
+    assert {name.partition("-")[2] for name in kinds} >= written != set()
+    assert {entrant.built_in for entrant, _ in built.values()} == set(members.MEMBER_MODELS)
+    assert any(entrant.batch_size for entrant, _ in built.values())
+
+
+def test_a_new_version_of_a_member_makes_a_new_run(monkeypatch):
+    before = Plan.of(resolve({"data": "love_island"})).identity
+    monkeypatch.setattr(model_class("deepwalk"), "version", 99)
+    assert Plan.of(resolve({"data": "love_island"})).identity != before
 
 
 def test_a_time_limit_keeps_the_members_so_far(capsys):
@@ -104,7 +118,7 @@ def test_the_ensembles_validation_score_is_not_fitted_to_itself():
     random = np.random.default_rng(0)
     labels, guesses = np.arange(60) % 2, {str(name): random.normal(size=(60, 2)) for name in range(40)}
     assert max(np.mean(logits.argmax(1) == labels) for logits in guesses.values()) > 0.6
-    assert np.mean(out_of_fold(guesses, labels).argmax(1) == labels) < 0.58
+    assert np.mean(out_of_fold(guesses, labels, False).argmax(1) == labels) < 0.58
 
 
 def test_a_nodes_own_label_changes_none_of_its_columns():

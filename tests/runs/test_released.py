@@ -81,7 +81,8 @@ def test_stored_weights_that_are_damaged_or_of_another_run_are_refused(stored):
         graphssl.predict(stored / "gcn", tables)
 
 
-def test_a_stored_run_shares_its_column_with_todays_runs_on_the_same_data(stored):
+def test_stored_runs_are_not_pooled_with_todays_which_read_text_by_its_ngrams_too(stored):
     tables = {name: pd.read_csv(stored / f"{name}.csv") for name in ("nodes", "edges")}
     graphssl.fit("features", {**tables, "text": "bio"}, out=stored / "new", quiet=True)
-    assert graphssl.report(stored).cells["column"].nunique() == 1
+    columns = graphssl.report(stored).cells.set_index("model")["column"]
+    assert (columns.drop("features").nunique(), columns.nunique()) == (1, 2)

@@ -101,7 +101,7 @@ class PlainModule(NodeClassifier):
         features = node_inputs(graph, self.row_norm)
         # Each call gets an `x` of its own, since a module may change it in place.
         x = features.clone() if isinstance(features, Tensor) else SparseInput(features)
-        edge_index, others = graph.cache.once(("edges", self.module_class), lambda: self._edges(graph))
+        edge_index, others = graph.cache.once(("edges", *self.takes), lambda: self._edges(graph))
         logits = self.module(x, edge_index, **others)
         expected = (graph.num_nodes, self.shape["classes"])
         if not isinstance(logits, Tensor) or logits.shape != expected:

@@ -8,6 +8,8 @@ from scipy.special import log_softmax, softmax
 
 from graphssl.metrics import score
 
+FEWEST_FOR_BIAS = 3  # With fewer nodes of a class, its bias would only learn never to answer it.
+
 
 @dataclass(frozen=True)
 class Calibration:
@@ -34,11 +36,13 @@ class Calibration:
         targets = np.full((count, classes), 1 / (count + 2) / (classes - 1))
         targets[np.arange(count), labels] = (count + 1) / (count + 2)
 
+        has_bias = with_bias & (np.bincount(labels, minlength=classes) >= FEWEST_FOR_BIAS)
+
         def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
             scaled, bias = np.exp(parameters[0]) / spread * centred, parameters[1:]
             logs = log_softmax(scaled + bias, axis=1)
             errors = np.exp(logs) - targets
-            gradient = np.r_[(errors * scaled).sum(), with_bias * (errors.sum(0) + bias)]
+            gradient = np.r_[(errors * scaled).sum(), has_bias * (errors.sum(0) + bias)]
             return (bias @ bias / 2 - (targets * logs).sum()) / count, gradient / count
 
         bounds = [(-4.0, 5.0), *[(None, None)] * classes]

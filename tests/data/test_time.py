@@ -1,0 +1,115 @@
+"""A row of a timed graph sees only its past."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from toy import short
+
+import graphssl
+from graphssl.data.device_graph import DeviceGraph
+from graphssl.data.forecast import Known
+from graphssl.data.loading import encoded
+from graphssl.models import MODELS, model_class
+from graphssl.models.parts.tree_inputs import FeatureColumns, LabelColumns
+
+CPU = torch.device("cpu")
+
+
+def trades(seed, dates=6, people=40, edges=600):
+    """A row is `bad` if its node is one of the crooks, whom the others tend to rate below zero."""
+    random = np.random.default_rng(seed)
+    is_crook, ends = np.arange(people) % 4 == 0, random.integers(people, size=(edges, 2))
+    log = pd.DataFrame(ends, columns=["source", "target"]).assign(
+        day=random.integers(10 * dates + 10, size=edges),
+        rating=random.normal(1 - 2 * is_crook[ends[:, 1]]).round(1),
+        weight=random.integers(1, 9, edges),
+        relation=random.choice(["sale", "loan"], edges),
+    )
+    rows = pd.DataFrame(
+        [(node, 10 * date) for date in range(1, dates + 1) for node in range(people)], columns=["id", "day"]
+    )
+    rows = rows.sample(frac=0.8, random_state=seed, ignore_index=True)
+    return rows.assign(label=np.where(is_crook[rows["id"]], "bad", "ok"), size=random.normal(size=len(rows))), log
+
+
+def timed(rows, log):
+    return {"nodes": rows, "edges": log, "time": "day", "edge_features": "rating", "directed": True}
+
+
+def inputs(graph, rows):
+    """The trees' columns, and the outputs of three untrained networks, which depend on all that those read."""
+    shape, on_device = graphssl.GraphDataModule(graph).shape, DeviceGraph(graph, CPU)
+    trees = model_class("joint_trees")(shape)
+    trees.features, trees.reads_weights = FeatureColumns.fitted(on_device, 0), True
+    parts = [block.values[rows] for block in trees.blocks(on_device, LabelColumns(on_device))]
+    for name in ("resgnn", "gcn", "gat"):
+        torch.manual_seed(0)
+        parts.append(model_class(name)(shape).classify(on_device)[0].numpy()[rows])
+    return np.hstack(parts)
+
+
+@settings(max_examples=12, deadline=None, derandomize=True)
+@given(seed=st.integers(0, 99), dates=st.sampled_from([6, 40]), cut=st.floats(0, 1))
+def test_no_edge_or_label_from_a_rows_date_onward_changes_its_inputs(seed, dates, cut):
+    (rows, log), (_, other_log) = trades(seed, dates, people=12), trades(seed + 100, dates, people=15)
+    day = 10 * (1 + int(cut * (dates - 1)))
+    changed_log = pd.concat([log[log["day"] < day], other_log[other_log["day"] >= day]])
+    changed_rows = rows.assign(
+        label=rows["label"].where(rows["day"] < day, rows["label"].map({"ok": "bad", "bad": "ok"}))
+    )
+    before, after = (
+        graphssl.GraphDataModule(timed(*each)).graph for each in ((rows, log), (changed_rows, changed_log))
+    )
+    if day <= rows["day"][before.split.train].max():  # The scales and the choice of views are fitted to training rows.
+        timeline, known = after.source.timeline, np.r_[after.split.train, after.split.val]
+        known = Known(timeline.entities[known], timeline.times[known], after.source.labels[known])
+        after = encoded(after.source, after.split, before.encoder, known)
+    past, future = np.flatnonzero(rows["day"] <= day), np.flatnonzero(rows["day"] > day + 30)
+    np.testing.assert_allclose(inputs(before, past), inputs(after, past), rtol=1e-4, atol=1e-4)
+    assert not len(future) or not np.allclose(inputs(before, future), inputs(after, future), equal_nan=True)
+
+
+def test_the_split_goes_by_date_and_later_blank_rows_are_predicted(capsys):
+    rows, log = trades(0)
+    rows.loc[rows["day"] == 60, "label"] = None
+    result = graphssl.fit(short("joint_trees"), timed(rows, log))
+    table = result.predictions
+    assert table.groupby("split")["time"].unique().map(set).to_dict() == {
+        "train": {10, 20, 30}, "val": {40}, "test": {50}, "": {60},
+    }  # fmt: skip
+    assert table[["node", "time"]].to_numpy().tolist() == rows[["id", "day"]].to_numpy().tolist()
+    assert (table["predicted"] == np.where(table["node"] % 4, "ok", "bad")).mean() > 0.9
+    assert (result.split, "Dates: training 10 to 30; validation 40; test 50" in capsys.readouterr().out) == (
+        "dated",
+        True,
+    )
+    again = graphssl.predict(result.folder, {"nodes": rows[rows["day"] == 60], "edges": log})
+    assert again["predicted"].tolist() == table.loc[rows["day"] == 60, "predicted"].tolist()
+
+
+def test_many_dates_are_rounded_down_and_the_summary_says_so(capsys):
+    graphssl.fit(short("features"), timed(*trades(0, dates=60, people=10)))
+    assert "Time: 60 dates, rounded down to 24 snapshots" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("dates", [5, 30])
+def test_every_model_works_and_none_reads_a_test_label(model, dates):
+    rows, log = trades(1, dates, people=20, edges=200)
+    honest = graphssl.fit(short(model, **{"refit": False} if model == "auto" else {}), timed(rows, log), quiet=True)
+    is_test = (honest.predictions["split"] == "test").to_numpy()
+    flipped = rows.assign(label=rows["label"].where(~is_test, rows["label"].map({"ok": "bad", "bad": "ok"})))
+    other = graphssl.fit(short(model, **{"refit": False} if model == "auto" else {}), timed(flipped, log), quiet=True)
+    assert np.array_equal(honest.predictions.filter(like="p_"), other.predictions.filter(like="p_"))
+
+
+def test_the_control_shuffles_within_each_snapshot():
+    graph = graphssl.GraphDataModule(timed(*trades(0, dates=30))).graph
+    before, after, snapshots = graph.source.edges, graph.shuffled(0).source.edges, graph.source.timeline.snapshots
+    assert np.array_equal(snapshots[after.sources], snapshots[before.sources])
+    assert np.array_equal(snapshots[after.targets], snapshots[before.sources])
+    assert (after.sources != before.sources).mean() > 0.8
+    assert np.isin(after.sources, graph.source.stand_ins).all()
