@@ -28,6 +28,7 @@ class Folds(NamedTuple):
         if count and held_out < max(FEW_NODES, FEW_PER_CLASS * len(sizes)) and not graph.source.timeline:
             shared = known[sizes[labels[known]] > 1]  # A class's only label always trains.
             shared = shared[np.argsort(labels[shared], kind="stable")]
+            count = min(count, max(3, int(np.median(sizes))))  # A fold that lacks a class is biased toward it.
             folds = [np.sort(shared[fold::count]) for fold in range(max(1, min(count, len(shared))))]
             parts = [(Split(np.setdiff1d(known, fold), NOBODY, np.union1d(split.test, fold)), fold) for fold in folds]
             return cls(parts, labels[np.concatenate(folds)], True)

@@ -1,13 +1,15 @@
 """Calibrating an ensemble's members and choosing their weights, on held-out labels."""
 
 import numpy as np
+from scipy.special import softmax
 
 from graphssl.models.parts.calibration import Calibration
 
 ROUNDS = 25
 FOLDS = 5
-LABELS_TO_TRUST = 300  # With this many, weights chosen by log loss count as much as equal ones.
-MOST_STANDARD_ERRORS = 2.0  # A member that is further behind the best one gets no equal share.
+LABELS_TO_TRUST = 300  # With this many, the greedy weights count as much as the even ones.
+# Even weights favour the members that do best from a handful of labels, and each label moves them only a little.
+PRIORS, EVIDENCE = {"gcn": 4.0, "grand": 4.0, "deepwalk": 4.0}, 0.25
 
 Outputs = dict[str, np.ndarray]  # Each member's logits or probabilities [nodes, classes].
 Mixture = dict[str, float]
@@ -34,15 +36,14 @@ def calibrated_loss(logits: np.ndarray, labels: np.ndarray) -> float:
 
 
 def choose_mixture(probabilities: Outputs, labels: np.ndarray, is_few: bool) -> Mixture:
-    """The greedy weights. With few labels they are shrunk toward equal ones for the members that may be the best."""
+    """The greedy weights. With few labels they are shrunk toward even ones."""
     if not (probabilities and len(labels)):
         return {name: 1 / len(probabilities) for name in probabilities}
     of_truth = np.stack([each[np.arange(len(labels)), labels] for each in probabilities.values()])
-    weights = _greedy_weights(of_truth)
+    names, weights = list(probabilities), _greedy_weights(of_truth)
     if is_few:
-        trust, is_contender = len(labels) / (len(labels) + LABELS_TO_TRUST), _contenders(of_truth)
-        weights = trust * weights + (1 - trust) * is_contender / is_contender.sum()
-    names = list(probabilities)
+        trust = len(labels) / (len(labels) + LABELS_TO_TRUST)
+        weights = trust * weights + (1 - trust) * _even_weights(of_truth, names)
     return {names[member]: float(weights[member]) for member in np.argsort(-weights, kind="stable") if weights[member]}
 
 
@@ -68,7 +69,9 @@ def _greedy_weights(of_truth: np.ndarray) -> np.ndarray:
     return weights / ROUNDS
 
 
-def _contenders(of_truth: np.ndarray) -> np.ndarray:
-    logs = np.log(np.maximum(of_truth, 1e-6))
-    behind = logs[logs.mean(1).argmax()] - logs
-    return behind.mean(1) <= MOST_STANDARD_ERRORS * behind.std(1) / np.sqrt(logs.shape[1])
+def _even_weights(of_truth: np.ndarray, names: list[str]) -> np.ndarray:
+    """A tempered posterior over the members. Those with next to no weight are not worth training again."""
+    evidence = EVIDENCE * np.log(np.maximum(of_truth, 1e-6)).sum(1)
+    weights = softmax(evidence + np.log([PRIORS.get(name, 1.0) for name in names]))
+    weights[weights < weights.max() / ROUNDS] = 0
+    return weights / weights.sum()

@@ -18,14 +18,12 @@ MOST_COLUMNS_COMPARED, MOST_NAMED = 200, 3
 
 
 def expected_score(graph: Graph, nodes: Nodes) -> float | None:
-    """The score if the unlabelled nodes' classes followed their probabilities."""
-    held_out, asked = np.flatnonzero(nodes.split >= SPLIT_CODES["validation"]), _some(nodes.labels == UNLABELLED)
-    if len(held_out) < FEWEST_HELD_OUT or not len(asked):
+    """The score if the unlabelled nodes' classes followed their probabilities, which held-out labels calibrated."""
+    asked = _some(nodes.labels == UNLABELLED)
+    if np.count_nonzero(nodes.split >= SPLIT_CODES["validation"]) < FEWEST_HELD_OUT or not len(asked):
         return None
-    held_out = _some(nodes.split >= SPLIT_CODES["validation"])
-    accuracy = _expected_accuracy(nodes, held_out, asked)
     if graph.metric == "accuracy":
-        return round(accuracy, 6)
+        return round(float(nodes.probabilities[asked, nodes.predicted[asked]].mean()), 6)
     rows = np.tile(asked, -(-DRAWN_LABELS // len(asked)))
     probabilities = nodes.probabilities[rows]
     labels = (np.log(probabilities + 1e-12) + np.random.default_rng(0).gumbel(size=probabilities.shape)).argmax(1)
@@ -45,10 +43,6 @@ def describe_expectation(graph: Graph, record: Record) -> list[str]:
             f"They have {', '.join(words for _, words in differences)}."
         )
     return lines
-
-
-def _expected_accuracy(nodes: Nodes, held_out: np.ndarray, asked: np.ndarray) -> float:
-    return float(nodes.probabilities[asked, nodes.predicted[asked]].mean())
 
 
 def _differences(graph: Graph) -> Iterator[tuple[float, str]]:

@@ -84,7 +84,7 @@ def test_with_few_labels_auto_is_as_good_as_gcn_and_answers_every_class(labelled
 
 @pytest.mark.parametrize("labelled", [[10] * 3, [200] * 3], ids=["few", "many"])
 def test_refitting_changes_no_score_and_no_held_out_row(labelled):
-    data, truth = villages(labelled, nodes=900)
+    data, _ = villages(labelled, nodes=900)
     refitted, plain = (graphssl.fit(short("auto", **how), data, quiet=True) for how in ({}, {"refit": False}))
     assert (refitted.recipe, refitted.val_score, refitted.test_score) == (
         plain.recipe,
