@@ -4,23 +4,28 @@ from copy import deepcopy
 from typing import Any, ClassVar
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from graphssl.arguments import Count, NonNegative, Positive, Rate, Whole
 from graphssl.data.batches import Batch
 from graphssl.data.columns import RowNorm
 from graphssl.data.datamodule import Shape
+from graphssl.data.device_graph import DeviceGraph
 from graphssl.data.sparse import SparseMatrix
 from graphssl.models.base import NodeClassifier
 from graphssl.models.model import Space, between
 from graphssl.models.parts.layers import Dropout, Linear, update_average
+
+# Propagated features are made a few columns at a time, which then stay in a CPU's cache.
+CPU_BLOCK = 32
 
 
 class GRAND(NodeClassifier):
     """An MLP on randomly propagated features, trained so that S random copies agree on every node.
 
     Each copy drops whole nodes and averages Â^k X over k = 0..K. The first layer is linear, so it is applied
-    before propagating, to `hidden` columns instead of thousands. Input dropout moves ahead with it.
+    before propagating, to `hidden` columns instead of thousands. By default input dropout moves ahead with it.
 
     Args:
         hidden: The width of the hidden layer.
@@ -38,6 +43,9 @@ class GRAND(NodeClassifier):
         epochs: Passes over the training nodes.
         row_norm: Scale each node's counts to unit length or unit sum.
         patience: Stop after this many epochs without a better validation score or loss.
+        as_published: Start from the paper's larger weights, do not rescale the nodes that a copy keeps, and validate
+            every epoch. Input dropout then follows the propagation, which is far slower unless its rate is 0.
+        batch_norm: Batch-normalise the propagated features and the hidden layer. It is far slower.
     """
 
     new_nodes_need = "graph"
@@ -75,6 +83,8 @@ class GRAND(NodeClassifier):
         row_norm: RowNorm = "length",
         averaging: Rate = 0.0,
         patience: Count | None = 150,
+        as_published: bool = False,
+        batch_norm: bool = False,
         **shared: Any,
     ) -> None:
         super().__init__(shape, **shared)
@@ -84,8 +94,15 @@ class GRAND(NodeClassifier):
         self.lr, self.weight_decay, self.row_norm = lr, self.l2_penalty(weight_decay), row_norm
         self.epochs, self.averaging = epochs, averaging
         self.first, self.second = Linear(shape["features"], hidden), Linear(hidden, shape["classes"])
-        averaged = [self.first, self.second] if averaging else []
-        self.average = deepcopy(nn.ModuleList(averaged)).requires_grad_(False)
+        self.norms = nn.ModuleList(map(nn.BatchNorm1d, (shape["features"], hidden) if batch_norm else ()))
+        self.propagates_first = batch_norm or (as_published and input_dropout > 0)
+        self.feature_scale = 1 - node_dropout if as_published else 1
+        if as_published:
+            self.validation_interval = 1
+            for weights in (*self.first.parameters(), *self.second.parameters()):
+                bound = weights.shape[-1] ** -0.5
+                nn.init.uniform_(weights, -bound, bound)
+        self.average = deepcopy(nn.ModuleList(self._latest if averaging else ())).requires_grad_(False)
         self.node_dropout, self.input_dropout, self.dropout = map(Dropout, (node_dropout, input_dropout, dropout))
 
     def forward(self, batch: Batch) -> Tensor:
@@ -105,22 +122,57 @@ class GRAND(NodeClassifier):
         return {"supervised": supervised.mean(), "consistency": weight.float() * disagreement}
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        return self.adam([*self.first.parameters(), *self.second.parameters()], self.lr, self.weight_decay)
+        return self.adam(nn.ModuleList(self._latest).parameters(), self.lr, self.weight_decay)
 
     def after_step(self, batch: Batch) -> None:
-        for average, latest in zip(self.average, (self.first, self.second), strict=False):
+        for average, latest in zip(self.average, self._latest, strict=False):
             update_average(average, latest, self.averaging, batch.progress + 1)
 
     @property
+    def _latest(self) -> tuple[nn.Module, ...]:
+        return self.first, self.second, self.norms
+
+    @property
     def _layers(self) -> Any:
-        return self.average if self.averaging and not self.training else (self.first, self.second)
+        return self.average if self.averaging and not self.training else self._latest
 
     def _hidden(self, batch: Batch) -> Tensor:
-        first, features = self._layers[0], self.input_dropout(batch.graph.features(self.row_norm), batch)
-        transformed = features @ first.weight
-        kept = self.node_dropout(transformed.new_ones(len(transformed), 1), batch)
-        propagated = _MeanOfPowers.apply(batch.graph.normalised_adjacency, kept * transformed, self.order)
-        return (propagated + first.bias).relu_()
+        first_layer = self._propagate_then_transform if self.training and self.propagates_first else self._transform
+        hidden, norms = first_layer(batch).relu_(), self._layers[2]
+        return norms[1](hidden) if norms else hidden
+
+    def _transform(self, batch: Batch) -> Tensor:
+        """The first layer, ahead of the propagation."""
+        first, _, norms = self._layers
+        weight, bias = first.weight, first.bias
+        if norms:  # In evaluation it is a fixed scale and shift.
+            scale = norms[0].weight * (norms[0].running_var + norms[0].eps).rsqrt()
+            weight, bias = scale[:, None] * weight, bias + (norms[0].bias - scale * norms[0].running_mean) @ weight
+        transformed = self.input_dropout(batch.graph.features(self.row_norm), batch) @ weight
+        return self._propagate(self._kept_nodes(batch) * transformed, batch) + bias
+
+    def _propagate_then_transform(self, batch: Batch) -> Tensor:
+        graph, kept, total, start = batch.graph, self._kept_nodes(batch), self.first.bias, 0
+        for block in graph.cache.once(("dense_blocks", self.row_norm), lambda: _dense_blocks(graph, self.row_norm)):
+            columns = slice(start, start := start + block.shape[1])
+            x = self._propagate(kept * block, batch)
+            for norm in self.norms[:1]:
+                parts = norm.running_mean, norm.running_var, norm.weight, norm.bias
+                x = F.batch_norm(x, *(part[columns] for part in parts), training=True)
+            total = torch.addmm(total, self.input_dropout(x, batch), self.first.weight[columns])
+        return total
+
+    def _kept_nodes(self, batch: Batch) -> Tensor:
+        return self.node_dropout(self.first.bias.new_full((batch.graph.num_nodes, 1), self.feature_scale), batch)
+
+    def _propagate(self, x: Tensor, batch: Batch) -> Tensor:
+        return _MeanOfPowers.apply(batch.graph.normalised_adjacency, x, self.order)
+
+
+def _dense_blocks(graph: DeviceGraph, row_norm: RowNorm) -> list[Tensor]:
+    features = graph.features(row_norm)
+    x = features if isinstance(features, Tensor) else features.to_dense()
+    return [x] if x.is_cuda else [block.contiguous() for block in x.split(CPU_BLOCK, 1)]
 
 
 class _MeanOfPowers(torch.autograd.Function):

@@ -1,17 +1,19 @@
-# Chosen on validation scores. See docs/models.md for how.
+# Citeseer and Pubmed have the paper's settings. Cora's were chosen on validation scores: see docs/models.md.
 citeseer:
-  averaging: 0.99
-  consistency: 2.0
+  as_published: true
+  consistency: 0.7
+  copies: 2
   dropout: 0.2
-  input_dropout: 0.7
-  lr: 0.0239
-  order: 7
+  epochs: 1500
+  input_dropout: 0.0
+  lr: 0.01
+  order: 2
   patience: null
   row_norm: sum
-  select_by: last
-  temperature: 0.5
-  warmup: 100
-  weight_decay: 0.000878
+  select_by: loss
+  temperature: 0.3
+  warmup: 0
+  weight_decay: 0.0005
 cora:
   consistency: 1.0
   copies: 2
@@ -26,15 +28,18 @@ cora:
   warmup: 0
   weight_decay: 0.0005
 pubmed:
+  as_published: true
+  batch_norm: true
   consistency: 1.0
-  copies: 2
-  dropout: 0.2
+  copies: 4
+  dropout: 0.8
   epochs: 600
-  input_dropout: 0.5
-  lr: 0.05
-  order: 8
+  input_dropout: 0.6
+  lr: 0.2
+  order: 5
   patience: null
   row_norm: sum
-  temperature: 0.5
-  warmup: 100
+  select_by: loss
+  temperature: 0.2
+  warmup: 0
   weight_decay: 0.0005

@@ -22,6 +22,8 @@ needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CU
 VARIANTS = [
     short("planetoid_t", alternate=[2, 1], graph_share=0.9),
     short("grand", averaging=0.9, warmup=20),
+    short("grand", as_published=True, input_dropout=0.0),
+    short("grand", as_published=True, batch_norm=True, averaging=0.9),
     short("grand_plus", batch_norm=True, clip=0.1, select_by="loss", steps=200),
     short("graphsage", dropout=0.5),
     short("gcn", epochs=200, patience=5, lr=0.1, class_weights=True),
