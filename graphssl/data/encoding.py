@@ -4,7 +4,7 @@ An encoder's `kind` is "none", "counts" or "continuous" (a matrix of counts, or 
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -14,13 +14,14 @@ import scipy.sparse as sp
 
 from graphssl.data.columns import MOST_JOINED, Block, Columns, Matrix
 from graphssl.data.node_table import Attributes, NodeTable
-from graphssl.data.scaling import ROWS_TO_SAMPLE, chunks, fit_scaling
+from graphssl.data.scaling import ROWS_TO_SAMPLE, Scaling, chunks, fit_scaling
 from graphssl.data.strings import encode_tags, encode_text, fit_tags, fit_text, holds_phrases
+from graphssl.data.text_model import TextModel
 from graphssl.errors import GraphSSLError
 
 Encoder = dict[str, Any]
 
-READING = "reading"
+READING, EMBEDDED = "reading", "embedded"
 MAX_CATEGORIES = 10_000
 NEARLY_UNIQUE = 0.8
 # Fewer mostly-zero columns than this are separate measurements, which rescaling by row would destroy.
@@ -44,6 +45,19 @@ def fit_encoder(attributes: Attributes, rows: np.ndarray) -> Encoder:
     counts = _count_columns(dense, rows)
     numbers = np.delete(dense, counts, axis=1) if counts else dense
     return {"kind": "continuous", "width": width, "count_columns": counts, **fit_scaling(numbers, rows)}
+
+
+def fit_text_model(attributes: Attributes, rows: np.ndarray, encoder: Encoder, name: str) -> Encoder:
+    """What `encoder` needs to embed its text columns too. Their words stay, as the two together predict best."""
+    if not (isinstance(attributes, NodeTable) and encoder.get("text")):
+        raise GraphSSLError("--data.text_model needs a column of text, and none was found. Name one with --data.text.")
+    model, means, scales = TextModel.asked_for(name), {}, {}
+    for column in natural_order(encoder["text"]):
+        vectors = model.embed(_strings(attributes.frame[column]).str.strip().tolist())[rows].astype(float)
+        # One scale for the whole vector. Standardising each of its hundreds of numbers would drown the other columns.
+        spread = float(np.sqrt(np.nanvar(vectors, axis=0).sum()))
+        means[column], scales[column] = np.nanmean(vectors, axis=0).round(6).tolist(), round(spread, 6) or 1.0
+    return {EMBEDDED: {"model": model._asdict(), "means": means, "scales": scales}}
 
 
 def encode(attributes: Attributes, encoder: Encoder, num_nodes: int) -> Columns:
@@ -90,6 +104,9 @@ def describe_encoder(encoder: Encoder) -> list[str]:
         "Text, TF-IDF": [f"{name} ({_terms(text)})" for name, text in encoder["text"].items()],
         **omissions,
     }
+    if embedded := encoder.get(EMBEDDED):
+        sizes = [f"{name} ({len(mean):,} numbers)" for name, mean in embedded["means"].items()]
+        roles = {**roles, f"Text, also embedded by {embedded['model']['name']}": sizes}
     lines = [f"{role}: {abridged(names)}" for role, names in roles.items() if names]
     return lines if any(feature_columns(encoder)) else [*lines, "Features: none"]
 
@@ -100,6 +117,23 @@ def feature_columns(encoder: Encoder) -> tuple[list[str], list[str]]:
         return [], []
     strings = [name for role in ("categories", "tags", "text") for name in encoder[role]]
     return [*encoder["continuous"]["names"], *encoder["counts"]], strings
+
+
+def column_origins(encoder: Encoder) -> list[str]:
+    """For each feature that `encode` makes, the numbers first, the name of the column that it came from."""
+    if encoder["kind"] != "table":
+        counts = encoder.get("count_columns", [])
+        return [f"x {column}" for column in (*np.delete(np.arange(encoder.get("width", 0)), counts), *counts)]
+    widths: dict[str, Callable[[Any], int]] = {
+        "categories": len,
+        "tags": lambda tags: len(tags["tags"]),
+        "text": lambda text: len(text["terms"]) + (len(text["ngrams"]["terms"]) if text["ngrams"] else 0),
+    }
+    embedded = [name for name, mean in encoder.get(EMBEDDED, {}).get("means", {}).items() for _ in mean]
+    origins = [*encoder["continuous"]["names"], *embedded, *encoder["counts"]]
+    for role, width in widths.items():
+        origins += [name for name in natural_order(encoder[role]) for _ in range(width(encoder[role][name]))]
+    return origins
 
 
 def natural_order(names: Iterable[str]) -> list[str]:
@@ -235,8 +269,22 @@ def _encode_table(table: pd.DataFrame, encoder: Encoder) -> Columns:
         blocks += [
             Block(f"{name} {kind}", *part) for kind, part in encode_text(_strings(table[name]), text[name]).items()
         ]
-    dense = Block("", _numbers(table, numbers), numbers)
-    return Columns(dense, encoder["continuous"], blocks, encoder.get("most_joined", MOST_JOINED))
+    dense, scaling = Block("", _numbers(table, numbers), numbers), encoder["continuous"]
+    if embedded := encoder.get(EMBEDDED):
+        dense, scaling = _with_embeddings(dense, scaling, table, embedded)
+    return Columns(dense, scaling, blocks, encoder.get("most_joined", MOST_JOINED))
+
+
+def _with_embeddings(dense: Block, scaling: Scaling, table: pd.DataFrame, embedded: Encoder) -> tuple[Block, Scaling]:
+    model, blocks = TextModel(**embedded["model"]), [dense]
+    for name, mean in embedded["means"].items():
+        texts = _strings(table[name]).str.strip()
+        vectors = model.embed(texts.tolist()) if (texts != "").any() else np.full((len(texts), len(mean)), np.nan)
+        blocks.append(Block(f"{name} embedding", vectors))
+        scales = [embedded["scales"][name]] * len(mean)
+        scaling = scaling | {"mean": scaling["mean"] + mean, "scale": scaling["scale"] + scales}
+    values = np.hstack([block.values for block in blocks if block.values.shape[1]])
+    return Block("", values, [name for block in blocks for name in block.column_names]), scaling
 
 
 def _one_hot(column: pd.Series, categories: list[str]) -> sp.csr_array:

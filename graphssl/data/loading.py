@@ -9,7 +9,7 @@ import pandas as pd
 
 from graphssl.data.datasets import DATA_SETS, planetoid, read_data_set
 from graphssl.data.datasets.love_island import DEFAULT_SERIES
-from graphssl.data.encoding import Encoder, describe_encoder, encode, fit_encoder
+from graphssl.data.encoding import Encoder, describe_encoder, encode, fit_encoder, fit_text_model
 from graphssl.data.forecast import Known, earlier_labels, split_by_date
 from graphssl.data.graph import Graph, Source, Split
 from graphssl.data.leaks import label_copies
@@ -174,6 +174,8 @@ def prepare(source: Source, options: DataOptions, encoder: Encoder | None = None
             attributes = replace(attributes, frame=attributes.frame.drop(columns=copies))
         encoder = fit_encoder(attributes, rows) | _fit_edges(source, split)
         encoder["left_out"] = dict.fromkeys(copies, LABEL_COPY) | encoder.get("left_out", {})
+        if options.text_model:
+            encoder |= fit_text_model(attributes, rows, encoder, options.text_model)
     notes = [*describe_encoder(encoder), *_split_notes(source, resolved)]
     graph = encoded(source, split, encoder, _known(source, np.r_[split.train, split.val]))
     return replace(graph, notes=notes, metric=choose_metric(source, options))

@@ -54,6 +54,7 @@ class FileOptions:
             and the edge table's, separated by a comma. With none, the labels do not lie in the future.
         kinds: Whether the node tables, or the edges' two ends, are different kinds of node, each with its own ids.
         text: Columns of free text to turn into TF-IDF features, separated by commas.
+        text_model: A sentence-transformers model, by name or folder, that embeds the columns of text too.
         categorical: Columns to one-hot encode although they hold numbers, separated by commas.
         ignore: Columns to leave out, separated by commas.
         keep: Columns to use although they look like a copy of the label or part of a drawing, separated by commas.
@@ -85,6 +86,7 @@ class FileOptions:
     time: str | None = None
     kinds: bool | None = None
     text: str | None = None
+    text_model: str | None = None
     categorical: str | None = None
     ignore: str | None = None
     keep: str | None = None

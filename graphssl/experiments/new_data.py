@@ -8,7 +8,7 @@ import numpy as np
 
 from graphssl.arguments import arguments_of
 from graphssl.data.columns import Columns
-from graphssl.data.encoding import Encoder, encode
+from graphssl.data.encoding import EMBEDDED, Encoder, encode
 from graphssl.data.forecast import Known
 from graphssl.data.graph import UNLABELLED, Graph, Source, Split, graph_fingerprint
 from graphssl.data.loading import encoded
@@ -17,7 +17,8 @@ from graphssl.data.options import INHERITED_BY_PREDICT, FileOptions
 from graphssl.data.own import read_new
 from graphssl.data.own.spelling import positions
 from graphssl.data.own.table import as_text, counted
-from graphssl.errors import unknown
+from graphssl.data.text_model import TextModel
+from graphssl.errors import GraphSSLError, unknown
 from graphssl.experiments.kept_graph import with_kept_graph
 from graphssl.runs.migrations import were_inputs_of_format_2
 from graphssl.runs.nodes import SPLIT_CODES, Nodes
@@ -46,6 +47,7 @@ class NewData:
     def read(cls, options: FileOptions, old: Nodes, manifest: dict[str, Any], kept_graph: Path | None) -> "NewData":
         """If the edges lead to nodes of the run's that the tables lack, the tables are added to `kept_graph`."""
         encoder, classes = manifest["encoder"], manifest["class_names"]
+        encoder = with_text_model(encoder, options.text_model)
         is_addition = kept_graph and options.edges is not None
         source, lent = read_new(options, encoder, classes, _by_kind(old) if is_addition else {})
         ends = np.r_[source.edges.sources, source.edges.targets] if lent.start < lent.stop else NOBODY
@@ -121,6 +123,16 @@ def file_options(given: dict[str, Any], trained_with: dict[str, Any], encoder: E
         for name, value in given.items()
     }
     return FileOptions(**inherited | found | encoder.get("options", {}) | typed)
+
+
+def with_text_model(encoder: Encoder, name: str | None) -> Encoder:
+    """The encoder, with its text model taken from where the user says. A run folder downloads nothing by itself."""
+    if name is None:
+        return encoder
+    if EMBEDDED not in encoder:
+        raise GraphSSLError("This run was trained without a text model. Drop --data.text_model.")
+    model = TextModel.asked_for(name, encoder[EMBEDDED]["model"]["revision"])
+    return encoder | {EMBEDDED: encoder[EMBEDDED] | {"model": model._asdict()}}
 
 
 def places_in(source: Source, old: Nodes) -> np.ndarray:

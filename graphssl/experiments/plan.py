@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from graphssl.arguments import REQUIRED
+from graphssl.data.text_model import embedding_on
 from graphssl.digests import digest
 from graphssl.errors import GraphSSLError
 from graphssl.experiments.settings import TRAINER_DEFAULTS, Settings, flatten
@@ -60,12 +61,14 @@ class Plan:
                 f"{model.name} reads the whole graph in every step, so more devices would only repeat the "
                 "work. Use one device, or spread seeds over them with `graphssl benchmark`."
             )
+        device = placement.device  # Text is embedded there even for a model that trains on the CPU.
         if model.cls.runs_on_cpu:
             placement = ONE_CPU
         if data is None:
             if continued := cls._continuing_an_old_release(settings):
                 return continued
-            data = SplitData.read(settings.data, settings.run.seed)
+            with embedding_on(device, settings.run.quiet):
+                data = SplitData.read(settings.data, settings.run.seed)
         if data.lacks_for(model.cls) == "edges":
             raise GraphSSLError(
                 f"{model.name} learns from the graph, and the data has no edges. Give them, or use auto or trees."

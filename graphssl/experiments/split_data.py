@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from graphssl.data.encoding import Encoder
+from graphssl.data.encoding import EMBEDDED, Encoder
 from graphssl.data.graph import Graph, Source
 from graphssl.data.loading import DataOptions, prepare, read_source
 from graphssl.data.options import listed
@@ -26,6 +26,7 @@ class SplitData:
         self.source, self.options, self.stored_encoder = source, replace(options, **objects), encoder
         self.fingerprint, self.metric = self.graph.fingerprint, self.graph.metric
         self.size = self.graph.size
+        self.text_revision = self.graph.encoder.get(EMBEDDED, {}).get("model", {}).get("revision")
         self.has_features, self.has_validation = self.graph.columns.width > 0, len(self.graph.split.val) > 0
 
     @classmethod
@@ -42,6 +43,7 @@ class SplitData:
         """A hash of what, beside the data's content, makes runs unlike: the columns' roles and the user's splits."""
         options = self.options
         roles = [sorted(map(str.lower, listed(each))) for each in (options.text, options.categorical, options.keep)]
+        roles += [[self.text_revision]] if self.text_revision else []
         parts = [nodes for split in self.source.splits for nodes in split] if options.split == "given" else []
         return digest(*roles, *parts) if any(roles) or parts else ""
 
