@@ -6,16 +6,16 @@ from graphssl.errors import GraphSSLError
 from graphssl.startup import import_quickly
 
 if TYPE_CHECKING:
-    from graphssl.api import benchmark, fit, predict, tune
+    from graphssl.api import benchmark, explain, fit, predict, tune
     from graphssl.data.datamodule import GraphDataModule
     from graphssl.experiments.reports import report
 
 __version__ = "0.2.0"
-__all__ = ["GraphDataModule", "GraphSSLError", "benchmark", "fit", "predict", "report", "tune"]
+__all__ = ["GraphDataModule", "GraphSSLError", "benchmark", "explain", "fit", "predict", "report", "tune"]
 
 # Imported on first use: Lightning takes seconds to load, and `--help` and `report` do not need it.
 _HOMES = {
-    **dict.fromkeys(("benchmark", "fit", "predict", "tune"), "graphssl.api"),
+    **dict.fromkeys(("benchmark", "explain", "fit", "predict", "tune"), "graphssl.api"),
     "GraphDataModule": "graphssl.data.datamodule",
     "report": "graphssl.experiments.reports",
 }

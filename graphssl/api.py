@@ -17,12 +17,14 @@ from lightning.pytorch.loggers import Logger
 from graphssl.data.loading import as_options
 from graphssl.errors import GraphSSLError
 from graphssl.experiments.benchmark import items_of, run_benchmark
+from graphssl.experiments.explanation import explain_run
 from graphssl.experiments.plan import Plan
 from graphssl.experiments.prediction import apply_run
 from graphssl.experiments.run import train
 from graphssl.experiments.settings import merge, resolve, with_configs
 from graphssl.experiments.tuning import Tuning, run_tuning
 from graphssl.models.outside.code_hash import object_hash
+from graphssl.reporting.explanation import Explanation
 from graphssl.reporting.page import run_summary
 from graphssl.reporting.report import Report, build_report
 from graphssl.runs.record import Record
@@ -82,6 +84,32 @@ def predict(
     for note in predictions.notes:
         logging.getLogger("graphssl").warning(worded(note))
     return predictions.embeddings if embeddings else predictions.classes
+
+
+def explain(
+    run: str | os.PathLike[str] | Result,
+    data: Any = None,
+    *,
+    node: Any = None,
+    model: Any = None,
+    out: str | os.PathLike[str] | None = None,
+    suspects: bool = True,
+    quiet: bool = False,
+) -> Explanation:
+    """Write and return the page on what a run's predictions rest on, as `graphssl explain` does.
+
+    Args:
+        run: The run folder, or what `fit` returned.
+        data: The data that the run was trained on, if it has moved or the folder does not hold it.
+        node: The id of a node whose prediction to explain too, or several.
+        model: The run's model, if it is your own. A run folder never imports code by itself.
+        out: The folder to write. By default `explanation` in the run folder.
+        suspects: Look for wrong labels, which trains a few quick models.
+        quiet: Print nothing.
+    """
+    ids = [] if node is None else list(node) if pd.api.types.is_list_like(node) else [node]
+    path = run.folder if isinstance(run, Result) else Path(run)
+    return explain_run(path, as_options(data), model, ids, Path(out) if out else None, suspects, quiet)
 
 
 def benchmark(models: Any = None, data: Any = None, **settings: Any) -> Report | None:

@@ -17,6 +17,7 @@ from graphssl.wording import as_command
 COMMANDS = {
     "fit": "Train one model on one graph and write a run folder",
     "predict": "Classify new nodes, or export embeddings, with a finished run",
+    "explain": "Show what a run's predictions rest on, and which labels look wrong",
     "plot": "Draw a finished run, or compare a benchmark's models",
     "benchmark": "Train models x data sets x seeds in parallel",
     "tune": "Search for a model's settings on the validation nodes",

@@ -38,6 +38,7 @@ class DeviceGraph:
         known_nodes: Those whose `known_labels` may be inputs. They are the training nodes or, in a timed graph, the
             nodes with a label of an earlier date.
         kept: The nodes of the whole graph that are in this one.
+        asked: If set, only these nodes' outputs are read, so a model may leave the others at zero.
     """
 
     def __init__(self, graph: Graph, device: torch.device, hide_held_out: bool = False) -> None:
@@ -45,6 +46,7 @@ class DeviceGraph:
         source, nodes = graph.source, len(graph.source.labels)
         self.kept = graph.split.not_held_out(nodes) if hide_held_out else np.arange(nodes)
         self.num_nodes = len(self.kept)
+        self.asked: np.ndarray | None = None
         self.train_nodes = self.known_nodes = self.renumber(graph.split.train)
         self.train_labels = self.known_labels = torch.tensor(source.labels[graph.split.train], device=device)
         self.class_sizes = torch.bincount(self.train_labels, minlength=len(source.class_names))

@@ -183,7 +183,11 @@ def prepare(source: Source, options: DataOptions, encoder: Encoder | None = None
 
 def with_every_label(graph: Graph) -> Graph:
     """The graph with all the nodes of its split as training nodes."""
-    nodes = np.sort(np.concatenate(graph.split))
+    return with_training_nodes(graph, np.sort(np.concatenate(graph.split)))
+
+
+def with_training_nodes(graph: Graph, nodes: np.ndarray) -> Graph:
+    """The graph with these nodes to train on, and none held out. No other label is an input."""
     split, known = Split(nodes, nodes[:0], nodes[:0]), _known(graph.source, nodes)
     return replace(
         encoded(graph.source, split, graph.encoder, known) if known else graph, split=split, metric=graph.metric

@@ -47,7 +47,7 @@ def apply_run(path: Path, given: dict[str, Any], named_model: Any = None) -> Pre
     if not all(isinstance(config.get(section), dict) for section in ("data", "model")):
         raise GraphSSLError(f"{path / CONFIG_FILE} is damaged, so how to read the columns is not known. {RETRAIN}")
     options = file_options(given, config["data"], manifest["encoder"])
-    found = _find_runs_model(run.record, named_model, config["model"].get("name"))
+    found = find_runs_model(run.record, named_model, config["model"].get("name"))
     with torch.random.fork_rng(devices=[]):
         whole = found.cls.load(folder.weights)
     if not (
@@ -83,7 +83,7 @@ def apply_run(path: Path, given: dict[str, Any], named_model: Any = None) -> Pre
     return _classify(model, new, available, arrived)._replace(notes=[*source.notes, *notes])
 
 
-def _find_runs_model(record: Record, named: Any, stored_path: str) -> FoundModel:
+def find_runs_model(record: Record, named: Any, stored_path: str) -> FoundModel:
     """A run folder may be a stranger's, so only the caller can name code to import."""
     if named is None and (record.code or not record.model.isidentifier()):
         raise GraphSSLError(

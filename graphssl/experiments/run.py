@@ -15,7 +15,7 @@ from graphssl.experiments.kept_graph import keep_graph
 from graphssl.experiments.plan import Plan
 from graphssl.experiments.scoring import make_record, summary
 from graphssl.models.fitting import Fitted
-from graphssl.runs.folder import GRAPH_FILE
+from graphssl.runs.folder import GRAPH_FILE, SCORED_STEM
 from graphssl.runs.nodes import Nodes, edges_to_keep
 from graphssl.runs.record import Record, read_record
 from graphssl.tracking.tracker import log_finished, track
@@ -67,10 +67,12 @@ def _lead(plan: Plan, extras: dict[str, Any], keeps_graph: bool) -> Record:
         if plan.refits:
             _tell(plan, "The scores are taken. Training again on every label.")
             final = plan.refit(scored, **extras, quiet=quiet)
+            scored.model.save(folder.path / SCORED_STEM)
         final.model.save(folder.weights)
         if keeps_graph and final.model.need and final.model.family != "features" and not plan.settings.data.is_built_in:
             keep_graph(graph, folder.path / GRAPH_FILE)
         nodes, how = _nodes(plan, scored, final), {"learnt_from": final.model.learnt_from}
+        how |= {"scored_learnt_from": scored.model.learnt_from} if plan.refits else {}
         folder.write_outputs(nodes, scored.history.validations, calibration=asdict(scored.calibration), **how)
         seconds = time.perf_counter() - started + scored.history.earlier_seconds
         record = replace(record, train_seconds=round(seconds, 3), expected_score=expected_score(graph, nodes))

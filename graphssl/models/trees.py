@@ -16,7 +16,6 @@ from pydantic import Field
 from torch import Tensor
 
 from graphssl.arguments import Count, NonNegative, Positive
-from graphssl.data.batches import every_node
 from graphssl.data.columns import Block
 from graphssl.data.datamodule import Shape
 from graphssl.data.device_graph import DeviceGraph
@@ -153,9 +152,10 @@ class Trees(Model):
         return history
 
     def classify(self, graph: DeviceGraph) -> tuple[Tensor, Tensor]:
-        blocks = self._blocks_of(graph)
-        parts = (_joined(blocks, batch.nodes) for batch in every_node(graph, NODES_AT_ONCE))
-        logits = torch.cat([_logits(self.booster, part).float() for part in parts])
+        blocks, logits = self._blocks_of(graph), torch.zeros(graph.num_nodes, self.shape["classes"])
+        asked = torch.arange(graph.num_nodes) if graph.asked is None else torch.tensor(graph.asked)
+        for nodes in asked.split(NODES_AT_ONCE):
+            logits[nodes] = _logits(self.booster, _joined(blocks, nodes)).float()
         return logits, logits
 
     def save(self, stem: Path) -> None:

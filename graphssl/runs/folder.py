@@ -27,6 +27,7 @@ NODES_FILE = "nodes.npz"
 GRAPH_FILE = "graph.npz"
 # A network saves itself to STEM.ckpt, and any other model into the folder STEM.
 WEIGHTS_STEM, STATE_STEM = "best", "last"
+SCORED_STEM = "scored"  # After a refit: the ensemble as it was scored, which `explain` needs.
 WEIGHTS, STATE = ((f"{stem}.ckpt", stem) for stem in (WEIGHTS_STEM, STATE_STEM))
 TABLES = (CONFIG_FILE, PREDICTIONS_FILE, METRICS_FILE, NODES_FILE)
 
@@ -84,7 +85,7 @@ class RunFolder:
         write_text(self.path / METRICS_FILE, curves.to_csv(index=False, float_format="%.6g"))
         checksums = {
             file.relative_to(self.path).as_posix(): _checksum(file)
-            for file in self.files(*WEIGHTS, NODES_FILE, GRAPH_FILE)
+            for file in self.files(*WEIGHTS, SCORED_STEM, NODES_FILE, GRAPH_FILE)
         }
         self._write_manifest(**read_manifest(self.path) | manifest | {"checksums": checksums})
 
@@ -105,7 +106,8 @@ class RunFolder:
 
     def files(self, *names: str) -> list[Path]:
         """The files of these names, and those inside the folders of these names. By default, all of the run's own."""
-        tops = [self.path / name for name in names or (MANIFEST_FILE, RESULT_FILE, *TABLES, GRAPH_FILE, *WEIGHTS)]
+        names = names or (MANIFEST_FILE, RESULT_FILE, *TABLES, GRAPH_FILE, *WEIGHTS, SCORED_STEM)
+        tops = [self.path / name for name in names]
         return [file for top in tops for file in (top, *sorted(top.rglob("[!.]*"))) if file.is_file()]
 
     def _write_manifest(self, **content: Any) -> None:
@@ -115,7 +117,7 @@ class RunFolder:
         return [name for name in names if (self.path / name).exists()]
 
     def _refuse_to_overwrite(self) -> None:
-        present = self._present(*TABLES, GRAPH_FILE, *WEIGHTS, *STATE)
+        present = self._present(*TABLES, GRAPH_FILE, *WEIGHTS, SCORED_STEM, *STATE)
         if not (self.path / MANIFEST_FILE).exists():
             if present:
                 raise GraphSSLError(f"{self.path} holds a {present[0]} that no run wrote. Choose another --out.")

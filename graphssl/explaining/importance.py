@@ -1,0 +1,133 @@
+"""Permutation importance (Breiman 2001): the held-out score that is lost when one input is shuffled."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from graphssl.data.forecast import EARLIER_LABELS
+from graphssl.data.graph import Graph, Split
+from graphssl.explaining.answers import Subject
+from graphssl.explaining.bundles import measure_in_bundles
+from graphssl.explaining.columns import UserColumns, title_of
+from graphssl.metrics import SCALES
+
+# A few held-out nodes get several shuffles, so that about this many answers are scored.
+ANSWERS_WANTED, MOST_SHUFFLES = 3000, 5
+STANDARD_ERRORS = 1.96
+COLUMNS = ["input", "input_kind", "loss", "low", "high"]
+
+
+class Shuffled(NamedTuple):
+    """A changed graph and, if its nodes have moved, where each now is."""
+
+    graph: Graph
+    places: np.ndarray | None = None
+
+
+Shuffle = Callable[[np.random.Generator], Shuffled]
+
+
+def importance(subject: Subject, nodes: np.ndarray, seed: int) -> tuple[float, pd.DataFrame]:
+    """The score of held-out `nodes`, and each input's loss with its 95% interval over samples of nodes."""
+    graph, whole = subject.graph, subject.answers(nodes) if len(nodes) else None
+    if whole is None or math.isnan(whole_score := whole.score(graph, nodes)):
+        return math.nan, pd.DataFrame(columns=COLUMNS)
+    whole_influence = whole.influence(graph, nodes)
+
+    def loss_from(shuffle: Shuffle) -> tuple[float, float, float]:
+        losses, influences = [], []
+        for repeat in range(min(MOST_SHUFFLES, math.ceil(ANSWERS_WANTED / len(nodes)))):
+            # The last key keeps these draws unrelated to a random split's, which has the same seed.
+            changed, places = shuffle(np.random.default_rng([seed, repeat, 4]))
+            answers = subject.answers(nodes if places is None else places[nodes], changed)
+            losses.append(SCALES[graph.metric].merit(whole_score - answers.score(graph, nodes)))
+            influences.append(whole_influence - answers.influence(graph, nodes))
+        loss, margin = float(np.mean(losses)), STANDARD_ERRORS * float(np.linalg.norm(np.mean(influences, axis=0)))
+        return loss, loss - margin, loss + margin
+
+    columns = UserColumns(graph)
+    of_columns = measure_in_bundles(
+        columns.names, lambda names: loss_from(partial(_columns, columns, names)), lambda loss: loss[0]
+    )
+    rows = [(title_of(names), "column", *loss) for names, loss in of_columns]
+    rows += [(name, kind, *loss_from(shuffle)) for name, kind, shuffle in _other_inputs(subject, columns)]
+    return whole_score, pd.DataFrame(rows, columns=COLUMNS).sort_values("loss", ascending=False, kind="stable")
+
+
+def _other_inputs(subject: Subject, columns: UserColumns) -> Iterator[tuple[str, str, Shuffle]]:
+    graph, model = subject.graph, subject.model
+    edges, encoder = graph.source.edges, graph.encoder["edges"]
+    if graph.earlier_labels is not None:
+        yield "own earlier labels", "labels", partial(_columns, columns, [EARLIER_LABELS])
+    if model.family == "features" or not len(edges):
+        return
+    if model.reads_labels:
+        yield "neighbours' labels", "labels", partial(_labels, graph)
+    # The relations' own rows would always rank below their sum, which says nothing more.
+    if encoder["relations"]:
+        given = np.asarray(pd.Series(edges.relations).astype(str))
+        yield from ((name, "relation", partial(_edges, graph, given == name)) for name in encoder["relations"])
+        if encoder["pooled"]:
+            yield "other relations", "relation", partial(_edges, graph, ~np.isin(given, encoder["relations"]))
+    if not encoder["relations"] or model.need is None:
+        yield "all edges", "edges", partial(_positions, columns)
+    for name in encoder["columns"]:
+        yield name, "edge column", partial(_edge_column, graph, name)
+    if edges.weights is not None and (edges.weights != edges.weights[0]).any():
+        yield "weights", "edge column", partial(_edge_column, graph, None)
+
+
+def _among_peers(graph: Graph, random: np.random.Generator) -> np.ndarray:
+    """A permutation of the nodes that keeps each within its kind and snapshot."""
+    groups = graph.source.peer_groups
+    order, peers = random.permutation(len(groups)), np.empty(len(groups), int)
+    peers[order[np.argsort(groups[order], kind="stable")]] = np.argsort(groups, kind="stable")
+    return peers
+
+
+def _columns(columns: UserColumns, names: list[str], random: np.random.Generator) -> Shuffled:
+    return Shuffled(columns.taken_from(_among_peers(columns.graph, random), names))
+
+
+def _labels(graph: Graph, random: np.random.Generator) -> Shuffled:
+    if graph.earlier_labels is not None:
+        return Shuffled(replace(graph, earlier_labels=graph.earlier_labels[_among_peers(graph, random)]))
+    labels, known = graph.source.labels.copy(), graph.split.train
+    labels[known] = labels[random.permutation(known)]
+    return Shuffled(replace(graph, source=replace(graph.source, labels=labels)))
+
+
+def _edges(graph: Graph, is_chosen: np.ndarray, random: np.random.Generator) -> Shuffled:
+    """Each node takes another's edges among the chosen ones."""
+    edges, peers = graph.source.edges, _among_peers(graph, random)
+    ends = {end: np.where(is_chosen, peers[getattr(edges, end)], getattr(edges, end)) for end in ("sources", "targets")}
+    return Shuffled(replace(graph, source=replace(graph.source, edges=replace(edges, **ends))))
+
+
+def _positions(columns: UserColumns, random: np.random.Generator) -> Shuffled:
+    """The nodes move and the edges stay, so that a node also loses any embedding that was learnt from its edges."""
+    donors = _among_peers(columns.graph, random)
+    graph, places = columns.taken_from(donors, list(columns.places)), np.argsort(donors)
+    moved = replace(
+        graph,
+        source=replace(graph.source, labels=graph.source.labels[donors]),
+        split=Split(*(np.sort(places[nodes]) for nodes in graph.split)),
+        earlier_labels=None if graph.earlier_labels is None else graph.earlier_labels[donors],
+    )
+    return Shuffled(moved, places)
+
+
+def _edge_column(graph: Graph, name: str | None, random: np.random.Generator) -> Shuffled:
+    """With no name, the weights."""
+    edges = graph.source.edges
+    order = random.permutation(len(edges))
+    if name is not None:
+        edges = replace(edges, columns=edges.columns | {name: edges.columns[name][order]})
+    else:
+        edges = replace(edges, weights=edges[order].weights)
+    return Shuffled(replace(graph, source=replace(graph.source, edges=edges)))

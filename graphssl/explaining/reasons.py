@@ -1,0 +1,70 @@
+"""Why one node got its answer: how far that falls when one of its columns is replaced, or one of its ties is cut."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from graphssl.data.forecast import EARLIER_LABELS
+from graphssl.data.graph import UNLABELLED, Graph
+from graphssl.data.node_table import NodeTable
+from graphssl.explaining.answers import Answers, Subject, label_names
+from graphssl.explaining.bundles import measure_in_bundles
+from graphssl.explaining.columns import UserColumns, title_of
+
+DONORS = 4
+COLUMNS = ["input", "input_kind", "value", "effect"]
+
+
+def reasons(subject: Subject, node: int, seed: int) -> tuple[Answers, pd.DataFrame]:
+    """The node's answer, and how much each column and each labelled neighbour adds to its support."""
+    graph, asked, columns = subject.graph, np.array([node]), UserColumns(subject.graph)
+    source, whole = graph.source, subject.answers(asked)
+    peers = np.arange(source.num_rows)
+    peers = peers if source.kinds is None else peers[source.kinds.codes[peers] == source.kinds.codes[node]]
+
+    def fall_in(changed: Graph) -> float:
+        return float((whole.support(whole.predicted) - subject.answers(asked, changed).support(whole.predicted))[0])
+
+    def with_other_values(names: list[str]) -> float:
+        everyone, donors = np.arange(len(source.labels)), columns.spread_over(peers, names, DONORS, random)
+        return float(np.mean([fall_in(columns.taken_from(np.where(everyone == node, at, everyone), names)) for at in donors]))
+
+    random = np.random.default_rng(seed)
+    of_columns = measure_in_bundles(columns.names, with_other_values, abs)
+    if graph.earlier_labels is not None:
+        of_columns.append(([EARLIER_LABELS], with_other_values([EARLIER_LABELS])))
+    rows = [(title_of(names), "column", _cell(graph, node, names), effect) for names, effect in of_columns]
+
+    # A row of a timed graph may read the edges of its entity's copy.
+    listener, labels = node if source.stand_ins is None else source.stand_ins[node], _input_labels(graph)
+    neighbours = source.adjacency[[listener]].indices if subject.model.family != "features" else asked[:0]
+    neighbours = neighbours[labels[neighbours] != UNLABELLED]
+    alike_together = neighbours[np.argsort(labels[neighbours], kind="stable")].tolist()
+    for cut, effect in measure_in_bundles(alike_together, lambda cut: fall_in(_without_ties(graph, listener, cut)), abs):
+        if len(cut) == 1:
+            rows.append((str(source.node_names[cut[0]]), "neighbour", str(label_names(graph, labels[cut])[0]), effect))
+    return whole, pd.DataFrame(rows, columns=COLUMNS).sort_values("effect", ascending=False, key=abs, kind="stable")
+
+
+def _input_labels(graph: Graph) -> np.ndarray:
+    return graph.without_held_out_labels().source.labels if graph.earlier_labels is None else graph.earlier_labels
+
+
+def _without_ties(graph: Graph, node: int, neighbours: list[int]) -> Graph:
+    edges = graph.source.edges
+    other_end = np.where(edges.sources == node, edges.targets, np.where(edges.targets == node, edges.sources, -1))
+    return replace(graph, source=replace(graph.source, edges=edges[~np.isin(other_end, neighbours)]))
+
+
+def _cell(graph: Graph, node: int, names: list[str]) -> str:
+    """The node's value as it was read, where one cell holds it."""
+    table = graph.source.attributes
+    if not (isinstance(table, NodeTable) and len(names) == 1 and names[0] in table.frame):
+        return ""
+    value = table.frame[names[0]].iloc[node]
+    if pd.isna(value):
+        return ""
+    if names[0] in table.reading.get("dates", ()):
+        return str(pd.Timestamp(value, unit="s")).removesuffix(" 00:00:00").removeprefix("1970-01-01 ")
+    return f"{value:.10g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,109 @@
+"""A run's explanation, as one page and its tables."""
+
+import math
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+from markupsafe import Markup
+
+from graphssl.files import write_text
+from graphssl.metrics import SCALES
+from graphssl.reporting.destinations import check_replaceable
+from graphssl.reporting.page import render
+from graphssl.reporting.report import OPENINGS
+from graphssl.runs.record import Record
+from graphssl.runs.tables import write_csv
+
+PAGE_FILE = "explanation.html"
+# How each table begins, which tells an earlier one from a file of the user's.
+_KEYS = rb'\A"node",("kind",)?("time",)?'
+TABLE_OPENINGS = {
+    "importance": rb'\A"input","input_kind","loss",',
+    "reasons": _KEYS + rb'"input","input_kind",',
+    "suspects": _KEYS + rb'"label","label_probability",[^\n]*"probability"\r?\n',
+    "to_label": _KEYS + rb'"predicted","probability"\r?\n',
+}
+ROWS_SHOWN, NEIGHBOURS_DRAWN = 15, 8
+
+
+class NodeStory(NamedTuple):
+    """One node's prediction and its reasons. `about` holds its keys, its label and the answer."""
+
+    about: dict[str, Any]
+    was_learnt: bool
+    reasons: pd.DataFrame
+
+    @property
+    def keys(self) -> dict[str, Any]:
+        return {title: self.about[title] for title in ("node", "kind", "time") if title in self.about}
+
+    @property
+    def drawn(self) -> list[dict[str, Any]]:
+        """The neighbours of most effect, each with a place on the unit circle."""
+        rows = self.reasons[self.reasons["input_kind"] == "neighbour"].head(NEIGHBOURS_DRAWN).to_dict("records")
+        angles = [2 * math.pi * place / len(rows) for place in range(len(rows))]
+        return [row | {"x": math.sin(angle), "y": -math.cos(angle)} for row, angle in zip(rows, angles, strict=True)]
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation:
+    """What a run's predictions rest on. A notebook shows it as a page.
+
+    Attributes:
+        score: That of the `held_out` nodes with nothing shuffled, or NaN if they cannot give one.
+        importance: The score that is lost when each input is shuffled, with its 95% interval. Scores are fractions.
+        suspects: The labels that look wrong to `jurors`, which are cross-validated. The least likely is first.
+        to_label: The unlabelled nodes. The least certain is first.
+        folder: Where the page and the tables are.
+    """
+
+    record: Record
+    score: float
+    held_out: int
+    importance: pd.DataFrame
+    stories: list[NodeStory]
+    suspects: pd.DataFrame
+    jurors: list[str]
+    to_label: pd.DataFrame
+    notes: list[str]
+    folder: Path
+
+    @property
+    def reasons(self) -> pd.DataFrame:
+        """For each node that was asked about, what each column and labelled neighbour adds to its prediction."""
+        tables = [story.reasons.assign(**story.keys)[[*story.keys, *story.reasons]] for story in self.stories]
+        empty = pd.DataFrame(columns=["node", "input", "input_kind", "value", "effect"])
+        return pd.concat(tables, ignore_index=True) if tables else empty
+
+    def write(self) -> None:
+        for name in TABLE_OPENINGS:
+            table = getattr(self, name)
+            write_csv(table.round(dict.fromkeys(table.columns.difference(["node", "time"]), 6)), self.folder / f"{name}.csv")
+        title = f"What {self.record.model} on {self.record.data} rests on"
+        write_text(self.folder / PAGE_FILE, render("page.html", title=title, content=Markup(self._repr_html_())))
+
+    def summary(self) -> list[str]:
+        """A few lines for a terminal."""
+        scale, top = SCALES[self.record.metric], self.importance.head(5)
+        losses = [f"{name} ({scale.gain_text(loss)})" for name, loss in zip(top["input"], top["loss"], strict=True)]
+        return [
+            f"Held-out {scale.title} lost by shuffling: {', '.join(losses) or 'too few held-out labels to tell'}",
+            *[f"Labels that look wrong: {len(self.suspects):,}"] * bool(self.jurors),
+            *self.notes,
+            f"Wrote {self.folder / PAGE_FILE}, with its tables beside it",
+        ]
+
+    def _repr_html_(self) -> str:
+        return render("explanation.html", it=self, scale=SCALES[self.record.metric], shown=ROWS_SHOWN)
+
+    def __repr__(self) -> str:
+        return "\n".join(self.summary())
+
+
+def check_destinations(folder: Path) -> None:
+    openings = {PAGE_FILE: OPENINGS["html"]} | {f"{name}.csv": opening for name, opening in TABLE_OPENINGS.items()}
+    for name, opening in openings.items():
+        check_replaceable(folder / name, re.compile(opening), "explanation")
