@@ -1,5 +1,7 @@
 """The scores that weights are chosen by and runs are judged by."""
 
+from dataclasses import dataclass
+from math import floor, isfinite, log10
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
@@ -9,12 +11,72 @@ Metric = Literal["accuracy", "macro_f1", "roc_auc", "average_precision"]
 RELIABILITY_BINS = 10
 METRICS: tuple[Metric, ...] = get_args(Metric)
 RANKING_METRICS = ("roc_auc", "average_precision")
-TITLES = {
-    "accuracy": "accuracy",
-    "macro_f1": "macro-F1",
-    "roc_auc": "ROC AUC",
-    "average_precision": "average precision",
+
+
+@dataclass(frozen=True)
+class Scale:
+    """How a metric's values are judged and written.
+
+    Attributes:
+        in_percent: Scores are stored as fractions and shown in percent. Otherwise they are in the label's own units.
+        floor: What a model that learnt nothing does, as it follows "no better than".
+        floor_title: The same, as the name of a row.
+    """
+
+    title: str
+    higher_is_better: bool = True
+    lowest: float = 0.0
+    highest: float = 1.0
+    in_percent: bool = True
+    floor: str = "always answering the commonest class"
+    floor_title: str = "majority class"
+
+    @property
+    def perfect(self) -> float:
+        return self.highest if self.higher_is_better else self.lowest
+
+    @property
+    def factor(self) -> int:
+        """From a stored value to a shown one."""
+        return 100 if self.in_percent else 1
+
+    @property
+    def heading(self) -> str:
+        return f"{self.title} (%)" if self.in_percent else self.title
+
+    def merit(self, value: float) -> float:
+        """A score or a difference, with its sign chosen so that more is better."""
+        return value if self.higher_is_better else -value
+
+    def clipped(self, value: float) -> float:
+        return min(max(value, self.lowest), self.highest)
+
+    def unit(self, typical_score: float) -> float:
+        """What a gain is large or small against. In the label's units, only the score itself can say."""
+        return 1.0 if self.in_percent else abs(typical_score) or 1.0
+
+    def number(self, value: float, signed: bool = False) -> str:
+        """One decimal of a percentage, or else at least three significant digits."""
+        is_sized = not self.in_percent and value and isfinite(value)
+        decimals = max(0, 2 - floor(log10(abs(value)))) if is_sized else 1
+        # Means often fall on a tie such as 81.55. Rounding twice keeps the last bit from deciding it.
+        shown = round(round(self.factor * value, decimals + 7), decimals) + 0.0
+        return f"{shown:{'+' if signed else ''}.{decimals}f}"
+
+    def score_text(self, value: float) -> str:
+        return self.number(value) + ("%" if self.in_percent else "")
+
+    def gain_text(self, value: float, signed: bool = False) -> str:
+        return self.number(value, signed) + (" points" if self.in_percent else "")
+
+
+SCALES = {
+    "accuracy": Scale("accuracy"),
+    "macro_f1": Scale("macro-F1"),
+    "roc_auc": Scale("ROC AUC"),
+    "average_precision": Scale("average precision"),
 }
+TITLES = {name: scale.title for name, scale in SCALES.items()}
 
 
 def score(metric: Metric, labels: np.ndarray, probabilities: np.ndarray, predicted: np.ndarray | None = None) -> float:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from graphssl.cli.parser import Parser
+from graphssl.cli.renaming import add_rename_flag, new_names
 from graphssl.wording import say
 
 
@@ -20,6 +21,20 @@ def main(argv: list[str]) -> int:
     )
     parser.add_argument("--compare", metavar="A,B", help="two models to compare on each data set, such as gcn,gat")
     parser.add_argument(
+        "--spread",
+        default="interval",
+        metavar="interval|std",
+        help="after each mean, its 95%% interval (the default) or the standard deviation",
+    )
+    parser.add_argument("--ranks", action="store_true", help="add each model's mean rank over the data sets")
+    parser.add_argument(
+        "--against", metavar="MODEL", help="test every other model against this one, with Holm's correction"
+    )
+    add_rename_flag(parser)
+    parser.add_argument(
+        "--costs", metavar="A,B", default="", help="add a table for any of parameters, time and peak_memory"
+    )
+    parser.add_argument(
         "--out",
         metavar="FOLDER",
         type=Path,
@@ -34,7 +49,10 @@ def main(argv: list[str]) -> int:
     # Imported late so that --help is instant.
     from graphssl.experiments.reports import report
 
-    made = report(options.paths, metric=options.metric, out=options.out, compare=options.compare, wandb=wandb)
+    plain = {
+        name: getattr(options, name) for name in ("metric", "out", "compare", "spread", "ranks", "against", "costs")
+    }
+    made = report(options.paths, **plain, rename=new_names(options.rename), wandb=wandb)
     print(made.text())
     say(f"Wrote {', '.join(map(str, made.files))}")
     return 0

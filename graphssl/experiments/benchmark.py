@@ -88,8 +88,11 @@ def run_benchmark(
     with Pool(slots) as pool:
         plans = _tuned(grid, options, pool) if options.tune else grid.plans
         records, failures = _complete(plans, pool, "Runs", options, known)
-        chosen = {run.identity for run in runs_to_control(records)} if options.control and records else set()
-        if controls := [grid.placed(plan.with_run(shuffle_graph=True)) for plan in plans if plan.identity in chosen]:
+        controlled = set[str]()
+        # A model that equals its control gives way to the next, which then needs a control too.
+        while options.control and (chosen := {run.identity for run in runs_to_control(records)} - controlled):
+            controlled |= chosen
+            controls = [grid.placed(plan.with_run(shuffle_graph=True)) for plan in plans if plan.identity in chosen]
             outcome = _complete(controls, pool, "Controls on the shuffled graph", options, known)
             records, failures = records + outcome.records, failures + outcome.failures
     log_folder(grid.plans[0].settings.wandb, grid.out, records)

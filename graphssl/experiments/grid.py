@@ -60,7 +60,7 @@ class Grid:
             for settings, space in (row for row in rows if self._suits(row[0], data)):
                 plan = Plan.of(settings.on_one_device(), data).with_run(seed=seed)
                 if seed == seeds[0]:
-                    self.notes += [note for note in plan.check() if note not in self.notes]
+                    self._note(*plan.check())
                 self.plans.append(self.placed(plan))
                 self.spaces[plan.identity] = space
             data.release()
@@ -78,14 +78,18 @@ class Grid:
             return resolve(given, layer, {"quiet": True}), {}
         # A preset is the fruit of an earlier search, which the other models did not have.
         space = search_space(layer["model"], layer, given_space)
+        if not space:
+            remedy = " Give its class a search_space, or name a setting as --space.NAME." if layer["model"].code else ""
+            self._note(f"{layer['model'].name} has no setting left to search, so it is not tuned.{remedy}")
         return resolve(first_values(layer["model"], space), given, layer, {"quiet": True}, with_preset=False), space
 
     def _suits(self, settings: Settings, data: SplitData) -> bool:
-        lacks = data.lacks_for(settings.model.cls)
-        note = f"Skipping {settings.model.name} on {data.source.name}, which has no {lacks}."
-        if lacks and note not in self.notes:
-            self.notes.append(note)
+        if lacks := data.lacks_for(settings.model.cls):
+            self._note(f"Skipping {settings.model.name} on {data.source.name}, which has no {lacks}.")
         return not lacks
+
+    def _note(self, *notes: str) -> None:
+        self.notes += [note for note in notes if note not in self.notes]
 
 
 def _model_layers(models: Sequence[Any], shared: Flat, space: Space) -> Iterator[tuple[Flat, Space]]:

@@ -11,7 +11,7 @@ import torch
 
 import graphssl
 
-LIBRARIES = ("torch", "lightning", "torch-geometric", "lightgbm", "numpy", "scipy", "scikit-learn")
+LIBRARIES = ("torch", "lightning", "torch-geometric", "lightgbm", "numpy", "scipy", "scikit-learn", "optuna")
 
 
 @cache

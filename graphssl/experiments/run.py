@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from graphssl.data.summary import describe, describe_inductive
+from graphssl.experiments.costs import watching_memory
 from graphssl.experiments.expectation import describe_expectation, expected_score
 from graphssl.experiments.kept_graph import keep_graph
 from graphssl.experiments.plan import Plan
@@ -61,7 +62,7 @@ def _lead(plan: Plan, extras: dict[str, Any], keeps_graph: bool) -> Record:
         if folder.has_state:
             say(f"Resuming from the state in {folder.path}")
     folder.write_config(plan.settings.config())
-    with track(plan.description, quiet) as tracker:
+    with track(plan.description, quiet) as tracker, watching_memory(plan.placement.device) as peak_memory:
         final = scored = plan.fit(**extras, quiet=quiet, on_scores=tracker.log)
         record = make_record(plan, scored, 0.0)
         if plan.refits:
@@ -73,7 +74,12 @@ def _lead(plan: Plan, extras: dict[str, Any], keeps_graph: bool) -> Record:
         nodes, how = _nodes(plan, scored, final), {"learnt_from": final.model.learnt_from}
         folder.write_outputs(nodes, scored.history.validations, calibration=asdict(scored.calibration), **how)
         seconds = time.perf_counter() - started + scored.history.earlier_seconds
-        record = replace(record, train_seconds=round(seconds, 3), expected_score=expected_score(graph, nodes))
+        record = replace(
+            record,
+            train_seconds=round(seconds, 3),
+            peak_memory=peak_memory(),
+            expected_score=expected_score(graph, nodes),
+        )
         folder.finish(record)
         tracker.log_result(record)
     return record

@@ -1,9 +1,11 @@
 """Searching for a model's settings on one split's validation nodes, with Optuna."""
 
 import json
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import zip_longest
+from math import inf
 from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -16,7 +18,7 @@ from graphssl.experiments.scoring import validation_scores
 from graphssl.experiments.spaces import suggest
 from graphssl.experiments.worker import Failure
 from graphssl.files import write_text
-from graphssl.metrics import TITLES
+from graphssl.metrics import SCALES, TITLES
 from graphssl.models.model import Space
 from graphssl.progress import show_progress
 
@@ -60,6 +62,7 @@ class Search:
                 f"{base.data.source.name} has no validation nodes to tune on. Mark some, or use --data.split random."
             )
         self.base, self.space, self.log, self.tries_defaults = base, space, log, tries_defaults
+        self.scale = SCALES[base.data.metric]
         self.budget = trials if space else 0
         self.trials: list[Trial] = []
         self.failures: dict[str, str] = {}
@@ -80,7 +83,14 @@ class Search:
         import optuna  # Slow to load, and most commands never tune.
 
         optuna.logging.set_verbosity(optuna.logging.WARNING)
-        sampler = optuna.samplers.TPESampler(n_startup_trials=RANDOM_TRIALS - 1, seed=self.base.settings.run.seed)
+        with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
+            # Optuna 4 has both off by default, and then draws a round's candidates almost alike.
+            sampler = optuna.samplers.TPESampler(
+                n_startup_trials=RANDOM_TRIALS - 1,
+                seed=self.base.settings.run.seed,
+                constant_liar=True,
+                multivariate=True,
+            )
         study = optuna.create_study(direction="maximize", sampler=sampler)
         while (left := self.budget - len(self.trials)) > 0:
             size = min(left, TRIALS_PER_ROUND if self.trials else RANDOM_TRIALS)
@@ -89,7 +99,8 @@ class Search:
             drawn = [self._add(suggest(each, self.space), FIRST_SEED + len(self.trials)) for each in asked]
             yield fixed + drawn
             for each, trial in zip(asked, drawn, strict=True):
-                study.tell(each, self.score(trial) or 0.0)
+                score = self.score(trial)
+                study.tell(each, -inf if score is None else self.scale.merit(score))
         finalists = self.ranking()[:FINALISTS] if self.budget > 1 else []
         yield [self._add(candidate, FIRST_SEED - 1 - seed) for candidate, _ in finalists for seed in range(FINAL_SEEDS)]
 
@@ -115,7 +126,7 @@ class Search:
             scores = [score for trial in trials if (score := self.score(trial)) is not None]
             if len(scores) == len(trials):
                 is_finalist = trials[-1].plan.settings.run.seed < FIRST_SEED
-                ranked.append((is_finalist, fmean(scores), trials[0].candidate, scores))
+                ranked.append((is_finalist, self.scale.merit(fmean(scores)), trials[0].candidate, scores))
         return [entry[2:] for entry in sorted(ranked, key=lambda entry: entry[:2], reverse=True)]
 
     def best(self) -> Candidate:
@@ -161,5 +172,9 @@ def run_searches(
                 if not isinstance(answer, Failure):
                     on_score(trial, answer)
                 done += 1
-                outcome = "failed" if isinstance(answer, Failure) else f"{TITLES[plan.data.metric]} {answer:.1%}"
+                outcome = (
+                    "failed"
+                    if isinstance(answer, Failure)
+                    else f"{search.scale.title} {search.scale.score_text(answer)}"
+                )
                 update(done, f"{plan.settings.model.name} on {plan.data.source.name}: {outcome}")

@@ -5,14 +5,24 @@ from typing import Any
 
 from graphssl.arguments import Argument, from_text
 from graphssl.errors import GraphSSLError, unknown
-from graphssl.models.model import Space
+from graphssl.models.base import ADAM_SPACE
+from graphssl.models.model import Space, between
 from graphssl.models.outside.resolver import FoundModel
+
+# For a model of the user's that declares no space: whichever of these settings it has.
+USUAL_SPACE: Space = {"lr": ADAM_SPACE["lr"], "weight_decay": ADAM_SPACE["weight_decay"], "dropout": between(0.0, 0.8)}
 
 
 def search_space(model: FoundModel, fixed: Mapping[str, Any], given: Space | None) -> Space:
     """The user's space, checked, or else the model's own less the settings that `fixed` holds as `model.*`."""
     arguments = model.cls.arguments()
-    space = given or {name: values for name, values in model.cls.search_space.items() if f"model.{name}" not in fixed}
+    usual = {
+        name: values
+        for name, values in USUAL_SPACE.items()
+        if model.code and name in arguments and arguments[name].accepts(values["high"])
+    }
+    own = model.cls.search_space or usual
+    space = given or {name: values for name, values in own.items() if f"model.{name}" not in fixed}
     for name in space:
         if name not in arguments and not arguments.is_open:
             raise unknown(f"option of {model.name}", f"--space.{name}", [f"--space.{each}" for each in arguments])

@@ -18,8 +18,8 @@ from graphssl.experiments.settings import Flat, resolve, take_options, take_sect
 from graphssl.experiments.slots import WorkerOptions
 from graphssl.experiments.spaces import first_values, search_space
 from graphssl.files import locked, write_text
-from graphssl.metrics import TITLES
 from graphssl.models.outside.resolver import find_model
+from graphssl.reporting.cells import counted
 from graphssl.tracking.tracker import track
 from graphssl.training.devices import Placement
 from graphssl.wording import say
@@ -111,10 +111,10 @@ def _entry(section: str, candidate: dict[str, Any], score: float) -> dict[str, A
 
 
 def _summary(search: Search, tuning: Tuning) -> list[str]:
-    lines = [f"Validation {TITLES[search.base.data.metric]} of the best candidates:"]
+    lines = [f"Validation {search.scale.title} of the best candidates:"]
     for candidate, scores in search.ranking()[:FINALISTS]:
         values = ", ".join(f"{name}={value}" for name, value in candidate.items()) or "the defaults"
-        lines.append(f"  {fmean(scores):.1%} over {len(scores)} seed{'s' * (len(scores) > 1)}  {values}")
+        lines.append(f"  {search.scale.score_text(fmean(scores))} over {counted(len(scores), 'seed')}  {values}")
     if failures := list(search.failures.values()):
         lines.append(f"{len(failures)} of the trials failed. The first: {failures[0]}")
     return [*lines, f"Wrote {tuning.config}. Train with it by giving it to fit as --config."]

@@ -4,14 +4,16 @@ from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 from graphssl.errors import GraphSSLError
 from graphssl.families import FAMILIES
-from graphssl.metrics import TITLES, Metric
+from graphssl.metrics import SCALES, TITLES, Metric, Scale
 from graphssl.reporting.published import BEST, Published, find_published
 from graphssl.reporting.records import each_once
-from graphssl.reporting.splits import SplitKey, by_encoding, by_split, grouped, split_of, task_of
+from graphssl.reporting.splits import NOISES, SplitKey, by_encoding, by_split, grouped, split_of, task_of
 from graphssl.reporting.statistics import Estimate, as_metric, estimate, mean_score
+from graphssl.reporting.versions import newest, outdated
 from graphssl.runs.migrations import with_setups
 from graphssl.runs.record import Record
 
@@ -28,7 +30,13 @@ TAG_LENGTH = 8
 
 @dataclass(frozen=True)
 class Row:
-    """A model with its settings. `version` is set only where two unlike rows would otherwise share a title."""
+    """A model with its settings.
+
+    Attributes:
+        version: Set only where two unlike rows would otherwise share a title.
+        name: What the user calls the model.
+        caption: What the user calls the model together with its settings.
+    """
 
     model: str
     variant: str
@@ -37,6 +45,8 @@ class Row:
     control: str | None
     family: str
     inductive: bool
+    name: str = ""
+    caption: str = ""
 
     @property
     def title(self) -> str:
@@ -44,9 +54,11 @@ class Row:
             self.variant,
             f"tuned in {counted(self.trials, 'trial')}" if self.trials else "",
             self.version and f"version {self.version}",
-            self.control and f"{self.control} graph",
         ]
-        return _with_details(self.model, details)
+        control = self.control and f"{self.control} graph"
+        return _with_details(
+            self.caption or self.name or self.model, [control] if self.caption else [*details, control]
+        )
 
     @property
     def group(self) -> str:
@@ -66,6 +78,7 @@ class Column:
     Attributes:
         mark: What tells it from other columns of the same name, if there are any.
         has_fixed_splits: Whether the data came with several splits.
+        settings: Its noise, and the `--data.*` settings that differ between the columns of this name.
     """
 
     data: str
@@ -74,10 +87,19 @@ class Column:
     has_fixed_splits: bool
     labels_per_class: int | None
     metric: Metric
+    settings: tuple[tuple[str, Any], ...] = ()
+
+    @property
+    def scale(self) -> Scale:
+        return SCALES[self.metric]
+
+    @property
+    def condition(self) -> str:
+        return ", ".join(f"{name}={value}" for name, value in self.settings)
 
     @property
     def title(self) -> str:
-        return _with_details(self.data, [self.mark])
+        return _with_details(self.data, [self.condition, self.mark])
 
     @property
     def protocol(self) -> str:
@@ -88,31 +110,34 @@ class Column:
 
     @property
     def full_title(self) -> str:
-        return f"{self.title}, {self.protocol}, in {TITLES[self.metric]}"
+        return f"{self.title}, {self.protocol}, in {self.scale.title}"
 
     @property
-    def order(self) -> tuple[int | str, ...]:
-        protocol = (self.split, self.has_fixed_splits, self.labels_per_class or 0)
-        return (*protocol, rank(self.data, DATA_ORDER), self.data, self.mark)
+    def order(self) -> tuple[float | str, ...]:
+        noise = (dict(self.settings).get(name, 0) for name in NOISES[::-1])
+        protocol = (self.labels_per_class or 0, self.split, self.has_fixed_splits)
+        return (*noise, self.condition, *protocol, rank(self.data, DATA_ORDER), self.data, self.mark)
 
     def published(self, model: str = BEST) -> Published | None:
-        if self.labels_per_class is not None:
+        if self.labels_per_class is not None or self.settings:
             return None
         return find_published(model, self.data, self.split, self.metric)
 
 
 @dataclass(frozen=True)
 class Cell:
-    """The runs of one row on one column. Scores are fractions.
+    """The runs of one row on one column.
 
     Attributes:
         repeats: How many runs were left out because they repeat a seed on its split.
+        is_outdated: Other runs come from a later version of the model.
     """
 
     row: Row
     column: Column
     runs: tuple[Record, ...]
     repeats: int = 0
+    is_outdated: bool = False
 
     @cached_property
     def test(self) -> Estimate | None:
@@ -151,7 +176,8 @@ def build_cells(records: Iterable[Record], metric: str | None = None) -> list[Ce
         raise GraphSSLError("There are no runs to report. Train some with `graphssl benchmark`.")
     codes = Counter(model for model, _ in {(run.model, run.code) for run in runs})
     edited = {model for model, count in codes.items() if count > 1}
-    cells = [cell for column, own in _columns(runs, metric) for cell in _cells(column, own, edited)]
+    replaced = outdated(runs)
+    cells = [cell for column, own in _columns(runs, metric) for cell in _cells(column, own, edited, replaced)]
     return sorted(cells, key=lambda cell: (cell.column.order, cell.row.order))
 
 
@@ -164,7 +190,7 @@ def rows_of(cells: Iterable[Cell]) -> list[Row]:
 
 
 def floor_of(cells: Sequence[Cell]) -> float | None:
-    """The score, in one column, of always answering the commonest training class."""
+    """The score, in one column, of giving every node the same answer."""
     return mean_score((run for cell in cells for run in cell.runs), "majority", cells[0].column.metric)
 
 
@@ -173,14 +199,8 @@ def rank(name: str, order: tuple[str, ...]) -> int:
     return order.index(name) if name in order else len(order)
 
 
-def percent(fraction: float, signed: bool = False) -> str:
-    # Means often fall on a tie such as 81.55. Rounding twice keeps the last bit from deciding it.
-    value = round(round(100 * fraction, 8), 1) + 0.0
-    return f"{value:+.1f}" if signed else f"{value:.1f}"
-
-
 def score_title(metric: Metric) -> str:
-    return f"Test {TITLES[metric]} (%)"
+    return f"Test {SCALES[metric].heading}"
 
 
 def counted(count: int, noun: str) -> str:
@@ -194,24 +214,38 @@ def _with_details(name: str, details: Iterable[str | None]) -> str:
 
 def _columns(runs: Sequence[Record], metric: str | None) -> Iterator[tuple[Column, list[Record]]]:
     for namesakes in grouped(runs, lambda run: run.data).values():
-        for tasks in grouped(namesakes, lambda run: (task_of(run), run.metric)).values():
+        groups = list(grouped(namesakes, lambda run: (task_of(run), run.metric)).values())
+        told_apart = list(zip(groups, _telling_settings(groups), strict=True))
+        for tasks, settings in told_apart:
             first, parts = tasks[0], by_encoding(tasks)
-            alike = [run for run in namesakes if run.source_fingerprint == first.source_fingerprint]
+            peers = [run for group, theirs in told_apart if theirs == settings for run in group]
+            alike = [run for run in peers if run.source_fingerprint == first.source_fingerprint]
             # A given split is part of a setup, so setups are told apart only within one kind of split.
             setups = {run.setup for run in alike if run.split == first.split}
             for number, part in enumerate(parts, start=1):
                 marks = {
-                    f"version {first.source_fingerprint[:TAG_LENGTH]}": len(alike) < len(namesakes),
+                    f"version {first.source_fingerprint[:TAG_LENGTH]}": len(alike) < len(peers),
                     f"setup {first.setup[:TAG_LENGTH] or 'default'}": len(setups) > 1,
                     f"inputs {number}": len(parts) > 1,
                     f"trained for {TITLES[first.metric]}": any(run.metric != first.metric for run in alike),
                 }
                 mark = ", ".join(text for text, is_needed in marks.items() if is_needed)
                 protocol = (first.split, first.split_index is not None, first.labels_per_class)
-                yield Column(first.data, mark, *protocol, as_metric(metric or first.metric)), part
+                yield Column(first.data, mark, *protocol, as_metric(metric or first.metric), settings), part
 
 
-def _cells(column: Column, runs: Sequence[Record], edited_models: Container[str]) -> Iterator[Cell]:
+def _telling_settings(tasks: Sequence[Sequence[Record]]) -> list[tuple[tuple[str, Any], ...]]:
+    """For each task's runs, their noise and whichever other settings the tasks do not share."""
+    # Records before format 3 name no settings.
+    options = [max((run.data_options for run in runs), key=len) for runs in tasks]
+    names = sorted({name for each in options for name in each} - {"noise_seed"})
+    telling = [name for name in names if name in NOISES or len({str(each.get(name)) for each in options}) > 1]
+    return [tuple((name, each[name]) for name in telling if name in each) for each in options]
+
+
+def _cells(
+    column: Column, runs: Sequence[Record], edited_models: Container[str], replaced: Container[tuple[str, str]]
+) -> Iterator[Cell]:
     # Tuning may choose other settings on each split, which must not part a tuned row.
     versions = grouped(runs, lambda run: (run.model, run.trials, run.recipe, "" if run.trials else run.variant))
     names = {key: (*key[:2], _common_settings(pool)) for key, pool in versions.items()}
@@ -219,11 +253,18 @@ def _cells(column: Column, runs: Sequence[Record], edited_models: Container[str]
     for key, pool in versions.items():
         (model, trials, variant), first = names[key], pool[0]
         version = first.recipe[:TAG_LENGTH] if uses[names[key]] > 1 or model in edited_models else ""
+        # With the same name and settings, only a change to a built-in model or its preset gives another recipe.
+        twins = [
+            other for name, other in versions.items() if names[name] == names[key] and not (trials or other[0].code)
+        ]
+        is_outdated = (model, first.recipe) in replaced or (
+            not first.code and any(newest(twin) > newest(pool) for twin in twins)
+        )
         for control, own in grouped(pool, lambda run: run.control).items():
             scored = [run for run in own if run.score("test", column.metric) is not None] or own
             distinct = tuple(run for seeds in by_split(scored).values() for run in seeds)
             row = Row(model, variant, version, trials, control, first.family, all(run.inductive for run in own))
-            yield Cell(row, column, distinct, repeats=len(scored) - len(distinct))
+            yield Cell(row, column, distinct, len(scored) - len(distinct), is_outdated)
 
 
 def _common_settings(runs: Sequence[Record]) -> str:

@@ -1,14 +1,14 @@
 """The difference between two cells, as numbers and in words."""
 
-import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
-from graphssl.errors import GraphSSLError, unknown
-from graphssl.reporting.cells import Cell, by_column, percent
-from graphssl.reporting.statistics import Difference, NotComparable, paired_difference
-
-_COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^()]*\))")
+from graphssl.errors import GraphSSLError
+from graphssl.metrics import Scale
+from graphssl.reporting.cells import Cell, Column, Row, by_column
+from graphssl.reporting.names import cell_named, require_row, split_outside_brackets
+from graphssl.reporting.statistics import Difference, NotComparable, holm, paired_difference
 
 
 @dataclass(frozen=True)
@@ -28,13 +28,29 @@ def difference_of(cell: Cell, rival: Cell) -> Difference:
     return paired_difference(cell.runs, rival.runs, cell.column.metric)
 
 
-def describe(difference: Difference, rival: str) -> str:
+def describe(difference: Difference, rival: str, scale: Scale) -> str:
     """What follows "The model is". A lead that its interval does not bear out is not called one."""
-    interval = f"95% interval {percent(difference.low, signed=True)} to {percent(difference.high, signed=True)}"
+    low, high = (scale.number(end, signed=True) for end in (difference.low, difference.high))
+    interval = f"95% interval {low} to {high}"
     if difference.low <= 0 <= difference.high:
-        return f"not clearly apart from {rival} ({percent(difference.mean, signed=True)} points, {interval})"
+        return f"not clearly apart from {rival} ({scale.gain_text(difference.mean, signed=True)}, {interval})"
     side = "ahead of" if difference.mean > 0 else "behind"
-    return f"{percent(abs(difference.mean))} points {side} {rival} ({interval})"
+    return f"{scale.gain_text(abs(difference.mean))} {side} {rival} ({interval})"
+
+
+def p_values_against(cells: Sequence[Cell], name: str) -> dict[tuple[Row, Column], float]:
+    """Every other model against this one, in every column, with Holm's correction over all of these tests."""
+    require_row(name, cells)
+    raw = {}
+    for column, members in by_column(cells).items():
+        if chosen := cell_named(name, members, "--against"):
+            for cell in members:
+                if cell is not chosen and not cell.row.control:
+                    with suppress(NotComparable):
+                        raw[cell.row, column] = difference_of(cell, chosen).p_value
+    if not raw:
+        raise GraphSSLError(f"No other model was tested on the same splits as {name}. Train them in one benchmark.")
+    return dict(zip(raw, holm(list(raw.values())), strict=True))
 
 
 def compare_models(cells: Sequence[Cell], models: str | Sequence[str]) -> list[Comparison]:
@@ -43,28 +59,17 @@ def compare_models(cells: Sequence[Cell], models: str | Sequence[str]) -> list[C
     Args:
         models: Two names, or one text that holds both as "a,b". A name is a model's, or a row's title.
     """
-    given = _COMMA_OUTSIDE_BRACKETS.split(models) if isinstance(models, str) else models
+    given = split_outside_brackets(models, ",") if isinstance(models, str) else models
     names = [str(name).strip() for name in given]
     if len(set(names)) != 2 or len(names) != 2:
         raise GraphSSLError("--compare takes two different models, such as gcn,gat.")
     for name in names:
-        if not any(name in (cell.row.title, cell.row.model) for cell in cells):
-            raise unknown("model", name, dict.fromkeys(cell.row.title for cell in cells))
-    pairs = ([_named(name, column) for name in names] for column in by_column(cells).values())
+        require_row(name, cells)
+    pairs = ([cell_named(name, column, "--compare") for name in names] for column in by_column(cells).values())
     comparisons = [_comparison(cell, rival) for cell, rival in pairs if cell and rival]
     if not comparisons:
         raise GraphSSLError(f"{' and '.join(names)} were not run on the same data. Train both in one benchmark.")
     return comparisons
-
-
-def _named(name: str, cells: Sequence[Cell]) -> Cell | None:
-    found = [cell for cell in cells if cell.row.title == name] or [
-        cell for cell in cells if cell.row.model == name and not cell.row.control
-    ]
-    if len(found) > 1:
-        titles = " or ".join(f"'{cell.row.title}'" for cell in found)
-        raise GraphSSLError(f"{name} has several rows. Give --compare the whole title of one: {titles}.")
-    return found[0] if found else None
 
 
 def _comparison(cell: Cell, rival: Cell) -> Comparison:
@@ -73,4 +78,5 @@ def _comparison(cell: Cell, rival: Cell) -> Comparison:
         difference = difference_of(cell, rival)
     except NotComparable as error:
         return Comparison(data, title, None, error.message)
-    return Comparison(data, title, difference, f"{cell.row.title} is {describe(difference, rival.row.title)}.")
+    evidence = f"{cell.row.title} is {describe(difference, rival.row.title, cell.column.scale)}."
+    return Comparison(data, title, difference, evidence)

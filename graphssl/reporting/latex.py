@@ -12,7 +12,7 @@ from itertools import product
 from textwrap import shorten
 
 from graphssl.escape import latex_text
-from graphssl.reporting.tables import UNRANKED_NOTE, Entry, Line, Table
+from graphssl.reporting.tables import AVERAGE, MEAN_RANK, Entry, Line, Table
 
 OPENING = r"% Needs \usepackage{booktabs}."
 PAGE_WIDTH = 40.5
@@ -85,8 +85,8 @@ def _body(lines: Sequence[tuple[str, Line]], columns: range, title_width: float,
 def _score(entry: Entry, with_runs: bool) -> str:
     if entry.standing not in EMPHASIS:
         return _stack(entry.text(with_runs), SCORE_WIDTH)
-    mean, space, rest = entry.text(with_runs).partition(" ")
-    return f"{EMPHASIS[entry.standing]}{{{mean}}}{space}{latex_text(rest)}"
+    mean = entry.score.partition(" ")[0]
+    return _stack(entry.text(with_runs), SCORE_WIDTH).replace(mean, f"{EMPHASIS[entry.standing]}{{{mean}}}", 1)
 
 
 def _row(cells: Sequence[str]) -> str:
@@ -95,13 +95,14 @@ def _row(cells: Sequence[str]) -> str:
 
 def _legend(table: Table, counts: set[int]) -> str:
     standings = {entry.standing for entry in table.entries}
-    runs = "with the number of runs" if len(counts) > 1 else f"over {max(counts)} runs"
+    runs = "with the number of runs" if len(counts) > 1 else f"over {max(counts, default=0)} runs"
+    spread = "standard deviations" if table.spread == "std" else "95% intervals"
     sentences = {
-        f"Means and 95% intervals, {runs}.": counts != {1},
+        f"Means and {spread}, {runs}.": table.spread and counts != {1},
         "Each score is from one run.": counts == {1},
         "The best score is bold.": "best" in standings,
         "Those that cannot be told from it are underlined.": "tied" in standings,
-        UNRANKED_NOTE: "unranked" in standings,
+        **dict.fromkeys(table.legend, True),
         "I: inductive. T: transductive.": True,
     }
     return " ".join(sentence for sentence, applies in sentences.items() if applies)
@@ -109,7 +110,8 @@ def _legend(table: Table, counts: set[int]) -> str:
 
 def _label(table: Table) -> str:
     """The data sets are named in it, so that the tables of several reports can share a document."""
-    names = " ".join([*(name for name in table.columns if name != "Average"), table.title.partition(", ")[2]])
+    data = [name for name in table.columns if name not in (AVERAGE, MEAN_RANK)]
+    names = " ".join([*data, table.title.partition(", ")[2] if table.spread else table.title])
     words = " ".join(re.findall(r"[a-z0-9]+", names.lower()))
     kept = shorten(words, 60, placeholder="")
     is_whole = kept == words and names.isascii()

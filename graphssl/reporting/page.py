@@ -3,22 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from math import ceil, floor
+from math import ceil, floor, log10
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from graphssl.escape import terminal_text
 from graphssl.families import FAMILIES
-from graphssl.metrics import METRICS, TITLES
-from graphssl.reporting.cells import GROUP_TITLES, Cell, Column, by_column, counted, floor_of, percent, score_title
+from graphssl.metrics import METRICS, SCALES
+from graphssl.reporting.cells import GROUP_TITLES, Cell, Column, by_column, counted, floor_of, score_title
 from graphssl.reporting.comparison import Comparison
 from graphssl.reporting.splits import grouped
 from graphssl.reporting.tables import Table
 from graphssl.reporting.verdict import SMALL_GAIN, Verdict
 from graphssl.runs.record import Record
 
-TICK_STEPS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.25)
+TICK_STEPS = (0.1, 0.2, 0.25, 0.5, 1, 2, 2.5, 5)  # times a power of ten
 MOST_STEPS = 5
 
 
@@ -34,6 +34,9 @@ class Panel:
     cells: list[Cell]
     floor: float | None
     ticks: list[float]
+
+    def tick_text(self, tick: float) -> str:
+        return f"{round(self.column.scale.factor * tick, 12) + 0.0:g}"
 
     def x(self, score: float) -> str:
         return f"{100 * (score - self.ticks[0]) / (self.ticks[-1] - self.ticks[0]):.2f}%"
@@ -73,6 +76,8 @@ def run_summary(record: Record) -> str:
     return _render(
         "run.html",
         run=record,
+        scale=SCALES[record.metric],
+        scales=SCALES,
         kind=FAMILIES[record.family].adjective,
         scores={metric: values for metric, values in scores.items() if values[:2] != [None, None]},
         provenance=_provenance([record]),
@@ -84,8 +89,11 @@ def _panel(cells: list[Cell]) -> Panel:
     marks = [majority, *(cell.published and cell.published.score for cell in cells)]
     marks += [end for cell in cells if cell.test for end in (cell.test.low, cell.test.mean, cell.test.high)]
     low, high = (extreme(mark for mark in marks if mark is not None) for extreme in (min, max))
-    step = next(step for step in TICK_STEPS if ceil(high / step) - floor(low / step) <= MOST_STEPS)
-    first = min(floor(low / step), round(1 / step) - 1)
+    scale = cells[0].column.scale
+    power = 10.0 ** floor(log10(max(high - low, 0.01 * scale.unit(high))))
+    steps = (power * factor for factor in TICK_STEPS)
+    step = next(step for step in steps if ceil(high / step) - floor(low / step) <= MOST_STEPS)
+    first = floor(low / step) - (low >= scale.highest)
     ticks = [step * index for index in range(first, max(ceil(high / step), first + 1) + 1)]
     return Panel(cells[0].column, cells, majority, ticks)
 
@@ -125,5 +133,5 @@ def _environment() -> Environment:
         keep_trailing_newline=True,
         finalize=lambda value: terminal_text(value) if type(value) is str else value,
     )
-    environment.filters.update(percent=percent, score_title=score_title, metric_title=TITLES.__getitem__)
+    environment.filters.update(score_title=score_title)
     return environment

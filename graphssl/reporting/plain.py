@@ -27,7 +27,7 @@ def as_markdown(table: Table) -> str:
 def as_text(table: Table) -> str:
     """Published figures stand under ours, and the setting is one letter, to fit a terminal."""
     blank = [""] * len(table.columns)
-    rows = [["", "", *map(terminal_text, header)] for header in (table.columns, table.metrics) if header]
+    rows = [["", "", *map(terminal_text, header)] for header in (table.columns, table.details) if header]
     for name, group in table.groups.items():
         rows.append([name, "", *blank])
         for line in group:

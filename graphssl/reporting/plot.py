@@ -1,5 +1,6 @@
 """Drawing a run or a benchmark into a folder."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from graphssl.errors import GraphSSLError
@@ -11,12 +12,20 @@ from graphssl.runs.finished import load_run
 from graphssl.runs.record import RESULT_FILE
 
 
-def plot(path: Path, *, out: Path | None = None, suffix: str = "png", metric: str | None = None) -> list[Path]:
+def plot(
+    path: Path,
+    *,
+    out: Path | None = None,
+    suffix: str = "png",
+    metric: str | None = None,
+    rename: Mapping[str, str] | None = None,
+) -> list[Path]:
     """Write every figure that applies to a run's folder, or to a collection of runs, and return their paths."""
     if not (path / RESULT_FILE).is_file():
-        figures = benchmark_figures(load_records(path), metric)
-    elif metric:
-        raise GraphSSLError(f"--metric is for a benchmark's figures, but {path} is one run. Leave it out.")
+        figures = benchmark_figures(load_records(path), metric, rename)
+    elif metric or rename:
+        flag = "--metric" if metric else "--rename"
+        raise GraphSSLError(f"{flag} is for a benchmark's figures, but {path} is one run. Leave it out.")
     else:
         figures = run_figures(load_run(path))
     files = {(out or folder_of(path) / "figures") / f"{name}.{suffix}": figure for name, figure in figures.items()}

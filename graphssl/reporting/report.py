@@ -2,9 +2,10 @@
 
 import re
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -12,19 +13,23 @@ from graphssl.escape import csv_cell, markdown_text, terminal_text
 from graphssl.files import write_text
 from graphssl.reporting import latex, page
 from graphssl.reporting.cells import Cell, build_cells, by_column, floor_of
-from graphssl.reporting.comparison import Comparison, compare_models
+from graphssl.reporting.comparison import Comparison, compare_models, p_values_against
 from graphssl.reporting.destinations import check_replaceable
+from graphssl.reporting.names import renamed
+from graphssl.reporting.notes import notes_on
 from graphssl.reporting.plain import as_markdown, as_text
-from graphssl.reporting.tables import Table, build_tables, notes_on
+from graphssl.reporting.splits import NOISES
+from graphssl.reporting.table_options import COSTS, TableOptions
+from graphssl.reporting.tables import PValues, Table, cost_table, score_table
 from graphssl.reporting.verdict import build_verdict
 from graphssl.runs.record import Record
 
 TEXT_WIDTH = 100
-SCORES = ("mean", "low", "high", "val_mean", "published", "gap", "majority")
+SCORES = ("mean", "low", "high", "val_mean", "published", "gap", "majority", "std")
 # How each kind of file begins, which tells an earlier report from a file of the user's.
 OPENINGS = {
     "html": rb'\A<!DOCTYPE html>\n.*\n.*\n<meta name="generator" content="graphssl">',
-    "md": rb"\A\*\*Test .* \(%\), .*\*\*\n\n\| Model \| Setting \|",
+    "md": rb"\A\*\*Test .*\*\*\n\n\| Model \| Setting \|",
     "tex": rb"\A" + re.escape(latex.OPENING.encode()),
     "csv": rb"\Amodel,variant,family,inductive,data,split,labels_per_class,runs,mean,",
 }
@@ -34,18 +39,19 @@ class Report:
     """Tables of test scores, and a verdict for each data set. A notebook shows it as a page.
 
     Attributes:
-        cells: A row per model and data set. Scores are fractions, and NaN where there is none.
+        cells: A row per model and data set. Scores are as in the records, and NaN where there is none.
         records: The records of the runs that are counted.
         verdicts: One for each data set and way of splitting it.
         comparisons: Those that were asked for, which every format but LaTeX and CSV shows.
         files: What `write` wrote last.
     """
 
-    def __init__(self, cells: Sequence[Cell], compare: str | Sequence[str] | None = None) -> None:
-        self._cells = cells
+    def __init__(self, cells: Sequence[Cell], compare: str | Sequence[str] | None, options: TableOptions) -> None:
+        self._cells, self._options = cells, options
+        self._p_values = {} if options.against is None else p_values_against(cells, options.against)
         self.comparisons = [] if compare is None else compare_models(cells, compare)
         self.records = [run for cell in cells for run in cell.runs]
-        self.cells = _frame(cells)
+        self.cells = _frame(cells, self._p_values)
         self.verdicts = [build_verdict(column) for column in by_column(cells).values()]
         self.files: list[Path] = []
 
@@ -74,7 +80,10 @@ class Report:
         names = {column: texts[column].map(terminal_text).map(csv_cell) for column in texts}
         # Rounding first keeps the last bit from deciding a tie, or the sign of a zero.
         scores = {column: self.cells[column].round(10) + 0.0 for column in SCORES}
-        return self.cells.assign(**names, **scores).to_csv(index=False, float_format="%.5f", lineterminator="\n")
+        p_values = self.cells["p_holm"].map("{:.3g}".format, na_action="ignore")
+        return self.cells.assign(**names, **scores, p_holm=p_values).to_csv(
+            index=False, float_format="%.5f", lineterminator="\n"
+        )
 
     def html(self) -> str:
         """A page that needs no other file."""
@@ -99,11 +108,12 @@ class Report:
 
     @cached_property
     def _tables(self) -> list[Table]:
-        return build_tables(self._cells)
+        costs = (cost_table(self._cells, cost) for cost in self._options.shown_costs())
+        return [score_table(self._cells, self._options, self._p_values), *costs]
 
     @property
     def _notes(self) -> list[str]:
-        return notes_on(self._cells, self._tables)
+        return notes_on(self._cells, self._tables[0])
 
     def _sections(self, with_verdicts: bool) -> list[tuple[str, list[str]]]:
         verdicts = [(f"Verdict on {verdict.title}", verdict.lines) for verdict in self.verdicts if with_verdicts]
@@ -111,13 +121,18 @@ class Report:
 
 
 def build_report(
-    records: Iterable[Record], *, metric: str | None = None, compare: str | Sequence[str] | None = None
+    records: Iterable[Record],
+    *,
+    metric: str | None = None,
+    compare: str | Sequence[str] | None = None,
+    rename: Mapping[str, str] | None = None,
+    **table: Any,
 ) -> Report:
     """The report on these runs, in memory. The arguments are those of `graphssl.report`."""
-    return Report(build_cells(records, metric), compare)
+    return Report(renamed(build_cells(records, metric), rename or {}), compare, TableOptions(**table))
 
 
-def _frame(cells: Sequence[Cell]) -> pd.DataFrame:
+def _frame(cells: Sequence[Cell], p_values: PValues) -> pd.DataFrame:
     floors = {column: floor_of(members) for column, members in by_column(cells).items()}
     frame = pd.DataFrame(
         {
@@ -145,10 +160,15 @@ def _frame(cells: Sequence[Cell]) -> pd.DataFrame:
             "setup": cell.runs[0].setup,
             "row": cell.row.title,
             "column": cell.column.title,
+            "std": cell.test and cell.test.deviation,
+            "p_holm": p_values.get((cell.row, cell.column)),
+            **{name: cell.runs[0].data_options.get(name, 0.0) for name in NOISES},
+            **{cost.field: cost.mean(cell.runs) for cost in COSTS.values()},
         }
         for cell in cells
     )
-    return frame.astype({"labels_per_class": "Int64", **dict.fromkeys(SCORES, float)})
+    numbers = [*SCORES, "p_holm", *(cost.field for cost in COSTS.values())]
+    return frame.astype({"labels_per_class": "Int64", **dict.fromkeys(numbers, float)})
 
 
 def _wrap(text: str, first: str = "", rest: str = "") -> str:

@@ -6,6 +6,8 @@ from typing import NamedTuple, TypeVar
 
 from graphssl.runs.record import Record
 
+NOISES = ("edge_noise", "label_noise")
+
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
 
@@ -13,13 +15,14 @@ Key = TypeVar("Key", bound=Hashable)
 class SplitKey(NamedTuple):
     """Runs may be paired only if these are equal."""
 
-    number: tuple[int, int]
+    number: tuple[int, int, int]
     fingerprint: str
     test_nodes: str
 
 
 def split_of(run: Record) -> SplitKey:
-    return SplitKey((run.split_index or 0, run.split_seed or 0), run.fingerprint, run.test_nodes)
+    number = run.split_index or 0, run.split_seed or 0, run.data_options.get("noise_seed", 0)
+    return SplitKey(number, run.fingerprint, run.test_nodes)
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
@@ -42,7 +45,8 @@ def by_split(runs: Iterable[Record]) -> dict[SplitKey, list[Record]]:
 
 def task_of(run: Record) -> tuple[str | int | bool | None, ...]:
     """What a record states about its data, and about the way in which that was split."""
-    return (run.source_fingerprint, run.setup, run.split, run.labels_per_class, run.split_index is None)
+    noise = (run.data_options.get(name) for name in NOISES)
+    return (run.source_fingerprint, run.setup, run.split, run.labels_per_class, run.split_index is None, *noise)
 
 
 def by_encoding(runs: Sequence[Record]) -> list[list[Record]]:

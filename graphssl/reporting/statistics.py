@@ -1,50 +1,81 @@
 """Intervals for one model's score, and for the difference between two models. docs/reports.md has the method."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
-from math import hypot, sqrt
-from statistics import fmean, variance
+from math import exp, hypot, log, sqrt
+from statistics import fmean, stdev, variance
 from typing import NamedTuple, cast
 
 import numpy as np
 from scipy.special import stdtrit
 
 from graphssl.errors import GraphSSLError, unknown
-from graphssl.metrics import METRICS, TITLES, Metric, accuracy_influence
+from graphssl.metrics import METRICS, SCALES, TITLES, Metric, Scale, accuracy_influence
 from graphssl.reporting.splits import SplitKey, by_encoding, by_split, task_of
 from graphssl.runs.record import NODE_GROUPS, Record, ScoreKind, unpack_bits, unpack_fractions
 
 TAIL = 0.025  # on each side of a 95% interval
+SMALLEST_P = 1e-12
 
 
 class NotComparable(GraphSSLError):
     """Two sets of runs have no paired difference."""
 
 
+class Spread(NamedTuple):
+    """One independent source of uncertainty."""
+
+    standard_error: float
+    degrees_of_freedom: float
+
+
 @dataclass(frozen=True)
 class Estimate:
-    """A mean score and the half-width of its 95% interval, which a single run does not have."""
+    """A mean score, the half-width of its 95% interval and its runs' standard deviation. One run has only a mean."""
 
     mean: float
     margin: float | None
+    scale: Scale
+    deviation: float | None = None
 
     @property
     def low(self) -> float | None:
-        return None if self.margin is None else max(0.0, self.mean - self.margin)
+        return None if self.margin is None else self.scale.clipped(self.mean - self.margin)
 
     @property
     def high(self) -> float | None:
-        return None if self.margin is None else min(1.0, self.mean + self.margin)
+        return None if self.margin is None else self.scale.clipped(self.mean + self.margin)
+
+    @property
+    def is_clipped(self) -> bool:
+        return self.margin is not None and (self.low, self.high) != (self.mean - self.margin, self.mean + self.margin)
 
 
 @dataclass(frozen=True)
 class Difference:
-    """One model's test score minus another's, with a 95% interval. All three are fractions."""
+    """One model's lead over another on test, with a 95% interval. Above zero is better, whatever the metric."""
 
     mean: float
     low: float
     high: float
+    spreads: tuple[Spread, ...] = field(default=(), repr=False)
+
+    @property
+    def p_value(self) -> float:
+        """Two-sided: one minus the level of the interval that just reaches zero."""
+        low, high = log(SMALLEST_P), 0.0
+        for _ in range(50):
+            middle = (low + high) / 2
+            low, high = (low, middle) if _margin(self.spreads, exp(middle) / 2) < abs(self.mean) else (middle, high)
+        return exp(high)
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Holm's (1979) adjustment of p-values for being tested together."""
+    order = np.argsort(p_values)
+    adjusted = np.maximum.accumulate(np.array(p_values)[order] * np.arange(len(order), 0, -1)).clip(max=1)
+    return adjusted[np.argsort(order)].tolist()
 
 
 def as_metric(name: str) -> Metric:
@@ -67,13 +98,16 @@ def estimate(runs: Sequence[Record], metric: Metric) -> Estimate | None:
     splits = list(_scored(runs, metric).values())
     if not splits:
         return None
+    scale, scores = SCALES[metric], [score for seeds in splits for score in _scores(seeds, metric)]
+    if len(scores) == 1:
+        return Estimate(scores[0], None, scale)
     if len(splits) == 1:
-        scores = _scores(splits[0], metric)
-        return Estimate(fmean(scores), _seed_margin(scores) if len(scores) > 1 else None)
+        return Estimate(fmean(scores), _margin(_over_seeds(scores)), scale, stdev(scores))
     means = [fmean(_scores(seeds, metric)) for seeds in splits]
     is_known = all(_has_influence(run, metric) for seeds in splits for run in seeds)
     influences = (_influence(seeds, metric) if is_known else np.zeros(1) for seeds in splits)
-    return Estimate(fmean(means), _sampling_margin(means, influences, [seeds[0] for seeds in splits], metric))
+    spreads = _over_nodes(means, influences, [seeds[0] for seeds in splits], metric)
+    return Estimate(fmean(means), _margin(spreads), scale, stdev(scores))
 
 
 def paired_difference(runs_a: Sequence[Record], runs_b: Sequence[Record], metric: str | None = None) -> Difference:
@@ -102,11 +136,12 @@ def paired_difference(runs_a: Sequence[Record], runs_b: Sequence[Record], metric
 
     leads = [fmean(_scores(a, metric)) - fmean(_scores(b, metric)) for a, b in pairs]
     influences = (_influence(a, metric) - _influence(b, metric) for a, b in pairs)
-    margin = _sampling_margin(leads, influences, [a[0] for a, _ in pairs], metric)
+    spreads = _over_nodes(leads, influences, [a[0] for a, _ in pairs], metric)
     if len(pairs) == 1:
-        margin = hypot(margin, _seed_margin(*(_scores(seeds, metric) for seeds in pairs[0])))
-    mean = fmean(leads)
-    return Difference(mean, max(-1.0, mean - margin), min(1.0, mean + margin))
+        spreads += _over_seeds(*(_scores(seeds, metric) for seeds in pairs[0]))
+    scale, margin = SCALES[metric], _margin(spreads)
+    mean, widest = scale.merit(fmean(leads)), scale.highest - scale.lowest
+    return Difference(mean, max(-widest, mean - margin), min(widest, mean + margin), tuple(spreads))
 
 
 def _one_model(runs: Sequence[Record]) -> Sequence[Record]:
@@ -135,10 +170,10 @@ def _influence(seeds: Sequence[Record], metric: Metric) -> np.ndarray:
     return np.mean([unpack_fractions(run.test_influence[metric]) for run in seeds], axis=0)
 
 
-def _sampling_margin(
+def _over_nodes(
     scores: Sequence[float], influences: Iterable[np.ndarray], splits: Sequence[Record], metric: Metric
-) -> float:
-    """The half-width for the mean of one score per split, had the graph held other nodes.
+) -> list[Spread]:
+    """The uncertainty of the mean of one score per split, had the graph held other nodes.
 
     A node moves that mean in two roles: as a test node, and by training the models that other nodes test.
 
@@ -150,9 +185,10 @@ def _sampling_margin(
     for values, places in zip(influences, reuse.places, strict=True):
         total[places if metric == "accuracy" else slice(len(values))] += values
         squares += float(values @ values)
-    as_test_nodes = _node_margin(total / count, reuse.nodes)
+    unit = SCALES[metric].unit(fmean(_scores(splits, metric)))
+    as_test_nodes = _over_test_nodes(total / count, unit / reuse.nodes)
     if count == 1:
-        return as_test_nodes
+        return [as_test_nodes]
 
     # Scores vary between splits because some nodes are always hard, which is counted above, and through training.
     covariance = max(0.0, float(total @ total) - squares) / (count * (count - 1))
@@ -161,7 +197,7 @@ def _sampling_margin(
     # Splits share their training nodes, so more splits never average this part away (Nadeau and Bengio 2003).
     # Their correlation is taken as the share of the nodes that a split tests, or the share that trains if that is less.
     correlation = min(max(reuse.overlap, 1 / count), splits[0].train_share or 1.0)
-    return hypot(as_test_nodes, _quantile(count - 1) * sqrt(from_training * (1 / count + correlation)))
+    return [as_test_nodes, Spread(sqrt(from_training * (1 / count + correlation)), count - 1)]
 
 
 class _Reuse(NamedTuple):
@@ -187,21 +223,21 @@ def _reuse(test_nodes: tuple[str, ...]) -> _Reuse:
     return _Reuse(int(places[-1]) + 1, [places[nodes] for nodes in tested], float(overlap))
 
 
-def _node_margin(influence: np.ndarray, nodes: int) -> float:
+def _over_test_nodes(influence: np.ndarray, one_win: float) -> Spread:
     # One imaginary win for each side. Without them, a few nodes that happen to agree would look certain.
-    squares = np.r_[influence, 1 / nodes, -1 / nodes] ** 2
+    squares = np.r_[influence, one_win, -one_win] ** 2
     # Satterthwaite's degrees of freedom, which are few when a handful of nodes, such as a rare class, decide the score.
-    return _quantile(2 * squares.sum() ** 2 / (squares @ squares)) * sqrt(squares.sum())
+    return Spread(sqrt(squares.sum()), 2 * squares.sum() ** 2 / (squares @ squares))
 
 
-def _seed_margin(*samples: Sequence[float]) -> float:
-    """Welch's half-width for a difference of means; for one sample, Student's."""
+def _over_seeds(*samples: Sequence[float]) -> list[Spread]:
+    """Welch's for a difference of means; for one sample, Student's."""
     terms = [(variance(sample) / len(sample), len(sample) - 1) for sample in samples if len(sample) > 1]
     total = sum(term for term, _ in terms)
     if total == 0:
-        return 0.0
-    return _quantile(1 / sum((term / total) ** 2 / degrees for term, degrees in terms)) * sqrt(total)
+        return []
+    return [Spread(sqrt(total), 1 / sum((term / total) ** 2 / degrees for term, degrees in terms))]
 
 
-def _quantile(degrees_of_freedom: float) -> float:
-    return float(stdtrit(degrees_of_freedom, 1 - TAIL))
+def _margin(spreads: Iterable[Spread], tail: float = TAIL) -> float:
+    return hypot(*(error * float(stdtrit(degrees, 1 - tail)) for error, degrees in spreads))

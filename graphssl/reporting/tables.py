@@ -1,31 +1,22 @@
 """Laying cells out as tables of unescaped text."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from math import hypot
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from statistics import fmean
-from typing import Literal
+from typing import NamedTuple
 
-from graphssl.metrics import TITLES
-from graphssl.reporting.cells import (
-    GROUP_TITLES,
-    Cell,
-    Row,
-    by_column,
-    floor_of,
-    percent,
-    rows_of,
-    score_title,
-)
-from graphssl.reporting.comparison import difference_of
+from graphssl.metrics import Scale
+from graphssl.reporting.cells import GROUP_TITLES, Cell, Column, Row, by_column, counted, floor_of, rows_of
 from graphssl.reporting.published import BEST
-from graphssl.reporting.splits import grouped
-from graphssl.reporting.statistics import Estimate, NotComparable
+from graphssl.reporting.statistics import Estimate
+from graphssl.reporting.summaries import Standing, average, mean_ranks, separate_data_sets, standings
+from graphssl.reporting.table_options import Cost, TableOptions
 
-Standing = Literal["best", "tied", "unranked", ""]
+UNRANKED, SIGNIFICANT = "†", "*"
+LEVEL = 0.05
+AVERAGE, MEAN_RANK = "Average", "Mean rank"
 
-UNRANKED = "†"
-UNRANKED_NOTE = f"A score marked {UNRANKED} comes from other splits than the rest of its column."
+PValues = Mapping[tuple[Row, Column], float]
 
 
 @dataclass(frozen=True)
@@ -35,16 +26,18 @@ class Entry:
     Attributes:
         published: The paper's figure, with our gap to it.
         standing: "tied" if it cannot be told from the column's best, and "unranked" if its splits differ.
+        is_significant: The paired test tells it from the chosen model.
     """
 
     score: str = ""
     runs: int = 0
     published: str = ""
     standing: Standing = ""
+    is_significant: bool = False
 
     def text(self, with_runs: bool = True) -> str:
         runs = f" ({self.runs})" if self.runs and with_runs else ""
-        return f"{self.score}{runs}{UNRANKED * (self.standing == 'unranked')}"
+        return f"{self.score}{SIGNIFICANT * self.is_significant}{runs}{UNRANKED * (self.standing == 'unranked')}"
 
 
 @dataclass(frozen=True)
@@ -64,16 +57,25 @@ class Line:
 
 @dataclass(frozen=True)
 class Table:
-    """`metrics` names each column's metric, and is empty if the title names the one that they share."""
+    """Rows of models under the names of their families.
+
+    Attributes:
+        details: Each column's split and metric, unless the title names them. Empty if no column needs any.
+        spread: What follows a mean, as in `TableOptions`. Empty in a table of costs.
+        legend: Sentences on what only this table has.
+    """
 
     title: str
     columns: list[str]
-    metrics: list[str]
+    details: list[str]
     groups: dict[str, list[Line]]
+    spread: str = ""
+    legend: list[str] = field(default_factory=list)
 
     @property
     def headings(self) -> list[str]:
-        return list(map(", ".join, zip(self.columns, self.metrics, strict=True))) if self.metrics else self.columns
+        pairs = zip(self.columns, self.details or [""] * len(self.columns), strict=True)
+        return [", ".join(filter(None, pair)) for pair in pairs]
 
     @property
     def lines(self) -> list[Line]:
@@ -84,130 +86,168 @@ class Table:
         return [entry for line in self.lines for entry in line.entries]
 
 
-def build_tables(cells: Sequence[Cell]) -> list[Table]:
-    """One table for each way of splitting, since an average across those would mean nothing."""
-    return [_table(members) for members in grouped(cells, lambda cell: cell.column.protocol).values()]
+class _Strip(NamedTuple):
+    """One column of a table. `references` holds its floor and its best published score."""
+
+    title: str
+    detail: str
+    entries: dict[Row, Entry]
+    references: Sequence[str] = ("", "")
 
 
-def notes_on(cells: Sequence[Cell], tables: Sequence[Table]) -> list[str]:
-    """What a reader needs to know of these tables."""
-    unscored = [cell for cell in cells if _lacks_score(cell)]
-    notes = {
-        "A cell is the mean ± its 95% interval, with the number of runs.": True,
-        "On one split, the interval is over seeds.": any(len(cell.splits) == 1 < len(cell.runs) for cell in cells),
-        "On several splits, it also allows for which nodes the graph happens to hold.": any(
-            len(cell.splits) > 1 for cell in cells
-        ),
-        "The gap is our mean minus the published one.": any(cell.gap is not None for cell in cells),
-        "The best published score is a mean over all of the data set's splits.": any(
-            cell.column.published() for cell in cells
-        ),
-        "One run has no interval.": any(len(cell.runs) == 1 for cell in cells),
-        "A control is the same model, trained on the graph with its nodes shuffled.": any(
-            cell.row.control for cell in cells
-        ),
-        "A tuned model's settings were chosen on each split's validation nodes.": any(
-            cell.row.trials for cell in cells
-        ),
-        "Runs of one model whose settings or code differ are kept apart by version.": any(
-            cell.row.version for cell in cells
-        ),
-        "Columns of one name differ in the data's content (version), in its column roles or given splits "
-        "(setup, inputs), or in the metric that the models were trained for.": any(cell.column.mark for cell in cells),
-        UNRANKED_NOTE: any(entry.standing == "unranked" for table in tables for entry in table.entries),
-        "A seed that was run more than once on a split, as on a CPU and on a GPU, counts once.": any(
-            cell.repeats for cell in cells
-        ),
-        "Where there is no score, either the test nodes cannot give it, as when they are all of one class, or the "
-        "runs are from graphssl 0.1, which did not record it. Such runs can be reported in accuracy.": bool(unscored),
-    }
-    return [note for note, applies in notes.items() if applies]
-
-
-def _table(cells: Sequence[Cell]) -> Table:
+def score_table(cells: Sequence[Cell], options: TableOptions, p_values: PValues) -> Table:
+    """Every data set in one table, whatever its kind of split."""
     columns = by_column(cells)
-    metrics = {column.metric for column in columns}
-    is_averaged = len(metrics) == 1 < len(columns) == len({column.data for column in columns})
-    standings = {(row, column): standing for column in columns for row, standing in _standings(columns[column])}
-    lookup = {(cell.row, cell.column): cell for cell in cells}
+    scales = {column.scale for column in columns}
+    shared = _shared_protocol(list(columns))
+    strips = {}
+    for column, members in columns.items():
+        marks = dict(standings(members))
+        entries = {
+            cell.row: replace(
+                _entry(cell, options.spread),
+                standing=marks.get(cell.row, ""),
+                is_significant=p_values.get((cell.row, column), 1.0) < LEVEL,
+            )
+            for cell in members
+        }
+        detail = ", ".join(filter(None, ["" if shared else column.protocol, column.scale.title * (len(scales) > 1)]))
+        strips[column] = _Strip(column.title, detail, entries, _numbers(_references(members), column.scale))
+    summaries = list(_summaries(columns, strips, options))
+    every = [*strips.values(), *summaries]
+
+    floors = " or ".join(sorted({scale.floor_title for scale in scales}))
+    references = {
+        group: [Line(title, "", [Entry(strip.references[index]) for strip in every])]
+        for index, (group, title) in enumerate([("Floor", floors), ("Reference", BEST)])
+        if any(strip.references[index] for strip in every)
+    }
+    mixed = "score (%)" if all(scale.in_percent for scale in scales) else "score"
+    table = _assemble(f"Test {cells[0].column.scale.heading if len(scales) == 1 else mixed}{shared}", cells, every)
+    legend = {
+        "An interval that the metric's range cuts short is given by its ends.": any(
+            "[" in entry.score for entry in table.entries
+        ),
+        f"A score marked {UNRANKED} comes from other splits than the rest of its column.": any(
+            entry.standing == "unranked" for entry in table.entries
+        ),
+        f"A score marked {SIGNIFICANT} differs from that of {options.against} in a paired test (p < {LEVEL} after "
+        f"Holm's correction for {counted(len(p_values), 'test')}).": bool(p_values),
+        "Rank 1 is the best.": options.ranks,
+        "Averages and ranks count each data set once.": bool(summaries)
+        and len({column.data for column in columns}) < len(columns),
+    }
+    sentences = [sentence for sentence, applies in legend.items() if applies]
+    return replace(table, groups=table.groups | references, spread=options.spread, legend=sentences)
+
+
+def cost_table(cells: Sequence[Cell], cost: Cost) -> Table:
+    columns = by_column(cells)
+    shared = _shared_protocol(list(columns))
+
+    def entry(cell: Cell) -> Entry:
+        return Entry("not known" if (mean := cost.mean(cell.runs)) is None else cost.text(mean))
+
+    strips = [
+        _Strip(column.title, "" if shared else column.protocol, {cell.row: entry(cell) for cell in members})
+        for column, members in columns.items()
+    ]
+    return _assemble(f"{cost.title}, mean of the runs{shared}", cells, strips)
+
+
+def lacks_score(cell: Cell) -> bool:
+    return cell.test is None and any(run.is_tested for run in cell.runs)
+
+
+def _shared_protocol(columns: Sequence[Column]) -> str:
+    """What the title ends in."""
+    return f", {columns[0].protocol}" if len({column.protocol for column in columns}) == 1 else ""
+
+
+def _assemble(title: str, cells: Sequence[Cell], strips: Sequence[_Strip]) -> Table:
     groups: dict[str, list[Line]] = {}
     for row in rows_of(cells):
-        found = [lookup.get((row, column)) for column in columns]
-        entries = [_entry(cell, standings.get((row, cell.column), "")) if cell else Entry() for cell in found]
-        if is_averaged:
-            entries.append(Entry() if any(entry.standing == "unranked" for entry in entries) else _average(found))
+        entries = [strip.entries.get(row, Entry()) for strip in strips]
         line = Line(row.title, "inductive" if row.inductive else "transductive", entries)
         groups.setdefault(GROUP_TITLES[row.group], []).append(line)
-
-    references = {
-        ("Floor", "majority class"): [floor_of(members) for members in columns.values()],
-        ("Reference", BEST): [best.score if (best := column.published()) else None for column in columns],
-    }
-    for (group, title), scores in references.items():
-        if any(score is not None for score in scores):
-            scores += [_mean_of_all(scores)] * is_averaged
-            groups[group] = [Line(title, "", [Entry("" if score is None else percent(score)) for score in scores])]
-
-    first = cells[0].column
-    titles = [column.title for column in columns] + ["Average"] * is_averaged
-    if len(metrics) == 1:
-        return Table(f"{score_title(first.metric)}, {first.protocol}", titles, [], groups)
-    return Table(f"Test score (%), {first.protocol}", titles, [TITLES[column.metric] for column in columns], groups)
+    details = [strip.detail for strip in strips]
+    return Table(title, [strip.title for strip in strips], details if any(details) else [], groups)
 
 
-def _standings(column: Sequence[Cell]) -> Iterator[tuple[Row, Standing]]:
-    """Only models that were tested on the very same splits are ranked."""
-    peers = grouped((cell for cell in column if cell.test and not cell.row.control), lambda cell: cell.splits)
-    if not peers:
-        return
-    splits = max(peers, key=lambda splits: len(splits) * len(peers[splits]))
-    yield from ((cell.row, "unranked") for cell in column if cell.test and cell.splits != splits)
-    means = {cell.row: round(cell.test.mean, 9) for cell in peers[splits] if cell.test}
-    best = max(peers[splits], key=lambda cell: means[cell.row])
-    for cell in peers[splits] if len(means) > 1 else []:
-        if means[cell.row] == means[best.row]:
-            yield cell.row, "best"
-        elif not _is_clearly_ahead(best, cell):
-            yield cell.row, "tied"
+def _summaries(
+    columns: Mapping[Column, Sequence[Cell]], strips: Mapping[Column, _Strip], options: TableOptions
+) -> Iterator[_Strip]:
+    sets = separate_data_sets(list(columns)) or [[next(iter(columns))]]
+    for chosen in [each for each in sets if len(each) > 1] or sets[:1]:
+        first, members = chosen[0], [columns[column] for column in chosen]
+        detail = "" if len(chosen) == len(columns) else _which(chosen, list(columns))
+        # Scores in the units of different labels have no mean.
+        if len(chosen) > 1 and first.scale.in_percent and all(column.metric == first.metric for column in chosen):
+            ranked = [
+                {
+                    cell.row: cell
+                    for cell in cells
+                    if cell.test and strips[cell.column].entries[cell.row].standing != "unranked"
+                }
+                for cells in members
+            ]
+            rows = [row for row in ranked[0] if all(row in each for each in ranked)]
+            entries = {row: _average([each[row] for each in ranked], options.spread) for row in rows}
+            references = [_mean_of_all(scores) for scores in zip(*map(_references, members), strict=True)]
+            yield _Strip(AVERAGE, detail, entries, _numbers(references, first.scale))
+        if options.ranks:
+            yield _Strip(MEAN_RANK, detail, {row: Entry(f"{rank:.2f}") for row, rank in mean_ranks(members).items()})
 
 
-def _is_clearly_ahead(cell: Cell, rival: Cell) -> bool:
-    try:
-        return difference_of(cell, rival).low > 0
-    except NotComparable:
-        return False
+def _which(chosen: Sequence[Column], columns: Sequence[Column]) -> str:
+    """Words that tell some columns from the rest."""
+    aspects: list[Callable[[Column], str]] = [
+        lambda column: column.condition or "unchanged data",
+        lambda column: column.protocol,
+    ]
+    words = [
+        " or ".join(dict.fromkeys(map(aspect, chosen)))
+        for aspect in aspects
+        if set(map(aspect, chosen)) != set(map(aspect, columns))
+    ]
+    return ", ".join(words or [column.title for column in chosen])
 
 
-def _lacks_score(cell: Cell) -> bool:
-    return cell.test is None and any(run.test_accuracy is not None for run in cell.runs)
+def _references(column: Sequence[Cell]) -> list[float | None]:
+    best = column[0].column.published()
+    return [floor_of(column), best.score if best else None]
 
 
-def _entry(cell: Cell, standing: Standing) -> Entry:
+def _numbers(scores: Sequence[float | None], scale: Scale) -> list[str]:
+    return ["" if score is None else scale.number(score) for score in scores]
+
+
+def _entry(cell: Cell, spread: str) -> Entry:
     if cell.test:
         figure = cell.published.score if cell.published else None
-        return Entry(_interval(cell.test), len(cell.runs), _published(cell.test, figure), standing)
-    validation = "" if cell.val_mean is None else f"; validation {percent(cell.val_mean)}"
-    return Entry(("no score" if _lacks_score(cell) else "no test nodes") + validation, len(cell.runs))
+        return Entry(_with_spread(cell.test, spread), len(cell.runs), _published(cell.test, figure))
+    validation = "" if cell.val_mean is None else f"; validation {cell.column.scale.number(cell.val_mean)}"
+    return Entry(("no score" if lacks_score(cell) else "no test nodes") + validation, len(cell.runs))
 
 
-def _interval(test: Estimate) -> str:
-    return percent(test.mean) if test.margin is None else f"{percent(test.mean)} ± {percent(test.margin)}"
+def _with_spread(test: Estimate, spread: str) -> str:
+    mean, low, high, width = _numbers(
+        [test.mean, test.low, test.high, test.deviation if spread == "std" else test.margin], test.scale
+    )
+    if spread == "interval" and test.is_clipped:
+        return f"{mean} [{low}, {high}]"
+    return f"{mean} ± {width}" if width else mean
 
 
 def _published(test: Estimate, figure: float | None) -> str:
-    return "" if figure is None else f"{percent(figure)} ({percent(test.mean - figure, signed=True)})"
+    number = test.scale.number
+    return "" if figure is None else f"{number(figure)} ({number(test.mean - figure, signed=True)})"
 
 
-def _average(cells: Sequence[Cell | None]) -> Entry:
-    """Data sets are independent, so their margins add in quadrature."""
-    tests = [cell.test for cell in cells if cell and cell.test]
-    if len(tests) < len(cells):
-        return Entry()
-    margins = [test.margin for test in tests if test.margin is not None]
-    margin = hypot(*margins) / len(tests) if len(margins) == len(tests) else None
-    average = Estimate(fmean(test.mean for test in tests), margin)
-    figure = _mean_of_all([cell.published.score if cell and cell.published else None for cell in cells])
-    return Entry(_interval(average), published=_published(average, figure))
+def _average(cells: Sequence[Cell], spread: str) -> Entry:
+    mean = average([cell.test for cell in cells if cell.test])
+    figure = _mean_of_all([cell.published.score if cell.published else None for cell in cells])
+    return Entry(_with_spread(mean, spread), published=_published(mean, figure))
 
 
 def _mean_of_all(values: Sequence[float | None]) -> float | None:

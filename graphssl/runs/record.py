@@ -11,11 +11,12 @@ import numpy as np
 
 from graphssl.errors import GraphSSLError
 from graphssl.families import FAMILIES
-from graphssl.metrics import METRICS, Metric
+from graphssl.metrics import METRICS, SCALES, Metric
 from graphssl.runs.migrations import FORMAT, upgrade_record
 
 RESULT_FILE = "result.json"
 NODE_GROUPS = 256  # `test_influence` has a value for each group, so its size does not grow with the graph
+SINGLE = "f4:"  # marks influences that half precision cannot hold
 
 ScoreKind = Literal["val", "test", "majority"]
 
@@ -38,7 +39,7 @@ class Record:
         split_index: Which of several fixed splits this is. None if there are not several.
         labels_per_class: None unless the run asked for a number.
         metric: The data set's metric, which `val_score` and `test_score` are in.
-        val_score: A fraction, like every score. None without validation nodes.
+        val_score: Like every score, a fraction unless it is in the label's units. None without validation nodes.
         expected_score: An estimate of the score on the unlabelled nodes. None if there are none, or too few held out.
         test_calibration_error: The expected calibration error, over ten equal bins.
         control: "shuffled" if the model was trained on the graph with its nodes permuted.
@@ -53,6 +54,13 @@ class Record:
             summed within fixed random groups of nodes. Format 1 did not store it.
         train_share: The share of the labelled nodes that are training nodes. None if it is not known.
         train_seconds: All work after the graph is loaded, summed over resumed attempts.
+        parameters: A network's weights, the trees' leaves, or the sum over an ensemble's members.
+        peak_memory: The most bytes in use during the run: on its GPU, or else by its whole process.
+        finished_at: The time in UTC, which tells the newer of two versions of a model. Empty before format 3.
+        model_version: The `version` of a built-in model's class. 0 for any other model, and before format 3.
+        model_file: For a model that is not part of graphssl, how it was named, without any folders.
+        data_options: The `--data.*` settings that were changed, but for paths and those that have a field here.
+        left_out: The columns that no model was given, each with the reason.
     """
 
     format: int
@@ -102,6 +110,18 @@ class Record:
     hardware: str = ""
     threads: int = 0
     versions: dict[str, Any] = field(default_factory=dict)
+    parameters: int | None = None
+    peak_memory: int | None = None
+    finished_at: str = ""
+    model_version: int = 0
+    model_file: str = ""
+    has_features: bool = True
+    data_options: dict[str, Any] = field(default_factory=dict)
+    left_out: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def is_tested(self) -> bool:
+        return any(self.score("test", metric) is not None for metric in METRICS)
 
     def score(self, of: ScoreKind, metric: Metric) -> float | None:
         return getattr(self, f"{of}_{metric}")
@@ -120,11 +140,14 @@ def unpack_bits(text: str) -> np.ndarray:
 
 def pack_fractions(values: np.ndarray) -> str:
     """Half-precision floats as base64. They are stored in percent, so that the smallest keep their digits."""
+    if values.any() and not 1e-6 < abs(values).max() < 600:
+        return SINGLE + base64.b64encode((100 * values).astype("<f4").tobytes()).decode()
     return base64.b64encode((100 * values).astype("<f2").tobytes()).decode()
 
 
 def unpack_fractions(text: str) -> np.ndarray:
-    return np.frombuffer(base64.b64decode(text), "<f2").astype(float) / 100
+    precision = "<f4" if text.startswith(SINGLE) else "<f2"
+    return np.frombuffer(base64.b64decode(text.removeprefix(SINGLE)), precision).astype(float) / 100
 
 
 def read_record(path: str | Path) -> Record:
@@ -170,8 +193,6 @@ def _checked(values: dict[str, Any]) -> Record:
         expected: Any = dict if get_origin(spec.type) is dict else spec.type
         if not isinstance(value, expected) and not (type(value) is int and isinstance(0.0, expected)):
             raise ValueError(f"'{spec.name}' has the wrong type")
-        if spec.name.endswith((*METRICS, "_score", "_share")) and value is not None and not 0 <= value <= 1:
-            raise ValueError(f"'{spec.name}' is not between 0 and 1")
     record = Record(**{spec.name: values[spec.name] for spec in fields(Record) if spec.name in values})
     if record.family not in FAMILIES:
         raise ValueError(f"'family' is not one of {', '.join(FAMILIES)}")
@@ -179,9 +200,18 @@ def _checked(values: dict[str, Any]) -> Record:
         raise ValueError(f"'metric' is not one of {', '.join(METRICS)}")
     if record.control not in (None, "shuffled"):
         raise ValueError("'control' is neither null nor 'shuffled'")
-    if any(record.score("test", metric) is not None for metric in METRICS) and not _describes_test_nodes(record):
+    _check_ranges(record)
+    if record.is_tested and not _describes_test_nodes(record):
         raise ValueError("'test_nodes', 'test_correct' and 'test_influence' do not describe the same nodes")
     return record
+
+
+def _check_ranges(record: Record) -> None:
+    scales = {**SCALES, "score": SCALES[record.metric], "share": SCALES["accuracy"]}
+    for name, value in vars(record).items():
+        scale = scales.get(name.partition("_")[2])
+        if scale and value is not None and not scale.lowest <= value <= scale.highest:
+            raise ValueError(f"'{name}' is not between {scale.lowest:g} and {scale.highest:g}")
 
 
 def _describes_test_nodes(record: Record) -> bool:

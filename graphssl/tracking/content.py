@@ -68,7 +68,7 @@ def log_comparison(run: wandb.Run, records: Sequence[Record], metric: str | None
     # Going through JSON turns NaN and pandas' NA into the None that a table's column types allow.
     cells = json.loads(build_report(records, metric=metric).cells.to_json(orient="split", index=False))
     content: dict[str, object] = {"comparison/table": wandb.Table(cells["columns"], cells["data"])}
-    if any(record.test_accuracy is not None for record in records):
+    if any(record.is_tested for record in records):
         content["comparison/figure"] = _image(comparison_figure(records, metric))
     run.log(content)
 

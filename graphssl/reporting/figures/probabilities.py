@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from graphssl.errors import GraphSSLError
 from graphssl.metrics import RELIABILITY_BINS, Reliability, precision_and_recall, ranked_classes
-from graphssl.reporting.cells import counted, percent
+from graphssl.reporting.cells import counted
 from graphssl.reporting.figures.style import (
     MUTED,
     PAGE_WIDTH,

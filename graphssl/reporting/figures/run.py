@@ -9,12 +9,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from graphssl.errors import GraphSSLError
-from graphssl.metrics import TITLES, ranked_classes
-from graphssl.reporting.cells import counted, percent
+from graphssl.metrics import SCALES, ranked_classes
+from graphssl.reporting.cells import counted
 from graphssl.reporting.figures.embeddings import embedding_figure
 from graphssl.reporting.figures.network import network_figure
 from graphssl.reporting.figures.probabilities import precision_recall_figure, reliability_figure
-from graphssl.reporting.figures.style import INK, MUTED, PALETTE, house_style, label, panel_grid
+from graphssl.reporting.figures.style import INK, MUTED, PALETTE, house_style, label, panel_grid, short_labels
 from graphssl.runs.finished import FinishedRun
 
 MAX_COUNTED_CLASSES = 15  # beyond this the counts no longer fit their squares
@@ -56,8 +56,9 @@ def curves_figure(metrics: pd.DataFrame, best_epoch: int | None = None) -> Figur
             axes.axvline(best_epoch, color=MUTED, linestyle=":", linewidth=1, label="weights kept")
         axes.set(xlabel="Epoch", ylabel=quantity)
         peaks = [values.max() for values in lines.values() if values.max() > 0]
-        if quantity != "Loss":
-            axes.set_yticks([tick for tick in axes.get_yticks() if 0 <= tick <= 100])
+        if scales := [scale for scale in SCALES.values() if scale.title in lines and quantity != "Loss"]:
+            ticks = {tick: tick / scales[0].factor for tick in axes.get_yticks()}
+            axes.set_yticks([tick for tick, value in ticks.items() if any(s.clipped(value) == value for s in scales)])
         elif peaks and max(peaks) > 20 * min(peaks):  # A heavy context loss would flatten the others.
             axes.set_yscale("log")
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
@@ -80,7 +81,7 @@ def confusion_figure(
     shares = 100 * counts / counts.sum(axis=1, keepdims=True).clip(min=1)
 
     side = float(np.clip(0.36 * classes, 2.0, max(5.0, min(0.09 * classes, 10.0))))
-    names = [label(name, 24) for name in class_names] if classes <= MAX_NAMED_CLASSES else []
+    names = short_labels(class_names, 24) if classes <= MAX_NAMED_CLASSES else []
     font_size = min(8.0, 0.85 * 72 * side / max(len(names), 1))
     longest = max(map(len, names), default=0)
     name_inches = 0.6 * longest * font_size / 72
@@ -99,7 +100,7 @@ def confusion_figure(
     axes.spines[:].set_visible(False)
     axes.set(xlabel="Predicted", ylabel="True class")
     nodes = counted(len(true), f"{split} node")
-    axes.set_title(f"{nodes}, {percent(float(np.mean(true == predicted)))}% correct")
+    axes.set_title(f"{nodes}, {SCALES['accuracy'].score_text(float(np.mean(true == predicted)))} correct")
     if classes <= MAX_COUNTED_CLASSES:
         for row, column in np.argwhere(counts):
             colour = "white" if shares[row, column] > 55 else INK
@@ -129,5 +130,9 @@ def _curves(metrics: pd.DataFrame) -> dict[str, dict[str, pd.Series]]:
     losses = {name.removeprefix("loss_"): logged[name] for name in logged if name.startswith("loss_")}
     if "val_loss" in logged:
         losses["validation"] = logged["val_loss"]
-    scores = {title: 100 * logged[f"val_{name}"] for name, title in TITLES.items() if f"val_{name}" in logged}
-    return {title: lines for title, lines in [("Loss", losses), ("Validation score (%)", scores)] if lines}
+    curves = {"Loss": losses} if losses else {}
+    for name, scale in SCALES.items():
+        if f"val_{name}" in logged:
+            axis = "Validation score (%)" if scale.in_percent else "Validation score"
+            curves.setdefault(axis, {})[scale.title] = scale.factor * logged[f"val_{name}"]
+    return curves

@@ -1,7 +1,7 @@
 """Figures that compare models' test scores."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from graphssl.errors import GraphSSLError
+from graphssl.errors import GraphSSLError, unknown
 from graphssl.reporting.cells import (
     GROUP_TITLES,
     Cell,
@@ -33,25 +33,35 @@ from graphssl.reporting.figures.style import (
     label,
     legend_below,
     panel_grid,
+    short_labels,
 )
+from graphssl.reporting.names import renamed
 from graphssl.runs.record import Record
 
+# The settings that a curve can run over, with the name of its file and the title of its axis.
+CURVES = {
+    "labels_per_class": ("labels_curve", "Labels per class"),
+    "edge_noise": ("edge_noise_curve", "Share of edges rewired"),
+    "label_noise": ("label_noise_curve", "Share of training labels changed"),
+}
+Names = Mapping[str, str] | None
 DASHES = ("-", "--", ":", "-.")
 PUBLISHED_MARK: dict[str, Any] = {"markersize": 4, "markerfacecolor": "none", "markeredgewidth": 0.7}
 
 
-def benchmark_figures(records: Sequence[Record], metric: str | None = None) -> dict[str, Figure]:
-    """What can be drawn of many runs, by name: "comparison", and "labels_curve" if the number of labels varies."""
-    figures = {"comparison": comparison_figure(records, metric)}
-    if len({run.labels_per_class for run in records} - {None}) > 1:
-        figures["labels_curve"] = labels_curve_figure(records, metric)
+def benchmark_figures(records: Sequence[Record], metric: str | None = None, rename: Names = None) -> dict[str, Figure]:
+    """What can be drawn of many runs, by name: "comparison", and a curve for each setting of `CURVES` that varies."""
+    figures, cells = {"comparison": comparison_figure(records, metric, rename)}, _tested_cells(records, metric, None)
+    for setting, (name, _) in CURVES.items():
+        if _sweeps(cells, setting):
+            figures[name] = study_figure(records, setting, metric, rename)
     return figures
 
 
 @house_style()
-def comparison_figure(records: Iterable[Record], metric: str | None = None) -> Figure:
+def comparison_figure(records: Iterable[Record], metric: str | None = None, rename: Names = None) -> Figure:
     """Each model's mean and 95% interval beside its published figure, with a panel per data set."""
-    cells = _tested_cells(records, metric)
+    cells = _tested_cells(records, metric, rename)
     columns, rows = by_column(cells), rows_of(cells)
     # Half a line of space sets the families apart.
     heights = {row: place + 0.5 * list(GROUP_TITLES).index(row.group) for place, row in enumerate(rows)}
@@ -61,10 +71,10 @@ def comparison_figure(records: Iterable[Record], metric: str | None = None) -> F
         for cell in members:
             _draw_interval(axes, cell, heights[cell.row])
         if (floor := floor_of(members)) is not None:
-            axes.axvline(100 * floor, color=MUTED, linestyle=":", linewidth=1)
+            axes.axvline(column.scale.factor * floor, color=MUTED, linestyle=":", linewidth=1)
         axes.set_title(_title(column, with_protocol=len(protocols) > 1))
         axes.set_xlabel(score_title(column.metric))
-        axes.set_yticks(list(heights.values()), [label(row.title) for row in rows])
+        axes.set_yticks(list(heights.values()), short_labels(row.title for row in rows))
         axes.set_ylim(heights[rows[-1]] + 0.7, heights[rows[0]] - 0.7)
         axes.tick_params(axis="y", length=0)
         axes.spines["left"].set_visible(False)
@@ -75,40 +85,55 @@ def comparison_figure(records: Iterable[Record], metric: str | None = None) -> F
     if any(cell.published is not None for cell in cells):
         keys["Published"] = key(INK, "D", **PUBLISHED_MARK)
     if any(floor_of(members) is not None for members in columns.values()):
-        keys["Majority class"] = key(MUTED, "", linestyle=":", linewidth=1)
+        keys[cells[0].column.scale.floor_title.capitalize()] = key(MUTED, "", linestyle=":", linewidth=1)
     legend_below(figure, list(keys.items()))
     return figure
 
 
-@house_style()
 def labels_curve_figure(records: Iterable[Record], metric: str | None = None) -> Figure:
-    """The test score against labels per class, with 95% bands and a panel per data set."""
-    cells = [cell for cell in _tested_cells(records, metric) if cell.column.labels_per_class is not None]
-    if not cells:
-        raise GraphSSLError("No run has a number of labels per class. Train with --data.labels_per_class.")
-    sweeps: dict[Column, list[Cell]] = defaultdict(list)
-    for cell in cells:
-        sweeps[replace(cell.column, labels_per_class=None)].append(cell)
-    rows = rows_of(cells)
+    return study_figure(records, "labels_per_class", metric)
+
+
+@house_style()
+def study_figure(records: Iterable[Record], setting: str, metric: str | None = None, rename: Names = None) -> Figure:
+    """The test score against "labels_per_class", "edge_noise" or "label_noise", with a panel per data set."""
+    if setting not in CURVES:
+        raise unknown("setting", setting, CURVES)
+    if not (sweeps := _sweeps(_tested_cells(records, metric, rename), setting)):
+        raise GraphSSLError(f"These runs have no two values to draw a curve through. Give --data.{setting} a list.")
+    rows = rows_of(cell for points in sweeps.values() for _, cell in points)
     figure, panels = panel_grid(len(sweeps), height=2.6)
     keys: dict[Row, Artist] = {}
-    for axes, (column, members) in zip(panels, sweeps.items(), strict=True):
-        for row in rows_of(members):
+    for axes, (column, points) in zip(panels, sweeps.items(), strict=True):
+        for row in rows_of(cell for _, cell in points):
             sibling = [other for other in rows if other.group == row.group].index(row)
-            keys[row] = _draw_curve(axes, [cell for cell in members if cell.row == row], sibling)
-        counts = sorted({cell.column.labels_per_class or 0 for cell in members})
-        axes.set_xscale("log")
-        axes.set_xticks(counts, map(str, counts))
+            keys[row] = _draw_curve(axes, [(value, cell) for value, cell in points if cell.row == row], sibling)
+        values = sorted({value for value, _ in points})
+        axes.set_xscale("log" if setting == "labels_per_class" else "linear")
+        axes.set_xticks(values, [f"{value:g}" for value in values])
         axes.minorticks_off()
-        axes.set_title(_title(column, with_protocol=len({other.split for other in sweeps}) > 1))
-        axes.set(xlabel="Labels per class", ylabel=score_title(column.metric))
+        axes.set_title(_title(column, with_protocol=len({other.protocol for other in sweeps}) > 1))
+        axes.set(xlabel=CURVES[setting][1], ylabel=score_title(column.metric))
         axes.grid()
-    legend_below(figure, [(label(row.title), keys[row]) for row in rows])
+    legend_below(figure, list(zip(short_labels(row.title for row in rows), map(keys.__getitem__, rows), strict=True)))
     return figure
 
 
-def _tested_cells(records: Iterable[Record], metric: str | None) -> list[Cell]:
-    cells = [cell for cell in build_cells(records, metric) if cell.test is not None]
+def _sweeps(cells: Sequence[Cell], setting: str) -> dict[Column, list[tuple[float, Cell]]]:
+    """Each cell with its value, under the column that it has apart from that setting, where the value varies."""
+    sweeps = defaultdict(list)
+    for cell in cells:
+        column, others = cell.column, dict(cell.column.settings)
+        if setting != "labels_per_class":
+            value = others.pop(setting, 0.0)
+            sweeps[replace(column, settings=tuple(others.items()))].append((value, cell))
+        elif column.labels_per_class:
+            sweeps[replace(column, labels_per_class=None)].append((column.labels_per_class, cell))
+    return {column: points for column, points in sweeps.items() if len({value for value, _ in points}) > 1}
+
+
+def _tested_cells(records: Iterable[Record], metric: str | None, rename: Names) -> list[Cell]:
+    cells = [cell for cell in renamed(build_cells(records, metric), rename or {}) if cell.test is not None]
     if not cells:
         raise GraphSSLError(
             "None of these runs has a test score to draw. Use a split with test nodes, or another --metric."
@@ -120,27 +145,27 @@ def _title(column: Column, with_protocol: bool) -> str:
     return label(column.title, 60) + (f"\n{label(column.protocol)}" if with_protocol else "")
 
 
-def _percentages(cell: Cell) -> np.ndarray:
+def _as_shown(cell: Cell) -> np.ndarray:
     """Mean, low and high. Matplotlib leaves out the NaN ends of a single run."""
     assert cell.test is not None
-    return 100 * np.array([cell.test.mean, cell.test.low, cell.test.high], dtype=float)
+    return cell.column.scale.factor * np.array([cell.test.mean, cell.test.low, cell.test.high], dtype=float)
 
 
 def _draw_interval(axes: Axes, cell: Cell, height: float) -> None:
-    mean, low, high = _percentages(cell)
+    mean, low, high = _as_shown(cell)
     colour = GROUP_COLOURS[cell.row.group]
     # The end marks keep an interval visible when it is narrower than the dot.
     axes.plot([low, high], [height, height], "|-", color=colour, markersize=5, markeredgewidth=0.7)
     axes.plot(mean, height, "o", color=colour, markersize=3.5)
     if cell.published is not None:
-        axes.plot(100 * cell.published.score, height, "D", color=INK, **PUBLISHED_MARK)
+        axes.plot(cell.column.scale.factor * cell.published.score, height, "D", color=INK, **PUBLISHED_MARK)
 
 
-def _draw_curve(axes: Axes, cells: Sequence[Cell], sibling: int) -> Line2D:
+def _draw_curve(axes: Axes, points: Sequence[tuple[float, Cell]], sibling: int) -> Line2D:
     """Colour tells the family, and marker and dashes the model within it."""
-    counts = [cell.column.labels_per_class or 0 for cell in cells]
-    mean, low, high = np.transpose([_percentages(cell) for cell in cells])
+    values, cells = zip(*points, strict=True)
+    mean, low, high = np.transpose([_as_shown(cell) for cell in cells])
     colour = GROUP_COLOURS[cells[0].row.group]
-    axes.fill_between(counts, low, high, color=colour, alpha=0.15, linewidth=0)
+    axes.fill_between(values, low, high, color=colour, alpha=0.15, linewidth=0)
     marker, dashes = MARKERS[sibling % len(MARKERS)], DASHES[sibling % len(DASHES)]
-    return axes.plot(counts, mean, color=colour, marker=marker, linestyle=dashes, markersize=3.5)[0]
+    return axes.plot(values, mean, color=colour, marker=marker, linestyle=dashes, markersize=3.5)[0]

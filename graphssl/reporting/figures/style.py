@@ -2,8 +2,9 @@
 
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import takewhile
 from math import ceil
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,7 @@ INK, MUTED, FAINT = "#222222", "#777777", "#CCCCCC"
 PAGE_WIDTH = 7.0  # inches, across both columns of a paper
 PANELS_PER_ROW = 3
 MAX_LEGEND_CLASSES = 24
+WORD = re.compile(r"[^ ,()]+")
 
 STYLE: dict[Any, Any] = {
     "font.size": 8,
@@ -97,8 +99,39 @@ def panel_grid(count: int, height: float, **options: Any) -> tuple[Figure, list[
 
 def label(name: object, limit: int = 40) -> str:
     """A user's name as figure text, shortened in the middle so that it cannot crowd out the drawing."""
-    text = str(name)
-    return matplotlib_text(text if len(text) <= limit else f"{text[: limit // 2]}…{text[1 - limit // 2 :]}")
+    return matplotlib_text(_shortened(str(name), limit))
+
+
+def short_labels(names: Iterable[object], limit: int = 40) -> list[str]:
+    """Like `label`, for names that are shown together. What is cut is what they share, so that they stay distinct."""
+    texts = list(map(str, names))
+    texts = [text if len(text) <= limit else _without_shared_words(text, texts, limit) for text in texts]
+    shown = []
+    for text in texts:
+        short = _shortened(text, limit)
+        twins = {other for other in texts if _shortened(other, limit) == short}
+        if len(twins) > 1:
+            start, end = (_shared_length(twin[::way] for twin in twins) for way in (1, -1))
+            short = f"{text[: limit // 3]}…{text[max(limit // 3, start - 3) : len(text) - end + 3]}…"
+        shown.append(matplotlib_text(short))
+    return shown
+
+
+def _shortened(text: str, limit: int) -> str:
+    return text if len(text) <= limit else f"{text[: limit // 2]}…{text[1 - limit // 2 :]}"
+
+
+def _shared_length(texts: Iterable[str]) -> int:
+    """Of their common beginning."""
+    return len(list(takewhile(lambda letters: len(set(letters)) == 1, zip(*texts, strict=False))))
+
+
+def _without_shared_words(text: str, texts: Sequence[str], limit: int) -> str:
+    """The first word stays. So does every word that some other long name with that first word lacks."""
+    first, *rest = WORD.findall(text) or [text]
+    siblings = [words for other in set(texts) if len(other) > limit and (words := WORD.findall(other))[:1] == [first]]
+    shared = {word for word in rest if len(siblings) > 1 and word != first and all(word in each for each in siblings)}
+    return re.sub("…(,? …)+", "…", WORD.sub(lambda word: "…" if word[0] in shared else word[0], text))
 
 
 def legend_below(figure: Figure, pairs: Sequence[tuple[str, Artist]]) -> None:
@@ -109,7 +142,10 @@ def legend_below(figure: Figure, pairs: Sequence[tuple[str, Artist]]) -> None:
     entry_inches = 0.45 + 0.06 * max(map(len, names))
     rows = ceil(len(names) / max(1, int(figure.get_figwidth() / entry_inches)))
     handles = [handle for _, handle in pairs]
-    figure.legend(handles, names, loc="outside lower center", ncols=ceil(len(names) / rows))
+    # Matplotlib 3.9 drops an entry whose name begins with an underscore, so the names are filled in afterwards.
+    legend = figure.legend(handles, ["name"] * len(names), loc="outside lower center", ncols=ceil(len(names) / rows))
+    for text, name in zip(legend.get_texts(), names, strict=True):
+        text.set_text(name)
 
 
 def key(colour: str, marker: str = "o", **options: Any) -> Line2D:
@@ -139,5 +175,5 @@ def class_keys(classes: np.ndarray, class_names: Sequence[str] | np.ndarray) -> 
     present = sorted(np.unique(classes), key=lambda index: index < 0)
     if len(present) > MAX_LEGEND_CLASSES:
         return []
-    names = [label(class_names[index], 28) if index >= 0 else "unlabelled" for index in present]
+    names = short_labels((class_names[index] if index >= 0 else "unlabelled" for index in present), 28)
     return [(name, key(*class_look(index))) for name, index in zip(names, present, strict=True)]

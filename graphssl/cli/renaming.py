@@ -1,0 +1,21 @@
+"""The --rename flag of `report` and `plot`."""
+
+from graphssl.cli.parser import Parser
+from graphssl.errors import GraphSSLError
+
+
+def add_rename_flag(parser: Parser) -> None:
+    text = "another name for a model, or for a row's whole title; give it once for each"
+    parser.add_argument("--rename", metavar="OLD=NEW", action="append", default=[], help=text)
+
+
+def new_names(flags: list[str]) -> dict[str, str]:
+    from graphssl.reporting.names import split_outside_brackets  # Late, so that --help is instant.
+
+    names = {}
+    for flag in flags:
+        old, *new = split_outside_brackets(flag, "=")
+        if not (old and any(new)):
+            raise GraphSSLError(f"--rename cannot be '{flag}'. Give the old name and the new one, as in gcn=GCN.")
+        names[old] = "=".join(new)
+    return names
