@@ -74,6 +74,15 @@ class Source:
         is_rounded = self.timeline and (self.timeline.stand_ins != np.arange(len(self.labels))).any()
         return self.timeline.stand_ins if self.timeline and is_rounded else None
 
+    @property
+    def peer_groups(self) -> np.ndarray:
+        """A number that the nodes of one kind and snapshot share, since they could have had each other's edges."""
+        groups = np.zeros(len(self.labels), int) if self.kinds is None else self.kinds.codes.astype(int)
+        if not self.timeline:
+            return groups
+        is_listener = self.timeline.stand_ins != np.arange(len(groups))  # Such a row has no edges to give.
+        return np.where(is_listener, -1, groups * len(self.timeline.dates) + self.timeline.snapshots)
+
     @cached_property
     def fingerprint(self) -> str:
         """The same for every split of one data set."""
@@ -133,12 +142,7 @@ class Graph:
         A node takes the edges of another of its kind and snapshot.
         """
         source = self.source
-        nodes, groups = np.arange(len(source.labels)), np.zeros(len(source.labels), int)
-        if source.kinds is not None:
-            groups = groups + source.kinds.codes
-        if source.timeline:  # A row that only listens has no edges to give.
-            is_listener = source.timeline.stand_ins != nodes
-            groups = np.where(is_listener, -1, groups * len(source.timeline.dates) + source.timeline.snapshots)
+        nodes, groups = np.arange(len(source.labels)), source.peer_groups
         # The second key keeps this order unrelated to that of a random split with the same seed.
         order = np.random.default_rng([seed, 1]).permutation(len(nodes))
         nodes[order[np.argsort(groups[order], kind="stable")]] = np.argsort(groups, kind="stable")

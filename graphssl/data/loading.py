@@ -14,6 +14,7 @@ from graphssl.data.forecast import Known, earlier_labels, split_by_date
 from graphssl.data.graph import Graph, Source, Split
 from graphssl.data.leaks import label_copies
 from graphssl.data.node_table import NodeTable
+from graphssl.data.noise import with_noise
 from graphssl.data.options import GRAPH_SUFFIXES, TABLE_SUFFIXES, FileOptions, format_suffix, listed
 from graphssl.data.own import read_own
 from graphssl.data.own.table import counted, name_key
@@ -41,6 +42,9 @@ class DataOptions(FileOptions):
         split_index: Which of the data's fixed splits to use, from 0. By default seed N takes split N, cycling.
         labels_per_class: Train on this many nodes of each class. They are drawn from the training nodes of your
             own split, or else of a random one.
+        edge_noise: The share of the edges to rewire at random, for a study.
+        label_noise: The share of the training labels to change to another class. The other labels stay true.
+        noise_seed: Seeds both kinds of noise. By default the seed of a random split, or else that of the run.
         metric: The score that chooses weights and judges models. By default that of the data set. For your own,
             it is accuracy unless one class has 75% of the training nodes, and then roc_auc with two classes
             and macro_f1 with more.
@@ -56,6 +60,9 @@ class DataOptions(FileOptions):
     split_seed: int | None = None
     split_index: int | None = None
     labels_per_class: int | None = None
+    edge_noise: float = 0.0
+    label_noise: float = 0.0
+    noise_seed: int | None = None
     metric: Metric | None = None
     batch_size: int | None = None
     fanout: int | None = None
@@ -65,14 +72,30 @@ class DataOptions(FileOptions):
         self._check_name()
         if self.series != DEFAULT_SERIES and self.name != "love_island":
             raise GraphSSLError("--data.series needs --data love_island.")
-        lowest = {"split_seed": 0, "split_index": 0, "labels_per_class": 1, "batch_size": 1, "fanout": 1}
+        lowest = {
+            "split_seed": 0,
+            "split_index": 0,
+            "labels_per_class": 1,
+            "batch_size": 1,
+            "fanout": 1,
+            "noise_seed": 0,
+        }
         for key, least in lowest.items():
             if (value := getattr(self, key)) is not None and value < least:
                 raise GraphSSLError(f"--data.{key} must be at least {least}, not {value}.")
+        for key in ("edge_noise", "label_noise"):
+            if not 0 <= getattr(self, key) <= 1:
+                raise GraphSSLError(f"--data.{key} is a share from 0 to 1, such as 0.1, not {getattr(self, key)}.")
 
     @property
     def is_built_in(self) -> bool:
         return self.name in DATA_SETS
+
+    @property
+    def noise(self) -> str:
+        """In words. Empty without any."""
+        shares = {"edges rewired": self.edge_noise, "training labels changed": self.label_noise}
+        return " and ".join(f"{100 * share:g}% of the {what}" for what, share in shares.items() if share)
 
     def with_split_resolved(self, source: Source, seed: int = 0, random_seed: int = 0) -> "DataOptions":
         """These options, with every choice of split spelt out.
@@ -81,6 +104,11 @@ class DataOptions(FileOptions):
             seed: Picks one of several fixed splits, unless `split_index` does.
             random_seed: Seeds whatever is drawn at random, unless `split_seed` does.
         """
+        resolved = self._with_split(source, seed, random_seed)
+        noise_seed = next(each for each in (self.noise_seed, resolved.split_seed, seed) if each is not None)
+        return replace(resolved, noise_seed=noise_seed if self.noise else None)
+
+    def _with_split(self, source: Source, seed: int, random_seed: int) -> "DataOptions":
         # Without a word on it, a user's own split is kept and only thinned. A public one is replaced.
         is_thinned = self.labels_per_class is not None and not self.is_built_in
         if source.timeline and not source.splits and self.split in (None, "dated") and split_by_date(source):
@@ -175,7 +203,9 @@ def prepare(source: Source, options: DataOptions, encoder: Encoder | None = None
         encoder = fit_encoder(attributes, rows) | _fit_edges(source, split)
         encoder["left_out"] = dict.fromkeys(copies, LABEL_COPY) | encoder.get("left_out", {})
     notes = [*describe_encoder(encoder), *_split_notes(source, resolved)]
-    graph = encoded(source, split, encoder, _known(source, np.r_[split.train, split.val]))
+    notes += [f"Noise: {options.noise}"] if options.noise else []
+    noisy = with_noise(source, split, options.edge_noise, options.label_noise, resolved.noise_seed or 0)
+    graph = encoded(noisy, split, encoder, _known(noisy, np.r_[split.train, split.val]))
     return replace(graph, notes=notes, metric=choose_metric(source, options))
 
 

@@ -11,7 +11,7 @@ from graphssl.data.loading import DataOptions, read_source
 from graphssl.data.summary import describe
 from graphssl.errors import GraphSSLError, unknown
 from graphssl.experiments.plan import Plan
-from graphssl.experiments.settings import Flat, Settings, flatten, resolve
+from graphssl.experiments.settings import FILE_KEYS, Flat, Settings, flatten, resolve
 from graphssl.experiments.spaces import first_values, search_space
 from graphssl.experiments.split_data import SplitData
 from graphssl.models.model import Space
@@ -24,6 +24,8 @@ DEFAULT_MODELS = (
     *("label_propagation", "graph_trees"),
     *("gcn", "grand_plus", "resgnn", "joint_trees"),
 )
+# One value of these is itself a list of names.
+NAME_LISTS = ("text", "categorical", "ignore", "keep", "missing", "unlabelled", "edge_features", "time")
 
 
 @dataclass
@@ -33,32 +35,38 @@ class Grid:
     Attributes:
         user_space: What to search, if the runs are to be tuned. If it is empty, each model's own space.
         spaces: The search space of each plan that is to be tuned, by its identity.
+        elsewhere: The kind of device to plan for, if the runs are for other machines.
         notes: What was understood of each data set, and which models were left out.
         devices: Those that the jobs share. Each takes one.
     """
 
     out: Path
     user_space: Space | None = None
+    elsewhere: Placement | None = None
     plans: list[Plan] = field(default_factory=list)
     spaces: dict[str, Space] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     devices: Placement = ONE_CPU
 
     def add(self, models: Sequence[Any], seeds: Sequence[int], shared: Flat) -> None:
-        """Plan every model and seed on one data set. Seed N takes split N, which all models share."""
+        """Plan every model and seed on each variant of one data set. Seed N takes split N, which all models share."""
+        for variant in _data_variants(shared):
+            self._add_variant(models, seeds, variant)
+
+    def _add_variant(self, models: Sequence[Any], seeds: Sequence[int], shared: Flat) -> None:
         rows = [
             self._row(layer, space, shared) for layer, space in _model_layers(models, shared, self.user_space or {})
         ]
-        self.devices, options = Placement.from_flags(rows[0][0].trainer), rows[0][0].data
-        source, splits = read_source(options), dict[tuple[int | None, int | None], SplitData]()
+        self.devices, options = self.elsewhere or Placement.from_flags(rows[0][0].trainer), rows[0][0].data
+        source, splits = read_source(options), dict[tuple[int | None, ...], SplitData]()
         for seed in seeds:
             resolved: DataOptions = options.with_split_resolved(source, seed, random_seed=seed)
-            key = resolved.split_seed, resolved.split_index
+            key = resolved.split_seed, resolved.split_index, resolved.noise_seed
             data = splits[key] = splits.get(key) or SplitData(source, resolved)
             if seed == seeds[0]:
                 self.notes += describe(data.graph)
             for settings, space in (row for row in rows if self._suits(row[0], data)):
-                plan = Plan.of(settings.on_one_device(), data).with_run(seed=seed)
+                plan = Plan.of(settings.on_one_device(), data, self.elsewhere).with_run(seed=seed)
                 if seed == seeds[0]:
                     self._note(*plan.check())
                 self.plans.append(self.placed(plan))
@@ -90,6 +98,21 @@ class Grid:
 
     def _note(self, *notes: str) -> None:
         self.notes += [note for note in notes if note not in self.notes]
+
+
+def _data_variants(shared: Flat) -> Iterator[Flat]:
+    """The settings with each combination of the `data.*` values that are listed."""
+
+    def values(key: str) -> list[Any]:
+        listed = from_text(shared[key]) if key.startswith("data.") and key not in FILE_KEYS else None
+        if not isinstance(listed, list | tuple | range) or not listed:
+            return [shared[key]]
+        is_one_value = key.removeprefix("data.") in NAME_LISTS and not any(
+            isinstance(each, list | tuple) for each in listed
+        )
+        return [shared[key]] if is_one_value else list(listed)
+
+    return (dict(zip(shared, chosen, strict=True)) for chosen in product(*map(values, shared)))
 
 
 def _model_layers(models: Sequence[Any], shared: Flat, space: Space) -> Iterator[tuple[Flat, Space]]:

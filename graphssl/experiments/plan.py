@@ -53,8 +53,8 @@ class Plan:
     callbacks: str = ""
 
     @classmethod
-    def of(cls, settings: Settings, data: SplitData | None = None) -> "Plan":
-        placement, model = Placement.from_flags(settings.trainer), settings.model
+    def of(cls, settings: Settings, data: SplitData | None = None, placement: Placement | None = None) -> "Plan":
+        placement, model = placement or Placement.from_flags(settings.trainer), settings.model
         if placement.world_size > 1 and (model.cls.reads_whole_graph or not model.cls.has_trainer):
             raise GraphSSLError(
                 f"{model.name} reads the whole graph in every step, so more devices would only repeat the "
@@ -176,6 +176,7 @@ class Plan:
     @property
     def title(self) -> str:
         run, name = self.settings.run, self.data.source.name
+        name += f" with {self.settings.data.noise}" if self.settings.data.noise else ""
         return f"{self.settings.model.name} on {f'shuffled {name}' if run.shuffle_graph else name}, seed {run.seed}"
 
     @property

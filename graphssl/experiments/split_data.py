@@ -25,6 +25,8 @@ class SplitData:
         }
         self.source, self.options, self.stored_encoder = source, replace(options, **objects), encoder
         self.fingerprint, self.metric = self.graph.fingerprint, self.graph.metric
+        if options.noise:  # Two shares may round to the same count, and are still two rows of a study.
+            self.fingerprint = digest([self.fingerprint, options.noise, str(options.noise_seed)])
         self.size = self.graph.size
         self.has_features, self.has_validation = self.graph.columns.width > 0, len(self.graph.split.val) > 0
 
