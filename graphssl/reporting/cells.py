@@ -236,10 +236,11 @@ def _columns(runs: Sequence[Record], metric: str | None) -> Iterator[tuple[Colum
 
 def _telling_settings(tasks: Sequence[Sequence[Record]]) -> list[tuple[tuple[str, Any], ...]]:
     """For each task's runs, their noise and whichever other settings the tasks do not share."""
-    # Records before format 3 name no settings.
     options = [max((run.data_options for run in runs), key=len) for runs in tasks]
+    # Records before format 3 name no settings, which does not mean that they had none.
+    known = [each for each, runs in zip(options, tasks, strict=True) if any(run.finished_at for run in runs)]
     names = sorted({name for each in options for name in each} - {"noise_seed"})
-    telling = [name for name in names if name in NOISES or len({str(each.get(name)) for each in options}) > 1]
+    telling = [name for name in names if name in NOISES or len({str(each.get(name)) for each in known}) > 1]
     return [tuple((name, each[name]) for name in telling if name in each) for each in options]
 
 

@@ -220,5 +220,5 @@ def _describes_test_nodes(record: Record) -> bool:
         return 0 < int(np.count_nonzero(tested)) == len(unpack_bits(record.test_correct)) and all(
             len(values) == min(len(tested), NODE_GROUPS) and np.isfinite(values).all() for values in influences
         )
-    except (ValueError, TypeError, zlib.error):
+    except (ValueError, TypeError, AttributeError, zlib.error):
         return False

@@ -73,7 +73,7 @@ def test_labels_curve():
     runs = [make_record("gcn", 600 + 10 * count, labels_per_class=count) for count in (20, 1, 5)]
     line = figures.labels_curve_figure(runs).axes[0].lines[0]
     assert line.get_xydata().round().tolist() == [[1, 61], [5, 65], [20, 80]]
-    with pytest.raises(GraphSSLError, match="labels per class"):
+    with pytest.raises(GraphSSLError, match="labels_per_class"):
         figures.labels_curve_figure([make_record()])
 
 

@@ -41,5 +41,5 @@ def test_names_stay_text_on_a_page():
 def test_a_runs_summary_stresses_its_metric():
     run = rare_label_run("gcn", 2.0)
     score = f"{100 * run.test_roc_auc:.1f}"
-    assert re.findall(r'class="best">([^<]*)', run_summary(run)) == ["ROC AUC", score, score, "50.0"]
+    assert re.findall(r'class="best">([^<]*)', run_summary(run)) == ["ROC AUC (%)", score, score, "50.0"]
     assert "no validation or test nodes" in run_summary(make_record(val_accuracy=None, test_accuracy=None))

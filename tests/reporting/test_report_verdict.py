@@ -106,3 +106,46 @@ def test_representatives_are_chosen_on_the_same_splits():
     # One easy split, which only gat ran, must not lift it above gcn.
     lucky = on_random_splits("gat", 795, range(9)) + on_random_splits("gat", 990, [9])
     assert verdict_on(records + lucky).representatives["joint"] == "gcn"
+
+
+def test_a_model_that_equals_its_control_gives_way_to_the_next():
+    blind = seeds("Net", 600, val_accuracy=0.9) + seeds("Net", 600, val_accuracy=0.9, control="shuffled")
+    records = runs_of(mlp=600, gcn=800) + blind
+    assert {run.model for run in runs_to_control(records)} == {"Net", "gcn"}
+    verdict = verdict_on(records + seeds("gcn", 500, control="shuffled"))
+    assert verdict.graph_helps.answer == "yes"
+    assert "ignoring the edges, since shuffling them changes no score: Net." in str(verdict)
+    assert verdict_on(runs_of(mlp=700) + blind).graph_helps.answer == "cannot tell"
+
+
+def test_no_lead_is_quoted_over_a_collapsed_control():
+    finding = verdict_on(runs_of(mlp=600, gcn=800, control=300)).graph_helps
+    assert (finding.answer, len(finding.differences)) == ("yes", 1)
+    assert "collapses to 30.0%" in finding.evidence
+    assert "50.0" not in finding.evidence
+
+
+@pytest.mark.parametrize(("control", "answer"), [(250, "yes"), (500, "yes"), (801, "no")])
+def test_without_features_the_control_alone_decides(control, answer):
+    records = seeds("deepwalk", 800, has_features=False)
+    assert runs_to_control(records) == records
+    verdict = verdict_on(records + seeds("deepwalk", control, has_features=False, control="shuffled"))
+    assert verdict.graph_helps.answer == answer
+    assert "no features to join" in verdict.joining_wins.evidence
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "chosen"),
+    [
+        ({"code": "a"}, {"code": "b"}, "new"),
+        ({"code": "a", "variant": "lr=1"}, {"code": "b"}, "new"),
+        ({"model_version": 1, "variant": "lr=1"}, {"model_version": 2, "finished_at": "2019"}, "new"),
+        ({"finished_at": ""}, {"model_version": 1}, "new"),
+        ({"code": "a", "model_file": "a.py:Net"}, {"code": "b", "model_file": "b.py:Net"}, "old"),
+    ],
+)
+def test_an_older_version_never_carries_the_verdict(old, new, chosen):
+    records = seeds("Net", 900, **{"recipe": "old", "finished_at": "2020"} | old)
+    records += seeds("Net", 700, **{"recipe": "new", "finished_at": "2021"} | new) + runs_of(mlp=600)
+    assert {run.recipe for run in runs_to_control(records)} == {chosen}
+    assert ("newer version" in str(verdict_on(records))) == (chosen == "new")

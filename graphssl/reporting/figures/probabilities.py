@@ -61,7 +61,7 @@ def reliability_figure(
     axes.plot(100 * expected, 100 * observed, "o-", color=PALETTE[0])
     axes.plot([0, 100], [0, 100], color=MUTED, linestyle=":", linewidth=1)
     axes.set(ylabel="Came true (%)", xlim=LIMITS, ylim=LIMITS)
-    axes.set_title(f"{counted(len(true), f'{split} node')}, calibration error {percent(reliability.error)} points")
+    axes.set_title(f"{counted(len(true), f'{split} node')}, calibration error {100 * reliability.error:.1f} points")
     axes.grid()
     counts.bar_label(
         counts.bar(100 * (bins + 0.5) / RELIABILITY_BINS, sizes, 90 / RELIABILITY_BINS, color=PALETTE[4]), fontsize=6
