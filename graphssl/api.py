@@ -92,7 +92,8 @@ def benchmark(models: Any = None, data: Any = None, **settings: Any) -> Report |
             `{"name": "gcn", "hidden": [16, 64]}`, gives a row for each. By default a set that is strong in each family.
         data: A data set in any form that `fit` takes, or a list of them.
         settings: `seeds`, `out`, `tune`, `space`, `control`, `workers`, `jobs_per_gpu`, `threads`, `dry_run`, `quiet`
-            and `config`, and dicts for `model`, `trainer` and `wandb` that apply to every run.
+            and `config`, and dicts for `model`, `trainer` and `wandb` that apply to every run. A dict for `slurm`,
+            such as `{"jobs": 10}`, sends the work to a cluster.
 
     Returns:
         The report of these runs, or None after a dry run.

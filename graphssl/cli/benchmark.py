@@ -2,7 +2,8 @@
 
 The same command again skips the runs that have finished and resumes the others. Seed N takes split N, which all
 models share. A --model.NAME flag goes to the models that have that setting, and a list such as '[16, 64]' gives a row
-for each value. With --tune, --space.NAME works as in `graphssl tune`.
+for each value. A list for a --data.NAME flag gives a column for each value. With --tune, --space.NAME works as in
+`graphssl tune`.
 """
 
 import argparse
@@ -20,6 +21,9 @@ def main(argv: list[str]) -> int:
     parser.add_settings("the benchmark", "", arguments_of(BenchmarkOptions))
     for mistake in ("model", "seed"):  # These get a message of their own.
         parser.add_setting(mistake, argparse.SUPPRESS)
-    parser.add_any_of("space", argv)
+    text = "Send the work to SLURM as N jobs. Any other --slurm.NAME, such as partition or time, goes to submitit."
+    parser.add_setting("slurm.jobs", text, "N")
+    for section in ("space", "slurm"):
+        parser.add_any_of(section, argv)
     api.benchmark(**read_flags(parser, argv, skip=["seed", "out", "quiet", "shuffle_graph"]))
     return 0

@@ -9,13 +9,15 @@ from typing import Any, NamedTuple
 from graphssl.arguments import Whole
 from graphssl.data.options import listed
 from graphssl.errors import GraphSSLError
+from graphssl.experiments.cluster import Cluster
 from graphssl.experiments.grid import DEFAULT_MODELS, Grid
 from graphssl.experiments.plan import Plan, Tuned
 from graphssl.experiments.pool import Pool
 from graphssl.experiments.run import train
 from graphssl.experiments.search import Search, run_searches
-from graphssl.experiments.settings import Flat, merge, take_options, take_section
+from graphssl.experiments.settings import TRAINER_DEFAULTS, Flat, merge, take_options, take_section
 from graphssl.experiments.slots import WorkerOptions
+from graphssl.experiments.slurm import Slurm
 from graphssl.experiments.worker import Failure
 from graphssl.models.built_in import MODELS
 from graphssl.progress import show_progress
@@ -71,21 +73,23 @@ def run_benchmark(
     options, space = take_options(BenchmarkOptions, given), take_section("space", given)
     if space and not options.tune:
         raise GraphSSLError("A search space needs a number of trials. Add --tune 30.")
-    grid = Grid(Path(options.out).expanduser(), space if options.tune else None)
+    out = Path(options.out).expanduser()
+    cluster = _cluster(out, given, options)
+    grid = Grid(out, space if options.tune else None, cluster.placement if cluster else None)
     for data in data_sets or [None]:
         grid.add(models, seeds, given | merge({"data": data}) if data is not None else given)
     if not grid.plans:
         raise GraphSSLError(f"{grid.notes[-1]} No run is left: add auto to --models.")
-    slots = options.slots(grid.devices, grid.plans)
+    slots = [] if cluster else options.slots(grid.devices, grid.plans)
     if not options.quiet:
-        say(*grid.notes, grid.devices.describe(jobs=len(slots)))
+        say(*grid.notes, cluster.describe() if cluster else grid.devices.describe(jobs=len(slots)))
     if options.dry_run:
         for plan in grid.plans:
             state = "finished" if _finished(plan) else "to train"
             title = f"{plan.title} ({plan.variant})" if plan.variant else plan.title
             say(f"to tune   {title}" if options.tune else f"{state}  {title}  {plan.folder.path}")
         return Outcome([], 0), options
-    with Pool(slots) as pool:
+    with cluster or Pool(slots) as pool:
         plans = _tuned(grid, options, pool) if options.tune else grid.plans
         records, failures = _complete(plans, pool, "Runs", options, known)
         controlled = set[str]()
@@ -99,7 +103,20 @@ def run_benchmark(
     return Outcome(records, failures), options
 
 
-def _tuned(grid: Grid, options: BenchmarkOptions, pool: Pool) -> list[Plan]:
+def _cluster(out: Path, given: Flat, options: BenchmarkOptions) -> Cluster | None:
+    """Takes the `slurm.*` settings out of `given`."""
+    if given.get("slurm") is not None:
+        raise GraphSSLError("--slurm must hold settings by name, as in --slurm.jobs 10.")
+    if not (settings := take_section("slurm", given)):
+        return None
+    trainer = {name: value for name in TRAINER_DEFAULTS if (value := given.get(f"trainer.{name}")) is not None}
+    slurm = Slurm(out / "slurm", settings, str(trainer.get("accelerator", "auto")))
+    if not options.dry_run:
+        slurm.check()
+    return Cluster(slurm, options, trainer, options.quiet)
+
+
+def _tuned(grid: Grid, options: BenchmarkOptions, pool: Pool | Cluster) -> list[Plan]:
     """Each split has a search of its own, because one split's validation nodes are another's test nodes."""
     searches: dict[str, Search] = {}
     bases = [plan.with_run(seed=0) for plan in grid.plans]
@@ -109,7 +126,10 @@ def _tuned(grid: Grid, options: BenchmarkOptions, pool: Pool) -> list[Plan]:
             log = grid.placed(base).folder.path.with_name(f"search-{base.identity[:8]}.jsonl")
             is_own_space = not space.keys() & (grid.user_space or {}).keys()
             searches[base.identity] = Search(base, space, options.tune, log, tries_defaults=is_own_space)
-    run_searches(list(searches.values()), pool, options.quiet)
+    if isinstance(pool, Cluster):
+        pool.run_searches(list(searches.values()))
+    else:
+        run_searches(list(searches.values()), pool, options.quiet)
     plans = []
     for plan, search in zip(grid.plans, (searches[base.identity] for base in bases), strict=True):
         tuned = Tuned(search.budget, search.recipe, plan.variant_without(search.space)) if search.budget else None
@@ -118,7 +138,7 @@ def _tuned(grid: Grid, options: BenchmarkOptions, pool: Pool) -> list[Plan]:
 
 
 def _complete(
-    plans: Sequence[Plan], pool: Pool, heading: str, options: BenchmarkOptions, known: Sequence[Record]
+    plans: Sequence[Plan], pool: Pool | Cluster, heading: str, options: BenchmarkOptions, known: Sequence[Record]
 ) -> Outcome:
     unique = {plan.identity: plan for plan in plans}
     records = {identity: record for identity, plan in unique.items() if (record := _finished(plan))}

@@ -3,8 +3,8 @@
 import json
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from itertools import zip_longest
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import chain, zip_longest
 from math import inf
 from pathlib import Path
 from statistics import fmean
@@ -103,6 +103,19 @@ class Search:
                 study.tell(each, -inf if score is None else self.scale.merit(score))
         finalists = self.ranking()[:FINALISTS] if self.budget > 1 else []
         yield [self._add(candidate, FIRST_SEED - 1 - seed) for candidate, _ in finalists for seed in range(FINAL_SEEDS)]
+
+    def restarted(self) -> "Search":
+        return Search(self.base, self.space, self.budget, self.log, self.tries_defaults)
+
+    def replay(self, failures: Mapping[str, str]) -> bool:
+        """Go through the rounds without training, and say whether every trial is in the log or is known to fail."""
+        self._logged = {entry["identity"]: entry for entry in read_log(self.log)}
+        for trial in chain.from_iterable(self.rounds()):
+            if self.score(trial) is None:
+                if trial.plan.identity not in failures:
+                    return False
+                self.record(trial, Failure(failures[trial.plan.identity]))
+        return True
 
     def score(self, trial: Trial) -> float | None:
         return self._logged.get(trial.plan.identity, {}).get("score")

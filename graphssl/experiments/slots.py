@@ -1,5 +1,6 @@
 """How many jobs run at once, and on which GPUs."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -35,11 +36,15 @@ class WorkerOptions:
     def slots(self, placement: Placement, plans: Sequence[Plan]) -> list[int | None]:
         """Each worker's GPU, or None on a CPU."""
         if placement.num_nodes > 1:
-            raise GraphSSLError("The jobs run on one machine. Give each machine its own --seeds, such as 0-4.")
+            raise GraphSSLError(
+                "The jobs run on one machine. Use --slurm.jobs, or give each machine its own --seeds, such as 0-4."
+            )
         gpus: list[Any] = placement.devices if placement.accelerator == "cuda" else [None]
         if len(placement.devices) > len(gpus):
             raise GraphSSLError("Each job takes one device. On a CPU, set the number of jobs with --workers.")
-        count = max(1, cpu_count() // plans[0].threads)
+        # Not every cluster hides the cores that a job was not given.
+        cores = min(cpu_count(), int(os.environ.get("SLURM_CPUS_ON_NODE", MOST_WORKERS)))
+        count = max(1, cores // plans[0].threads)
         if placement.accelerator == "cuda":
             count = len(gpus) * (self.jobs_per_gpu or _jobs_that_fit(gpus, count, plans))
         return [gpus[slot % len(gpus)] for slot in range(count if self.workers is None else self.workers)]
