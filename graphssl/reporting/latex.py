@@ -1,7 +1,7 @@
 """Setting a table in LaTeX, to fit a page of the `article` class with no package but booktabs.
 
-Long names are wrapped, and a table that is still too wide or too tall continues in another. Lengths are in ems of
-the table's font.
+Long names are wrapped. A wide table is set smaller, with each spread under its mean, and one that is still too large
+continues in another. Lengths are in ems of the table's font.
 """
 
 import re
@@ -10,16 +10,15 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import product
 from textwrap import shorten
+from typing import NamedTuple
 
 from graphssl.escape import latex_text
 from graphssl.reporting.tables import AVERAGE, MEAN_RANK, Entry, Line, Table
 
 OPENING = r"% Needs \usepackage{booktabs}."
-PAGE_WIDTH = 40.5
 PAGE_LINES = 44
 TITLE_WIDTHS = (20.0, 15.0, 11.0, 8.5)  # the widest is used that parts the table no further
-SCORE_WIDTH = 7.5
-HEADING_WIDTH = 5.0  # unless the scores under it, or one of its words, are wider
+WIDEST_WORD = 7.5
 GAP = 0.8
 MOST_LINES_IN_A_NAME = 8
 PUBLISHED = "published (gap)"
@@ -35,17 +34,32 @@ WIDTHS = {
     r"[MW]": 1.05,
     r"[ -~†]": 0.85,
 }
-_PIECE = re.compile(r"[^ _,=/]*[_,=/]* *")
+_PIECE = re.compile(r"(?:± )?[^ _,=/]*[_,=/]* *")
+
+
+class Layout(NamedTuple):
+    """A heading wraps at `heading_width`, unless the scores under it or one of its words are wider."""
+
+    font: str
+    page_width: float
+    score_width: float
+    heading_width: float
+
+
+LAYOUTS = (Layout(r"\footnotesize", 40.5, 7.5, 5.0), Layout(r"\scriptsize", 43.2, 4.2, 3.0))
 
 
 def as_latex(table: Table) -> str:
     counts = {entry.runs for entry in table.entries if entry.runs}
     with_runs = len(counts) > 1
-    widths = [_column_width(table, index, with_runs) for index in range(len(table.columns))]
-    title_width = min(TITLE_WIDTHS, key=lambda width: len(_column_batches(table, widths, width)))
+    layouts = LAYOUTS if table.spread else LAYOUTS[:1]  # A cost is one number, which must not be wrapped.
+    layout, title_width = min(
+        product(layouts, TITLE_WIDTHS), key=lambda pair: len(_column_batches(table, *pair, with_runs))
+    )
+    widths = _column_widths(table, layout, with_runs)
     lines = [(name, line) for name, group in table.groups.items() for line in group]
-    heights = [_height(line, title_width, with_runs) for _, line in lines]
-    blocks = product(_column_batches(table, widths, title_width), _batches(heights, PAGE_LINES))
+    heights = [_height(line, layout, title_width, with_runs) for _, line in lines]
+    blocks = product(_column_batches(table, layout, title_width, with_runs), _batches(heights, PAGE_LINES))
     floats = []
     for number, (columns, rows) in enumerate(blocks):
         headings = [_stack(table.headings[index], widths[index], "b") for index in columns]
@@ -55,11 +69,11 @@ def as_latex(table: Table) -> str:
             r"\centering",
             rf"\caption{{{latex_text(caption)}}}",
             rf"\label{{{_label(table)}{f'-{number + 1}' if number else ''}}}",
-            rf"\medskip\footnotesize\setlength{{\tabcolsep}}{{{GAP / 2}em}}",
+            rf"\medskip{layout.font}\setlength{{\tabcolsep}}{{{GAP / 2}em}}",
             rf"\begin{{tabular}}{{@{{}}lc{'l' * len(columns)}@{{}}}}",
             r"\toprule",
             _row(["Model", "", *headings]),
-            *_body([lines[index] for index in rows], columns, title_width, with_runs),
+            *_body([lines[index] for index in rows], columns, layout, title_width, with_runs),
             r"\bottomrule",
             r"\end{tabular}",
             r"\end{table}",
@@ -67,7 +81,9 @@ def as_latex(table: Table) -> str:
     return "\n".join(floats)
 
 
-def _body(lines: Sequence[tuple[str, Line]], columns: range, title_width: float, with_runs: bool) -> Iterator[str]:
+def _body(
+    lines: Sequence[tuple[str, Line]], columns: range, layout: Layout, title_width: float, with_runs: bool
+) -> Iterator[str]:
     current = None
     for group, line in lines:
         entries = [line.entries[index] for index in columns]
@@ -76,17 +92,18 @@ def _body(lines: Sequence[tuple[str, Line]], columns: range, title_width: float,
         if group != current:
             current = group
             yield rf"\midrule\multicolumn{{2}}{{@{{}}l}}{{\emph{{{group}}}}} \\"
-        scores = (_score(entry, with_runs) for entry in entries)
+        scores = (_score(entry, layout.score_width, with_runs) for entry in entries)
         yield _row([_stack(line.title, title_width), line.setting[:1].upper(), *scores])
         if any(entry.published for entry in entries):
-            yield _row([rf"\enspace {PUBLISHED}", "", *(entry.published.replace("-", "$-$") for entry in entries)])
+            figures = (_stack(entry.published, layout.score_width).replace("-", "$-$") for entry in entries)
+            yield _row([rf"\enspace {PUBLISHED}", "", *figures])
 
 
-def _score(entry: Entry, with_runs: bool) -> str:
+def _score(entry: Entry, width: float, with_runs: bool) -> str:
     if entry.standing not in EMPHASIS:
-        return _stack(entry.text(with_runs), SCORE_WIDTH)
+        return _stack(entry.text(with_runs), width)
     mean = entry.score.partition(" ")[0]
-    return _stack(entry.text(with_runs), SCORE_WIDTH).replace(mean, f"{EMPHASIS[entry.standing]}{{{mean}}}", 1)
+    return _stack(entry.text(with_runs), width).replace(mean, f"{EMPHASIS[entry.standing]}{{{mean}}}", 1)
 
 
 def _row(cells: Sequence[str]) -> str:
@@ -118,23 +135,27 @@ def _label(table: Table) -> str:
     return "tab:" + kept.replace(" ", "-") + ("" if is_whole else f"-{zlib.crc32(ascii(names).encode()):08x}")
 
 
-def _column_width(table: Table, index: int, with_runs: bool) -> float:
-    entries = [line.entries[index] for line in table.lines]
-    texts = [text for entry in entries for text in (entry.text(with_runs), entry.published.replace("-", "+"))]
-    bold = 0.3 * any(entry.standing == "best" for entry in entries)
-    words = _PIECE.findall(table.headings[index])
-    return max(HEADING_WIDTH, min(SCORE_WIDTH, max(map(_ems, texts + words))) + bold)
+def _column_widths(table: Table, layout: Layout, with_runs: bool) -> list[float]:
+    widths = []
+    for heading, *entries in zip(table.headings, *(line.entries for line in table.lines), strict=True):
+        texts = [text for entry in entries for text in (entry.text(with_runs), entry.published)]
+        scores = (_ems(part.replace("-", "+")) for text in texts for part in _wrap(text, layout.score_width))
+        bold = 0.3 * any(entry.standing == "best" for entry in entries)
+        word = min(WIDEST_WORD, max(map(_ems, _PIECE.findall(heading))))
+        widths.append(max(layout.heading_width, word + 0.01, max(scores) + bold))
+    return widths
 
 
-def _column_batches(table: Table, widths: Sequence[float], title_width: float) -> list[range]:
+def _column_batches(table: Table, layout: Layout, title_width: float, with_runs: bool) -> list[range]:
     titles = [part for line in table.lines for part in _wrap(line.title, title_width)]
-    room = PAGE_WIDTH - max(map(_ems, [f"  {PUBLISHED}", *titles])) - GAP - _ems("T")
-    return list(_batches([width + GAP for width in widths], room))
+    room = layout.page_width - max(map(_ems, [f"  {PUBLISHED}", *titles])) - GAP - _ems("T")
+    return list(_batches([width + GAP for width in _column_widths(table, layout, with_runs)], room))
 
 
-def _height(line: Line, title_width: float, with_runs: bool) -> int:
-    scores = (len(_wrap(entry.text(with_runs), SCORE_WIDTH)) for entry in line.entries)
-    return max(len(_wrap(line.title, title_width)), *scores) + any(line.published)
+def _height(line: Line, layout: Layout, title_width: float, with_runs: bool) -> int:
+    scores = (len(_wrap(entry.text(with_runs), layout.score_width)) for entry in line.entries)
+    figures = (len(_wrap(text, layout.score_width)) for text in line.published if text)
+    return max(len(_wrap(line.title, title_width)), *scores) + max(figures, default=0)
 
 
 def _batches(sizes: Sequence[float], room: float) -> Iterator[range]:

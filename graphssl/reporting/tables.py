@@ -1,12 +1,13 @@
 """Laying cells out as tables of unescaped text."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import NamedTuple
 
 from graphssl.metrics import Scale
 from graphssl.reporting.cells import GROUP_TITLES, Cell, Column, Row, by_column, counted, floor_of, rows_of
+from graphssl.reporting.names import cell_named
 from graphssl.reporting.published import BEST
 from graphssl.reporting.statistics import Estimate
 from graphssl.reporting.summaries import Standing, average, mean_ranks, separate_data_sets, standings
@@ -124,6 +125,7 @@ def score_table(cells: Sequence[Cell], options: TableOptions, p_values: PValues)
     }
     mixed = "score (%)" if all(scale.in_percent for scale in scales) else "score"
     table = _assemble(f"Test {cells[0].column.scale.heading if len(scales) == 1 else mixed}{shared}", cells, every)
+    chosen = _title_of(options.against, columns)
     legend = {
         "An interval that the metric's range cuts short is given by its ends.": any(
             "[" in entry.score for entry in table.entries
@@ -131,7 +133,7 @@ def score_table(cells: Sequence[Cell], options: TableOptions, p_values: PValues)
         f"A score marked {UNRANKED} comes from other splits than the rest of its column.": any(
             entry.standing == "unranked" for entry in table.entries
         ),
-        f"A score marked {SIGNIFICANT} differs from that of {options.against} in a paired test (p < {LEVEL} after "
+        f"A score marked {SIGNIFICANT} differs from that of {chosen} in a paired test (p < {LEVEL} after "
         f"Holm's correction for {counted(len(p_values), 'test')}).": bool(p_values),
         "Rank 1 is the best.": options.ranks,
         "Averages and ranks count each data set once.": bool(summaries)
@@ -157,6 +159,11 @@ def cost_table(cells: Sequence[Cell], cost: Cost) -> Table:
 
 def lacks_score(cell: Cell) -> bool:
     return cell.test is None and any(run.is_tested for run in cell.runs)
+
+
+def _title_of(name: str | None, columns: Mapping[Column, Sequence[Cell]]) -> str:
+    found = (cell_named(name, members, "--against") for members in columns.values()) if name else ()
+    return " or ".join(dict.fromkeys(cell.row.title for cell in found if cell))
 
 
 def _shared_protocol(columns: Sequence[Column]) -> str:
@@ -200,17 +207,10 @@ def _summaries(
 
 
 def _which(chosen: Sequence[Column], columns: Sequence[Column]) -> str:
-    """Words that tell some columns from the rest."""
-    aspects: list[Callable[[Column], str]] = [
-        lambda column: column.condition or "unchanged data",
-        lambda column: column.protocol,
-    ]
-    words = [
-        " or ".join(dict.fromkeys(map(aspect, chosen)))
-        for aspect in aspects
-        if set(map(aspect, chosen)) != set(map(aspect, columns))
-    ]
-    return ", ".join(words or [column.title for column in chosen])
+    places = [columns.index(column) + 1 for column in chosen]
+    if len(places) > 1 and places == list(range(places[0], places[-1] + 1)):
+        return f"columns {places[0]}-{places[-1]}"
+    return f"column{'s' * (len(places) > 1)} {', '.join(map(str, places))}"
 
 
 def _references(column: Sequence[Cell]) -> list[float | None]:

@@ -86,7 +86,7 @@ def test_a_second_command_adds_no_job_and_a_killed_job_is_resumed():
         assert jobs_started() == {job}
         shell("scancel", job)
         successor = next_job(second, {job})
-        shell("scancel", "--signal=KILL", successor)
+        shell("scancel", "--signal=KILL", f"{successor}.0")
         next_job(second, {job, successor})
         Path("hold").unlink()
         assert "A job ended early, so what it left is sent again" in second.stdout.read()

@@ -142,7 +142,12 @@ def _tested_cells(records: Iterable[Record], metric: str | None, rename: Names) 
 
 
 def _title(column: Column, with_protocol: bool) -> str:
-    return label(column.title, 60) + (f"\n{label(column.protocol)}" if with_protocol else "")
+    lines = [
+        replace(column, settings=()).title,
+        *column.condition.split(", "),
+        *column.protocol.split(", ") * with_protocol,
+    ]
+    return "\n".join(label(line, 60) for line in lines if line)
 
 
 def _as_shown(cell: Cell) -> np.ndarray:
