@@ -84,7 +84,7 @@ class TextModel(NamedTuple):
                 "download it, or its folder, as --data.text_model."
             )
         model = _load(self.name, None if is_folder else self.revision, may_download=False)
-        with show_progress("Embedding text", len(places), quiet) as update:
+        with show_progress("Embedding text", len(places), quiet or len(places) <= TEXTS_AT_ONCE) as update:
             for start in range(0, len(places), TEXTS_AT_ONCE):
                 batch = places[start : start + TEXTS_AT_ONCE]
                 yield batch, model.encode(texts[batch].tolist(), device=device, show_progress_bar=False)
@@ -104,7 +104,7 @@ class TextModel(NamedTuple):
             raise
         except (OSError, sqlite3.Error) as error:
             raise GraphSSLError(
-                f"Cannot keep embedded text in {path}: {error}. Delete it, or set GRAPHSSL_TEXT_CACHE to another folder."
+                f"Cannot cache embeddings in {path}: {error}. Delete it, or set GRAPHSSL_TEXT_CACHE to another folder."
             ) from error
 
 
@@ -117,8 +117,9 @@ def _downloaded(name: str, revision: str | None) -> str | None:
     """The commit of this machine's copy, if it has one with weights. An interrupted download has none."""
     from huggingface_hub import try_to_load_from_cache
 
+    folder = os.environ.get("SENTENCE_TRANSFORMERS_HOME")
     try:
-        files = [try_to_load_from_cache(name, file, revision=revision) for file in ("modules.json", "config.json")]
+        files = [try_to_load_from_cache(name, file, folder, revision) for file in ("modules.json", "config.json")]
     except ValueError:  # No model can have this name.
         return None
     snapshot = next((Path(file).parent for file in files if isinstance(file, str)), None)

@@ -75,7 +75,7 @@ def run_benchmark(
         raise GraphSSLError("A search space needs a number of trials. Add --tune 30.")
     out = Path(options.out).expanduser()
     cluster = _cluster(out, given, options)
-    grid = Grid(out, space if options.tune else None, cluster.placement if cluster else None)
+    grid = Grid(out, space if options.tune else None, cluster.placement if cluster else None, options.quiet)
     for data in data_sets or [None]:
         grid.add(models, seeds, given | merge({"data": data}) if data is not None else given)
     if not grid.plans:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from graphssl.data.graph import UNLABELLED
 from graphssl.data.own.spelling import positions
+from graphssl.data.text_model import embedding_on
 from graphssl.errors import GraphSSLError
 from graphssl.experiments.reopened import Reopened
 from graphssl.explaining.answers import Answers, label_names
@@ -24,10 +25,17 @@ DEFAULT_FOLDER = "explanation"
 
 
 def explain_run(
-    path: Path, given: dict[str, Any], named_model: Any, ids: Sequence[Any], out: Path | None, suspects: bool, quiet: bool
+    path: Path,
+    given: dict[str, Any],
+    named_model: Any,
+    ids: Sequence[Any],
+    out: Path | None,
+    suspects: bool,
+    quiet: bool,
 ) -> Explanation:
     """Write the page and its tables. `given` holds `--data.*` settings that say where the run's data now is."""
-    run, out = Reopened.of(path, given, named_model), (out or path / DEFAULT_FOLDER).expanduser()
+    with embedding_on("cpu", quiet):
+        run, out = Reopened.of(path, given, named_model), (out or path / DEFAULT_FOLDER).expanduser()
     rows = list(dict.fromkeys(row for name in ids for row in _rows_named(run, name)))
     check_destinations(out)
     held_out, labelled = run.held_out, np.flatnonzero(run.graph.source.labels != UNLABELLED)
@@ -40,7 +48,7 @@ def explain_run(
             record=run.record,
             score=score,
             held_out=len(held_out),
-            importance=losses.reset_index(drop=True),
+            importance=losses,
             stories=[_story(run, row) for row in rows],
             suspects=_suspects(run, labelled if is_judged else labelled[:0], quiet),
             jurors=jurors(run.graph) if is_judged else [],

@@ -9,6 +9,7 @@ from typing import Any
 from graphssl.arguments import Argument, Arguments, from_text
 from graphssl.data.loading import DataOptions, read_source
 from graphssl.data.summary import describe
+from graphssl.data.text_model import embedding_on
 from graphssl.errors import GraphSSLError, unknown
 from graphssl.experiments.plan import Plan
 from graphssl.experiments.settings import FILE_KEYS, Flat, Settings, flatten, resolve
@@ -43,6 +44,7 @@ class Grid:
     out: Path
     user_space: Space | None = None
     elsewhere: Placement | None = None
+    quiet: bool = False
     plans: list[Plan] = field(default_factory=list)
     spaces: dict[str, Space] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -62,7 +64,8 @@ class Grid:
         for seed in seeds:
             resolved: DataOptions = options.with_split_resolved(source, seed, random_seed=seed)
             key = resolved.split_seed, resolved.split_index, resolved.noise_seed
-            data = splits[key] = splits.get(key) or SplitData(source, resolved)
+            with embedding_on((ONE_CPU if self.elsewhere else self.devices).device, self.quiet):
+                data = splits[key] = splits.get(key) or SplitData(source, resolved)
             if seed == seeds[0]:
                 self.notes += describe(data.graph)
             for settings, space in (row for row in rows if self._suits(row[0], data)):

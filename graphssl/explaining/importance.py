@@ -19,6 +19,7 @@ from graphssl.metrics import SCALES
 # A few held-out nodes get several shuffles, so that about this many answers are scored.
 ANSWERS_WANTED, MOST_SHUFFLES = 3000, 5
 STANDARD_ERRORS = 1.96
+TOTAL = "whole graph"
 COLUMNS = ["input", "input_kind", "loss", "low", "high"]
 
 
@@ -56,7 +57,8 @@ def importance(subject: Subject, nodes: np.ndarray, seed: int) -> tuple[float, p
     )
     rows = [(title_of(names), "column", *loss) for names, loss in of_columns]
     rows += [(name, kind, *loss_from(shuffle)) for name, kind, shuffle in _other_inputs(subject, columns)]
-    return whole_score, pd.DataFrame(rows, columns=COLUMNS).sort_values("loss", ascending=False, kind="stable")
+    # A total overlaps with the relations, and would hide the one that matters. So the totals follow the ranking.
+    return whole_score, pd.DataFrame(sorted(rows, key=lambda row: (row[1] == TOTAL, -row[2])), columns=COLUMNS)
 
 
 def _other_inputs(subject: Subject, columns: UserColumns) -> Iterator[tuple[str, str, Shuffle]]:
@@ -67,15 +69,13 @@ def _other_inputs(subject: Subject, columns: UserColumns) -> Iterator[tuple[str,
     if model.family == "features" or not len(edges):
         return
     if model.reads_labels:
-        yield "neighbours' labels", "labels", partial(_labels, graph)
-    # The relations' own rows would always rank below their sum, which says nothing more.
+        yield "neighbours' labels", TOTAL, partial(_labels, graph)
     if encoder["relations"]:
         given = np.asarray(pd.Series(edges.relations).astype(str))
         yield from ((name, "relation", partial(_edges, graph, given == name)) for name in encoder["relations"])
         if encoder["pooled"]:
             yield "other relations", "relation", partial(_edges, graph, ~np.isin(given, encoder["relations"]))
-    if not encoder["relations"] or model.need is None:
-        yield "all edges", "edges", partial(_positions, columns)
+    yield "all edges", TOTAL if encoder["relations"] else "edges", partial(_positions, columns)
     for name in encoder["columns"]:
         yield name, "edge column", partial(_edge_column, graph, name)
     if edges.weights is not None and (edges.weights != edges.weights[0]).any():

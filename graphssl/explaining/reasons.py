@@ -28,7 +28,9 @@ def reasons(subject: Subject, node: int, seed: int) -> tuple[Answers, pd.DataFra
 
     def with_other_values(names: list[str]) -> float:
         everyone, donors = np.arange(len(source.labels)), columns.spread_over(peers, names, DONORS, random)
-        return float(np.mean([fall_in(columns.taken_from(np.where(everyone == node, at, everyone), names)) for at in donors]))
+        return float(
+            np.mean([fall_in(columns.taken_from(np.where(everyone == node, at, everyone), names)) for at in donors])
+        )
 
     random = np.random.default_rng(seed)
     of_columns = measure_in_bundles(columns.names, with_other_values, abs)
@@ -41,7 +43,9 @@ def reasons(subject: Subject, node: int, seed: int) -> tuple[Answers, pd.DataFra
     neighbours = source.adjacency[[listener]].indices if subject.model.family != "features" else asked[:0]
     neighbours = neighbours[labels[neighbours] != UNLABELLED]
     alike_together = neighbours[np.argsort(labels[neighbours], kind="stable")].tolist()
-    for cut, effect in measure_in_bundles(alike_together, lambda cut: fall_in(_without_ties(graph, listener, cut)), abs):
+    for cut, effect in measure_in_bundles(
+        alike_together, lambda cut: fall_in(_without_ties(graph, listener, cut)), abs
+    ):
         if len(cut) == 1:
             rows.append((str(source.node_names[cut[0]]), "neighbour", str(label_names(graph, labels[cut])[0]), effect))
     return whole, pd.DataFrame(rows, columns=COLUMNS).sort_values("effect", ascending=False, key=abs, kind="stable")

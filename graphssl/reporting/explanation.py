@@ -78,20 +78,28 @@ class Explanation:
         empty = pd.DataFrame(columns=["node", "input", "input_kind", "value", "effect"])
         return pd.concat(tables, ignore_index=True) if tables else empty
 
+    @property
+    def losses_shown(self) -> list[pd.DataFrame]:
+        """The top of the ranking, and the totals for the whole graph, which overlap with it."""
+        is_total = self.importance["input_kind"] == "whole graph"
+        return [self.importance[~is_total].head(ROWS_SHOWN), self.importance[is_total]]
+
     def write(self) -> None:
         for name in TABLE_OPENINGS:
             table = getattr(self, name)
-            write_csv(table.round(dict.fromkeys(table.columns.difference(["node", "time"]), 6)), self.folder / f"{name}.csv")
+            write_csv(
+                table.round(dict.fromkeys(table.columns.difference(["node", "time"]), 6)), self.folder / f"{name}.csv"
+            )
         title = f"What {self.record.model} on {self.record.data} rests on"
         write_text(self.folder / PAGE_FILE, render("page.html", title=title, content=Markup(self._repr_html_())))
 
     def summary(self) -> list[str]:
         """A few lines for a terminal."""
-        scale, top = SCALES[self.record.metric], self.importance.head(5)
+        scale, top = SCALES[self.record.metric], pd.concat([part.head(5) for part in self.losses_shown])
         losses = [f"{name} ({scale.gain_text(loss)})" for name, loss in zip(top["input"], top["loss"], strict=True)]
         return [
             f"Held-out {scale.title} lost by shuffling: {', '.join(losses) or 'too few held-out labels to tell'}",
-            *[f"Labels that look wrong: {len(self.suspects):,}"] * bool(self.jurors),
+            *[f"Labels that the check disagrees with, the least likely first: {len(self.suspects):,}"] * bool(self.jurors),
             *self.notes,
             f"Wrote {self.folder / PAGE_FILE}, with its tables beside it",
         ]

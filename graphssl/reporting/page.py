@@ -50,7 +50,7 @@ def report_content(
     notes: Sequence[str],
 ) -> str:
     """The report with its styles, fit to stand inside another page."""
-    return _render(
+    return render(
         "report.html",
         verdicts=verdicts,
         comparisons=comparisons,
@@ -67,13 +67,13 @@ def report_content(
 def whole_page(content: str, verdicts: Sequence[Verdict]) -> str:
     """A document around the result of `report_content`."""
     names = ", ".join(dict.fromkeys(verdict.data for verdict in verdicts))
-    return _render("page.html", names=names, content=Markup(content))
+    return render("page.html", title=f"Does the graph help? {names}", content=Markup(content))
 
 
 def run_summary(record: Record) -> str:
     """One run's scores, and how it was made, as HTML for a notebook."""
     scores = {metric: [record.score(of, metric) for of in ("val", "test", "majority")] for metric in METRICS}
-    return _render(
+    return render(
         "run.html",
         run=record,
         scale=SCALES[record.metric],
@@ -118,7 +118,7 @@ def _sources(cells: Sequence[Cell]) -> dict[str, str]:
     return {source: ", ".join(name for _, name in pairs) for source, pairs in by_source.items()}
 
 
-def _render(template: str, **values: object) -> str:
+def render(template: str, **values: object) -> str:
     return _environment().get_template(template).render(values)
 
 
