@@ -86,7 +86,7 @@ def citation(lab: Lab) -> list[Record]:
 
 
 def heterophilous(lab: Lab) -> list[Record]:
-    return lab.table(HETEROPHILOUS_MODELS, list(METRIC_OF), 10)
+    return lab.table(HETEROPHILOUS_MODELS, [name for name in METRIC_OF if not name.endswith("_directed")], 10)
 
 
 def auto(lab: Lab) -> list[Record]:

@@ -14,12 +14,12 @@ from torch import Tensor
 from graphssl.arguments import Positive
 from graphssl.data.datamodule import Shape
 from graphssl.data.device_graph import DeviceGraph
-from graphssl.data.graph import Split
+from graphssl.data.graph import UNLABELLED, Split
 from graphssl.data.homophily import edge_homophily
 from graphssl.ensemble.folds import NOBODY, Folds
 from graphssl.ensemble.leaderboard import leaderboard
 from graphssl.ensemble.members import MEMBER_MODELS, entrants
-from graphssl.ensemble.mixing import Mixture, calibrate, calibrated, choose_mixture, mix, out_of_fold
+from graphssl.ensemble.mixing import Mixture, calibrate, calibrated, choose_mixture, class_lift, mix, out_of_fold
 from graphssl.ensemble.training import Coach, Fit, Trial
 from graphssl.errors import GraphSSLError
 from graphssl.files import atomic_write, read_json, write_json
@@ -54,6 +54,7 @@ class Auto(Model):
         mixture: The weight of each member that is used.
         fallbacks: For new nodes: the best mixture of the members that can classify them with what is known.
         scores: The held-out score of each fallback, and under "all" that of `mixture`.
+        lift: Added to a refitted model's logits, for classes that are commoner than their labels say.
         tied: The weighted probabilities from the members that know only the nodes of the training graph.
     """
 
@@ -85,6 +86,7 @@ class Auto(Model):
         self.fallbacks: dict[str, Mixture] = {}
         self.scores: dict[str, float] = {}
         self.tied: np.ndarray | None = None
+        self.lift = np.zeros(shape["classes"], np.float32)
         if not shape["edges"]:
             self.family = "features"  # type: ignore[misc]
         elif not shape["features"]:
@@ -108,6 +110,7 @@ class Auto(Model):
         self.calibrations = calibrate(logits, labels, is_few)
         probabilities = calibrated(logits, self.calibrations)
         self.mixture = choose_mixture(probabilities, labels, is_few)
+        self.held_out_probabilities = np.exp(mix(self.mixture, probabilities))
         for need in NEEDS:
             able = {
                 name: each for name, each in probabilities.items() if trials[name].last.model.for_new_nodes(need)[0]
@@ -135,11 +138,17 @@ class Auto(Model):
         final._take(
             {t.entrant.name: coach.fit(t.entrant, t.seed, task.graph.split, "-refit", t.last.epochs) for t in trials}
         )
+        source = task.graph.source
+        is_unlabelled = source.labels[: source.num_rows] == UNLABELLED
+        asked = final.own_logits[: source.num_rows][is_unlabelled].softmax(1).numpy()
+        sizes = np.bincount(source.labels[task.graph.split.train], minlength=asked.shape[1])
+        final.lift = class_lift(sizes, self.held_out_probabilities, asked).astype(np.float32)
         final.learnt_from = ("training", "validation", "test")
         return final
 
     def classify_own_nodes(self, task: Task) -> tuple[Tensor, Tensor]:
-        return self.own_logits, self.own_logits
+        logits = self.own_logits + torch.from_numpy(self.lift)
+        return logits, logits
 
     def classify(self, graph: DeviceGraph) -> tuple[Tensor, Tensor]:
         return self.classify_grown(graph, None)
@@ -157,7 +166,7 @@ class Auto(Model):
         if self.tied is not None and places is not None:
             old = {name: each[places[places >= 0]] for name, each in probabilities.items()}
             logits[places[places >= 0]] = mix({**untied, "": 1.0}, {**old, "": self.tied[: len(places)][places >= 0]})
-        return torch.from_numpy(logits), torch.from_numpy(logits)
+        return torch.from_numpy(logits + self.lift), torch.from_numpy(logits + self.lift)
 
     def for_new_nodes(self, available: Need) -> tuple[Model | None, list[str]]:
         if not (mixture := self.fallbacks.get(available)):
@@ -182,7 +191,12 @@ class Auto(Model):
             with atomic_write(stem / TIED_FILE) as file:
                 np.save(file, self.tied)
         members = {name: [member.built_in, vars(member.calibration)] for name, member in self.members.items()}
-        mixtures = {"mixture": self.mixture, "fallbacks": self.fallbacks, "scores": self.scores}
+        mixtures = {
+            "mixture": self.mixture,
+            "fallbacks": self.fallbacks,
+            "scores": self.scores,
+            "lift": self.lift.tolist(),
+        }
         write_json(stem / ENSEMBLE_FILE, {"shape": self.shape, "members": members, **mixtures})
 
     @classmethod
@@ -191,6 +205,7 @@ class Auto(Model):
         model = cls(stored["shape"])
         model.mixture, model.fallbacks, model.scores = stored["mixture"], stored["fallbacks"], stored.get("scores", {})
         model.tied = np.load(stem / TIED_FILE, allow_pickle=False) if (stem / TIED_FILE).exists() else None
+        model.lift += np.float32(stored.get("lift", 0))
         members = {}
         for name, (built_in, calibration) in stored["members"].items():
             if built_in not in MODELS:  # Any other name would import code.

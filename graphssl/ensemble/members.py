@@ -25,6 +25,11 @@ LINEAR_GRAND_PLUS = {
     "hidden": 0, "batch_norm": True, "order": 6, "alpha": 0.5, "neighbours": 16, "labelled": 5, "input_dropout": 0.2,
     "weight_decay": 0.01, "clip": 0.1,
 }  # fmt: skip
+PUBLISHED_GRAND = {
+    "as_published": True, "order": 2, "copies": 2, "consistency": 0.7, "temperature": 0.3, "input_dropout": 0.0,
+    "dropout": 0.2, "lr": 0.01, "weight_decay": 5e-4, "warmup": 0, "row_norm": "sum", "select_by": "loss",
+    "patience": 200,
+}  # fmt: skip
 
 Losses = Mapping[str, float]
 
@@ -146,7 +151,7 @@ def _smoothing(shape: Shape, losses: Losses) -> Iterator[Entrant]:
     else:
         yield _grand_plus(shape, "near", 1500, 500, alpha=0.4, consistency=0.8, input_dropout=0.0, dropout=0.0)
     if shape["nodes"] <= SMALL_GRAPH:
-        yield _grand(shape, "near", 500, dropout=0.2, weight_decay=3e-3)
+        yield _named("grand", "near", epochs=math.ceil(_length(shape) * 1500), **PUBLISHED_GRAND)
         yield _grand(shape, "far", 500, order=8, temperature=0.3, weight_decay=1e-3)
     else:
         yield _named("planetoid_t")
