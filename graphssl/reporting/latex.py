@@ -54,7 +54,7 @@ def as_latex(table: Table) -> str:
     with_runs = len(counts) > 1
     layouts = LAYOUTS if table.spread else LAYOUTS[:1]  # A cost is one number, which must not be wrapped.
     layout, title_width = min(
-        product(layouts, TITLE_WIDTHS), key=lambda pair: len(_column_batches(table, *pair, with_runs))
+        product(layouts, TITLE_WIDTHS), key=lambda pair: len(_column_batches(table, pair[0], pair[1], with_runs))
     )
     widths = _column_widths(table, layout, with_runs)
     lines = [(name, line) for name, group in table.groups.items() for line in group]
