@@ -90,7 +90,7 @@ class Explanation:
             write_csv(
                 table.round(dict.fromkeys(table.columns.difference(["node", "time"]), 6)), self.folder / f"{name}.csv"
             )
-        title = f"What {self.record.model} on {self.record.data} rests on"
+        title = f"{self.record.model} on {self.record.data}, explained"
         write_text(self.folder / PAGE_FILE, render("page.html", title=title, content=Markup(self._repr_html_())))
 
     def summary(self) -> list[str]:
