@@ -20,8 +20,10 @@ def reasons(subject: Subject, node: int, seed: int) -> tuple[Answers, pd.DataFra
     """The node's answer, and how much each column and each labelled neighbour adds to its support."""
     graph, asked, columns = subject.graph, np.array([node]), UserColumns(subject.graph)
     source, whole = graph.source, subject.answers(asked)
-    peers = np.arange(source.num_rows)
-    peers = peers if source.kinds is None else peers[source.kinds.codes[peers] == source.kinds.codes[node]]
+    peers, own_columns = np.arange(source.num_rows), columns.names
+    if (kinds := source.kinds) is not None:
+        peers = peers[kinds.codes[peers] == kinds.codes[node]]
+        own_columns = [name for name in own_columns if name.startswith(f"{kinds[node]}.")]
 
     def fall_in(changed: Graph) -> float:
         return float((whole.support(whole.predicted) - subject.answers(asked, changed).support(whole.predicted))[0])
@@ -33,7 +35,7 @@ def reasons(subject: Subject, node: int, seed: int) -> tuple[Answers, pd.DataFra
         )
 
     random = np.random.default_rng(seed)
-    of_columns = measure_in_bundles(columns.names, with_other_values, abs)
+    of_columns = measure_in_bundles(own_columns, with_other_values, abs)
     if graph.earlier_labels is not None:
         of_columns.append(([EARLIER_LABELS], with_other_values([EARLIER_LABELS])))
     rows = [(title_of(names), "column", _cell(graph, node, names), effect) for names, effect in of_columns]
