@@ -49,7 +49,7 @@ def citation_problem(name: str, per_class: int, draw: int) -> Problem:
     source, random = read_source(DataOptions(name=name)), np.random.default_rng(draw)
     y, x = source.labels, sp.csr_array(source.attributes).toarray()
     labelled = np.concatenate([random.permutation(np.flatnonzero(y == c))[:per_class] for c in range(y.max() + 1)])
-    known = pd.array(np.where(np.isin(np.arange(len(y)), labelled), y, None), "Int64")
+    known = pd.Series(y[labelled], labelled, "Int64").reindex(range(len(y)))
     edges = np.transpose(sp.triu(source.adjacency).nonzero())
     nodes = pd.DataFrame(x).add_prefix("word").join(pd.DataFrame({"id": np.arange(len(y)), "label": known}))
     data = {"nodes": nodes, "edges": pd.DataFrame(edges, columns=["source", "target"])}

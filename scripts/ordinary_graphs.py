@@ -129,7 +129,7 @@ def problem(kind: str, number: int, seed: int) -> Problem:
     shares = np.bincount(world.y[askable]) / len(askable)
     counts = (classes * per_class * shares).clip(min=2) if kind == "rare classes" else np.full(len(shares), per_class)
     labelled = np.concatenate([askable[world.y[askable] == label][: int(count)] for label, count in enumerate(counts)])
-    labels = pd.array(np.where(np.isin(np.arange(len(world.y)), labelled), world.y, None), "Int64")
+    labels = pd.Series(world.y[labelled], labelled, "Int64").reindex(range(len(world.y)))
     nodes = pd.DataFrame(world.x).add_prefix("x").assign(id=np.arange(len(world.y)), label=labels)
     edges = pd.DataFrame(world.edges, columns=["source", "target"])
     data = {

@@ -93,9 +93,9 @@ def _with_fixed_schedules(shape: Shape, homophily: Homophily | None) -> Iterator
     if may_be_alike and not shape["features"]:
         yield _named("deepwalk", pretrain_steps=math.ceil(_length(shape) * 400) if shape["nodes"] < 2000 else None)
     elif may_be_alike:
-        yield _grand_plus(shape, "", 1000, 500, row_norm="length")
-        yield _grand_plus(shape, "linear", 1000, 100, **LINEAR_GRAND_PLUS | {"labelled": 10})
-        yield from [_grand(shape, "", 300)] * (shape["nodes"] <= SMALL_GRAPH)
+        yield _grand_plus(shape, "", 600, 300, row_norm="length")
+        linear = _grand_plus(shape, "linear", 1000, 100, **LINEAR_GRAND_PLUS | {"labelled": 10})
+        yield _grand(shape, "", 300) if shape["nodes"] <= SMALL_GRAPH else linear
     if may_differ or shape.get("views"):
         yield _named("resgnn", epochs=60)
 
