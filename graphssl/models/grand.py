@@ -152,13 +152,14 @@ class GRAND(NodeClassifier):
         return self._propagate(self._kept_nodes(batch) * transformed, batch) + bias
 
     def _propagate_then_transform(self, batch: Batch) -> Tensor:
-        graph, kept, total, start = batch.graph, self._kept_nodes(batch), self.first.bias, 0
+        graph, kept, start, norms = batch.graph, self._kept_nodes(batch), 0, self._layers[2]
+        total: Tensor = self.first.bias
         for block in graph.cache.once(("dense_blocks", self.row_norm), lambda: _dense_blocks(graph, self.row_norm)):
             columns = slice(start, start := start + block.shape[1])
             x = self._propagate(kept * block, batch)
-            for norm in self.norms[:1]:
-                parts = norm.running_mean, norm.running_var, norm.weight, norm.bias
-                x = F.batch_norm(x, *(part[columns] for part in parts), training=True)
+            if norms:
+                parts = {name: getattr(norms[0], name) for name in ("running_mean", "running_var", "weight", "bias")}
+                x = F.batch_norm(x, training=True, **{name: part[columns] for name, part in parts.items()})
             total = torch.addmm(total, self.input_dropout(x, batch), self.first.weight[columns])
         return total
 
