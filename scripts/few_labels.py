@@ -59,8 +59,7 @@ def citation_problem(name: str, per_class: int, draw: int) -> Problem:
 def cases(part: str) -> Iterator[Row]:
     if part == "generated":
         return ({"kind": kind, "number": number} for number, kind in product(range(10), KINDS))
-    sizes = product(range(2), (5, 20), CITATION_GRAPHS)
-    return ({"name": name, "per_class": per_class, "draw": draw} for draw, per_class, name in sizes)
+    return ({"name": name, "per_class": count, "draw": 0} for count, name in product((5, 20), CITATION_GRAPHS))
 
 
 def main() -> None:

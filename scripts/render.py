@@ -57,6 +57,8 @@ def texts(results: Path) -> dict[Path, str]:
     makers: list[tuple[Any, tuple[str, ...]]] = [
         (tables.headline, ("citation", "auto")),
         (tables.auto, ("auto", "cora_csv", "citation", "heterophilous")),
+        (tables.few_labels, ("few_labels_generated",)),
+        (tables.few_citation_labels, ("few_labels_citation",)),
         (tables.verdicts, ("verdicts",)),
         (tables.first_verdict, ("citation",)),
         (tables.extraction, ("extraction",)),

@@ -80,6 +80,31 @@ def auto(records: list[Record], from_csv: list[Record], citation: list[Record], 
     )
 
 
+def few_labels(generated: dict[str, Any]) -> str:
+    """`auto` beside whichever baseline does best on each graph."""
+    cases = pd.DataFrame(generated["cases"])
+    scores = 100 * cases.drop(columns=["kind", "number", "seconds"])
+    lead = scores["auto"] - scores.drop(columns="auto").max(axis=1)
+    groups = [*scores.groupby(cases["kind"], sort=False), ("all", scores)]
+    rows = [
+        [kind, len(group), *map(_or_blank, group.mean(skipna=False))]
+        + [f"{lead[group.index].mean():+.1f}", f"{lead[group.index].min():+.1f}"]
+        for kind, group in groups
+    ]
+    return markdown(["Kind", "Graphs", *(f"`{name}`" for name in scores), "Mean lead", "Worst lead"], rows)
+
+
+def few_citation_labels(measured: dict[str, Any]) -> str:
+    cases = pd.DataFrame(measured["cases"]).drop(columns=["draw", "seconds"]).groupby(["per_class", "name"], sort=False)
+    means = 100 * cases.mean()
+    rows = [[*case, *map(_or_blank, scores)] for case, scores in means.iterrows()]
+    return markdown(["Labels per class", "Graph", *(f"`{name}`" for name in means)], rows)
+
+
+def _or_blank(score: float) -> str:
+    return "" if pd.isna(score) else f"{score:.1f}"
+
+
 def verdicts(measured: dict[str, Any]) -> str:
     graphs = pd.DataFrame(measured["graphs"])
     answers = ["yes", "no", "cannot tell"]
