@@ -12,18 +12,19 @@ from graphssl.api import Result
 from graphssl.experiments.tuning import Tuning
 from graphssl.families import FAMILIES
 from graphssl.models import MODELS, between, model_class, preset
+from graphssl.reporting.explanation import Explanation
 from graphssl.reporting.report import Report
 from graphssl.testing import check_model, toy_source
 
 NEW_NODES = {"features": "From features", "graph": "In a graph", "labels": "In the grown graph", None: "No"}
 PUBLIC: dict[str, list[Any]] = {
     "graphssl.": [
-        *(graphssl.fit, graphssl.predict, graphssl.benchmark, graphssl.tune, graphssl.report),
+        *(graphssl.fit, graphssl.predict, graphssl.explain, graphssl.benchmark, graphssl.tune, graphssl.report),
         *(graphssl.GraphDataModule, graphssl.GraphSSLError),
     ],
     "graphssl.models.": [model_class, preset, between],
     "graphssl.testing.": [check_model],
-    "": [Result, Tuning, Report],
+    "": [Result, Tuning, Report, Explanation],
 }
 
 

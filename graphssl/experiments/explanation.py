@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from graphssl.data.graph import UNLABELLED
 from graphssl.data.own.spelling import positions
 from graphssl.data.text_model import embedding_on
 from graphssl.errors import GraphSSLError
 from graphssl.experiments.reopened import Reopened
-from graphssl.explaining.answers import Answers, label_names
+from graphssl.explaining.answers import Answers, has_label, label_names
 from graphssl.explaining.importance import importance
 from graphssl.explaining.jury import FEWEST_LABELS, cross_validated, jurors
 from graphssl.explaining.reasons import reasons
@@ -38,7 +37,7 @@ def explain_run(
         run, out = Reopened.of(path, given, named_model), (out or path / DEFAULT_FOLDER).expanduser()
     rows = list(dict.fromkeys(row for name in ids for row in _rows_named(run, name)))
     check_destinations(out)
-    held_out, labelled = run.held_out, np.flatnonzero(run.graph.source.labels != UNLABELLED)
+    held_out, labelled = run.held_out, np.flatnonzero(has_label(run.graph.source.labels))
     is_judged = suspects and len(labelled) >= FEWEST_LABELS
     if not quiet:
         say(f"Explaining {run.record.model} on {run.record.data}, with {len(held_out):,} held-out nodes")
@@ -92,7 +91,7 @@ def _suspects(run: Reopened, nodes: np.ndarray, quiet: bool) -> pd.DataFrame:
 
 def _to_label(run: Reopened) -> pd.DataFrame:
     """The unlabelled nodes, from the least certain one on."""
-    nodes = np.flatnonzero(run.nodes.labels == UNLABELLED)
+    nodes = np.flatnonzero(~has_label(run.nodes.labels))
     nodes = nodes[np.argsort(_stored_answers(run, nodes).certainty, kind="stable")]
     return _table(run, nodes, **_stored_answers(run, nodes).columns(run.graph))
 

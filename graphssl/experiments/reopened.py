@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -21,8 +21,8 @@ from graphssl.experiments.new_data import with_text_model
 from graphssl.experiments.prediction import find_runs_model
 from graphssl.experiments.settings import read_config, resolve
 from graphssl.explaining.answers import Subject
+from graphssl.metrics import Metric
 from graphssl.models.outside.resolver import FoundModel
-from graphssl.models.parts.calibration import Calibration
 from graphssl.runs.finished import load_run
 from graphssl.runs.folder import CONFIG_FILE, GRAPH_FILE, SCORED_STEM, WEIGHTS_STEM, RunFolder
 from graphssl.runs.nodes import SPLIT_CODES, Nodes
@@ -56,7 +56,7 @@ class Reopened:
             if given or GRAPH_FILE not in manifest["checksums"] or config["data"].get("label_noise"):
                 raise
             graph = _kept_graph(path / GRAPH_FILE, run.nodes, manifest, config["data"])
-        graph = replace(graph, metric=run.record.metric)
+        graph = replace(graph, metric=cast(Metric, run.record.metric))
         graph = graph.shuffled(run.record.seed) if config.get("shuffle_graph") else graph
         return cls(path, run.record, run.nodes, manifest, found, graph)
 
@@ -82,7 +82,7 @@ class Reopened:
         if len(learnt_from) > 1:
             is_learnt = np.isin(self.nodes.split, [SPLIT_CODES[part] for part in learnt_from])
             graph = with_training_nodes(graph, np.flatnonzero(is_learnt))
-        return Subject(model, Calibration(**self.manifest["calibration"]), graph)
+        return Subject(model, self.manifest["calibration"], graph)
 
 
 def _read_again(record: Record, manifest: dict[str, Any], trained_with: dict[str, Any], given: dict[str, Any]) -> Graph:

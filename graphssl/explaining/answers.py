@@ -1,4 +1,4 @@
-"""A model's answers, and all that explanations assume of classes."""
+"""A model's answers, and what explanations assume of classes."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from graphssl.data.device_graph import DeviceGraph
-from graphssl.data.graph import Graph
+from graphssl.data.graph import UNLABELLED, Graph
 from graphssl.metrics import influence, score
 from graphssl.models.model import Model
 from graphssl.models.parts.calibration import Calibration
@@ -21,8 +21,10 @@ class Answers:
     probabilities: np.ndarray
 
     @classmethod
-    def of(cls, logits: np.ndarray, calibration: Calibration) -> "Answers":
-        return cls(calibration.classes(logits), calibration.probabilities(logits))
+    def of(cls, logits: np.ndarray, calibration: dict[str, Any]) -> "Answers":
+        """`calibration` is as a run stores it. An empty one changes nothing."""
+        fitted = Calibration(**calibration)
+        return cls(fitted.classes(logits), fitted.probabilities(logits))
 
     def score(self, graph: Graph, nodes: np.ndarray) -> float:
         return score(graph.metric, graph.source.labels[nodes], self.probabilities, self.predicted)
@@ -46,6 +48,10 @@ class Answers:
         return {"predicted": label_names(graph, self.predicted), "probability": self.support(self.predicted)}
 
 
+def has_label(labels: np.ndarray) -> np.ndarray:
+    return labels != UNLABELLED
+
+
 def label_names(graph: Graph, labels: np.ndarray) -> np.ndarray:
     """An unlabelled node gets None."""
     return np.array([*graph.source.class_names, None], object)[labels]
@@ -56,7 +62,7 @@ class Subject:
     """A trained model, with the graph whose training nodes are those that it learnt from."""
 
     model: Model
-    calibration: Calibration
+    calibration: dict[str, Any]
     graph: Graph
 
     def answers(self, nodes: np.ndarray, changed: Graph | None = None) -> Answers:

@@ -11,7 +11,6 @@ from graphssl.ensemble.mixing import out_of_fold
 from graphssl.explaining.answers import Answers
 from graphssl.models.fitting import fit_model
 from graphssl.models.outside.resolver import find_model
-from graphssl.models.parts.calibration import Calibration
 from graphssl.progress import show_progress
 from graphssl.training.task import Task
 
@@ -48,4 +47,4 @@ def cross_validated(graph: Graph, nodes: np.ndarray, seed: int, quiet: bool) -> 
             update(fold + 1, "")
     in_order = np.argsort(np.argsort(folds, kind="stable"))
     by_juror = {name: np.concatenate(parts)[in_order] for name, parts in logits.items()}
-    return Answers.of(out_of_fold(by_juror, labels, len(nodes) < FEW_LABELS), Calibration())
+    return Answers.of(out_of_fold(by_juror, labels, len(nodes) < FEW_LABELS), {})

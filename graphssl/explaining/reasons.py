@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from graphssl.data.forecast import EARLIER_LABELS
-from graphssl.data.graph import UNLABELLED, Graph
+from graphssl.data.graph import Graph
 from graphssl.data.node_table import NodeTable
-from graphssl.explaining.answers import Answers, Subject, label_names
+from graphssl.explaining.answers import Answers, Subject, has_label, label_names
 from graphssl.explaining.bundles import measure_in_bundles
 from graphssl.explaining.columns import UserColumns, title_of
 
@@ -43,7 +43,7 @@ def reasons(subject: Subject, node: int, seed: int) -> tuple[Answers, pd.DataFra
     # A row of a timed graph may read the edges of its entity's copy.
     listener, labels = node if source.stand_ins is None else source.stand_ins[node], _input_labels(graph)
     neighbours = source.adjacency[[listener]].indices if subject.model.family != "features" else asked[:0]
-    neighbours = neighbours[labels[neighbours] != UNLABELLED]
+    neighbours = neighbours[has_label(labels[neighbours])]
     alike_together = neighbours[np.argsort(labels[neighbours], kind="stable")].tolist()
     for cut, effect in measure_in_bundles(
         alike_together, lambda cut: fall_in(_without_ties(graph, listener, cut)), abs

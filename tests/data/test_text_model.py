@@ -79,6 +79,18 @@ def test_each_text_is_embedded_once_and_new_words_are_understood(embedded, offli
     assert losses["input"].tolist() == ["name"] and losses["loss"][0] > 0.3
 
 
+def test_a_benchmark_shares_the_embeddings_and_new_nodes_join_the_kept_graph(embedded, offline):
+    save_tiny_model("tiny")
+    edges = pd.DataFrame({"source": range(0, 64, 2), "target": range(1, 64, 2)})
+    data = {"nodes": NODES.rename_axis("id").reset_index(), "edges": edges, "text": "name", "text_model": "tiny"}
+    report = graphssl.benchmark(["features"], data, seeds=2, workers=1, out="table", quiet=True)
+    run = graphssl.fit({"name": "gcn", "select_by": "last"}, data, quiet=True)
+    assert len(report.records) == 2 and sorted(embedded) == sorted(set(NODES["name"]))
+    new = pd.DataFrame({"id": [64], "name": ["wolf"]}), pd.DataFrame({"source": [64], "target": [0]})
+    assert graphssl.predict(run.folder, new)["predicted"].tolist() == ["animal"]
+    assert graphssl.explain(run, suspects=False, quiet=True).importance["input"][0] == "name"
+
+
 def test_predict_takes_only_the_revision_that_was_trained_with(offline):
     save_tiny_model("tiny")
     run = fit("tiny")
