@@ -85,12 +85,10 @@ def few_labels(generated: dict[str, Any]) -> str:
     cases = pd.DataFrame(generated["cases"])
     scores = 100 * cases.drop(columns=["kind", "number", "seconds"])
     lead = scores["auto"] - scores.drop(columns="auto").max(axis=1)
-    groups = [*scores.groupby(cases["kind"], sort=False), ("all", scores)]
-    rows = [
-        [kind, len(group), *map(_or_blank, group.mean(skipna=False))]
-        + [f"{lead[group.index].mean():+.1f}", f"{lead[group.index].min():+.1f}"]
-        for kind, group in groups
-    ]
+    rows = []
+    for kind, group in [*scores.groupby(cases["kind"], sort=False), ("all", scores)]:
+        leads = lead[group.index].agg(["mean", "min"]).map("{:+.1f}".format)
+        rows.append([kind, len(group), *map(_or_blank, group.mean(skipna=False)), *leads])
     return markdown(["Kind", "Graphs", *(f"`{name}`" for name in scores), "Mean lead", "Worst lead"], rows)
 
 

@@ -1,4 +1,4 @@
-"""How often the verdict is right, on generated graphs whose truth is known: 40 with useless edges, and 20 others."""
+"""How often the verdict is right, on generated graphs whose truth is known."""
 
 import argparse
 import json
@@ -13,8 +13,9 @@ import pandas as pd
 import graphssl
 from graphssl.files import write_text
 
-MODELS = ["features", "mlp", "trees", "graph_trees", "gcn", "resgnn", "joint_trees"]
 USELESS_EDGES, USEFUL_EDGES = ("uniform", "hubs"), ("like", "unlike")
+# The edges of `branches` matter. Those of the other two add nothing to the features.
+SHAPED = ("branches", "nearest neighbours", "uniform, heavy tails")
 RULES, BALANCES = ("linear", "non-linear"), ("balanced", "rare")
 FEATURES, EDGES_PER_NODE = 8, 4
 PLANTED_SHARE = 0.5  # Of the edges that matter, this share is chosen by class, and the rest is uniform.
@@ -34,7 +35,17 @@ class Case(NamedTuple):
         labels = (score > np.quantile(score, 0.5 if self.balance == "balanced" else 0.9)).astype(int)
 
         sources, targets = random.integers(nodes, size=(2, EDGES_PER_NODE * nodes))
-        if self.edges == "hubs":
+        if self.edges == "branches":  # Each node is tied to one of the first six, which shifts its odds.
+            sources, targets = np.arange(6, nodes), random.integers(6, size=nodes - 6)
+            labels = (score + np.r_[np.zeros(6), np.linspace(-1.5, 1.5, 6)[targets]] > 0).astype(int)
+        elif self.edges == "nearest neighbours":  # Two coordinates decide the class.
+            x = x[:, :2]
+            labels = np.square(x[:, None] - x[:24]).sum(2).argmin(1) % 2
+            sources = np.arange(nodes).repeat(EDGES_PER_NODE)
+            targets = np.square(x[:, None] - x).sum(2).argsort(1)[:, 1 : EDGES_PER_NODE + 1].ravel()
+        elif self.edges == "uniform, heavy tails":
+            x = np.exp(5 * x)
+        elif self.edges == "hubs":
             targets = random.permutation(nodes)[(nodes * random.random(len(targets)) ** 3).astype(int)]
         elif self.edges in USEFUL_EDGES:
             wanted = labels[sources] if self.edges == "like" else 1 - labels[sources]
@@ -49,11 +60,12 @@ def cases() -> Iterator[Case]:
     useless = list(product(USELESS_EDGES, RULES, BALANCES)) * 5
     useful = (list(product(RULES, BALANCES, USEFUL_EDGES)) * 3)[:20]
     kinds = [*useless, *((edges, rule, balance) for rule, balance, edges in useful)]
+    kinds += [(edges, "linear", "balanced") for edges in SHAPED for _ in range(3)]
     return (Case(*kind, seed) for seed, kind in enumerate(kinds))
 
 
 def answers(
-    chosen: list[Case], runs: Path, nodes: int, seeds: int, models: list[str], workers: int | None
+    chosen: list[Case], runs: Path, nodes: int, seeds: int, models: list[str] | None, workers: int | None
 ) -> list[str]:
     """Does the graph help, in each case?"""
     data = [
@@ -72,7 +84,7 @@ def main() -> None:
     parser.add_argument("--results", type=Path, default=Path(__file__).parent.parent / "results")
     parser.add_argument("--workers", type=int)
     arguments, chosen = parser.parse_args(), list(cases())
-    found = answers(chosen, arguments.runs, 1000, 5, MODELS, arguments.workers)
+    found = answers(chosen, arguments.runs, 1000, 5, None, arguments.workers)
     rows = [json.dumps({**case._asdict(), "answer": answer}) for case, answer in zip(chosen, found, strict=True)]
     write_text(arguments.results / "records" / "verdicts.json", '{"graphs": [\n' + ",\n".join(rows) + "\n]}\n")
     print(pd.crosstab([case.edges for case in chosen], np.array(found), rownames=["edges"], colnames=["answer"]))

@@ -11,12 +11,14 @@ def test_the_verdict_says_yes_exactly_where_the_edges_matter():
         ("uniform", "non-linear", "balanced"),
         ("hubs", "non-linear", "rare"),
         ("uniform", "linear", "rare"),
+        ("nearest neighbours", "linear", "balanced"),
+        ("branches", "linear", "balanced"),
         ("like", "non-linear", "rare"),
         ("unlike", "linear", "balanced"),
     ]
     cases = [SCRIPT["Case"](*kind, seed) for seed, kind in enumerate(kinds)]
     found = SCRIPT["answers"](cases, Path("runs"), 1000, 5, ["trees", "graph_trees", "joint_trees"], workers=0)
-    assert [answer == "yes" for answer in found] == [False, False, False, True, True]
+    assert [answer == "yes" for answer in found] == [False] * 4 + [True] * 3
 
 
 def test_a_hidden_layer_earns_the_graph_no_credit():

@@ -22,7 +22,8 @@ class Homophily(NamedTuple):
 
 def edge_homophily(graph: Graph) -> Homophily | None:
     """Over the edges between labelled nodes outside the test set, if there are any."""
-    labels, upper = graph.source.labels.astype(np.int32), graph.source.edges.pairs.upper
+    labels, upper = graph.source.labels, graph.source.edges.pairs.upper
+    labels = labels.astype(np.min_scalar_type(-len(graph.source.class_names)))  # They then fit a CPU's cache.
     labels[graph.split.test] = UNLABELLED
     first, second = np.repeat(labels, np.diff(upper.indptr)), labels[upper.indices]
     is_known = (first != UNLABELLED) & (second != UNLABELLED)

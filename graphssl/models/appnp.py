@@ -12,7 +12,7 @@ from graphssl.data.columns import RowNorm
 from graphssl.data.datamodule import Shape
 from graphssl.models.base import ADAM_SPACE, NodeClassifier
 from graphssl.models.model import Space
-from graphssl.models.parts.like_pyg import drop_features, edge_mask
+from graphssl.models.parts.layers import Dropout
 
 
 class APPNP(NodeClassifier):
@@ -33,7 +33,7 @@ class APPNP(NodeClassifier):
         row_norm: Scale each node's counts to unit length or unit sum.
     """
 
-    version = 2
+    version = 3
     new_nodes_need = "graph"
     reads_whole_graph = True
     search_space: ClassVar[Space] = {**ADAM_SPACE, "alpha": [0.05, 0.1, 0.2, 0.5], "dropout": [0.0, 0.3, 0.5, 0.7]}
@@ -55,28 +55,23 @@ class APPNP(NodeClassifier):
     ) -> None:
         super().__init__(shape, **shared)
         self.lr, self.weight_decay, self.row_norm = lr, self.l2_penalty(weight_decay), row_norm
-        self.epochs, self.patience, self.order, self.alpha, self.dropout = epochs, patience, order, alpha, dropout
+        self.epochs, self.patience, self.order, self.alpha = epochs, patience, order, alpha
         predict = nn.Sequential(
-            nn.Dropout(dropout),
+            Dropout(dropout),
             pyg.Linear(shape["features"], hidden, weight_initializer="glorot"),
             nn.ReLU(),
-            nn.Dropout(dropout),
+            Dropout(dropout),
             pyg.Linear(hidden, shape["classes"], weight_initializer="glorot"),
         )
         self.module: Any = nn.ModuleDict({"predict": predict})
 
     def forward(self, batch: Batch) -> Tensor:
         graph = batch.graph
-        drop, first, *others = self.module["predict"]
-        own = drop_features(graph.features(self.row_norm), drop.p, self.training) @ first.weight.T + first.bias
-        for layer in others:
-            own = layer(own)
-        spread, adjacency = own, graph.normalised_adjacency
+        drop, first, relu, _, second = self.module["predict"]
+        hidden = relu(drop(graph.features(self.row_norm), batch) @ first.weight.T + first.bias)
+        spread = own = second(drop(hidden, batch))
         for _ in range(self.order):
-            kept = adjacency
-            if self.training and self.dropout:
-                kept = adjacency.with_values(adjacency.values * edge_mask(graph, self.dropout))
-            spread = (1 - self.alpha) * (kept @ spread) + self.alpha * own
+            spread = (drop(graph.normalised_adjacency, batch) @ spread).lerp(own, self.alpha)
         return spread.index_select(0, batch.nodes)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:

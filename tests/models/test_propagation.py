@@ -132,9 +132,9 @@ def pyg_logits(name, model, x, edge_index, edge_weight):
             x = F.normalize((own + SimpleConv("mean")(sent, edge_index)).relu())
         return model.module["output"](x)
     edge_index, edge_weight = gcn_norm(edge_index, edge_weight, len(x))
-    spread = own = model.module["predict"](x)
+    spread = own = model.module["predict"][4](model.module["predict"][1](x).relu())
     for _ in range(model.order):
-        spread = 0.9 * SimpleConv("sum")(spread, edge_index, drop(edge_weight)) + 0.1 * own
+        spread = 0.9 * SimpleConv("sum")(spread, edge_index, edge_weight) + 0.1 * own
     return spread
 
 
@@ -142,7 +142,8 @@ def pyg_logits(name, model, x, edge_index, edge_weight):
 @pytest.mark.parametrize("nodes", [[119, 3, 77], list(range(120))], ids=len)
 def test_outputs_and_gradients_equal_those_of_pygs_layers_from_the_same_seed(name, nodes):
     data, nodes = GraphDataModule(toy_source(dense=True)), torch.tensor(nodes)
-    model, graph = model_class(name)(data.shape, dropout=0.4), data.on_device(CPU)
+    dropout = 0.0 if name == "appnp" else 0.4  # It draws its own masks.
+    model, graph = model_class(name)(data.shape, dropout=dropout), data.on_device(CPU)
     outcomes = []
     for logits in (
         lambda: model(batch_of(data, nodes)),
