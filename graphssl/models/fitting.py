@@ -97,6 +97,7 @@ def build_model(found: FoundModel, options: dict[str, Any], task: Task) -> Model
         raise GraphSSLError(
             f"{found.name} has no single Trainer to take callbacks or loggers. Name a network, such as gcn."
         )
+    found.restore_imports()
     seed_globally(task.seed, ONE_CPU.device)
     # A constructor may fix an argument of its parent's, and would then refuse to be given it as well.
     inherited = found.cls.arguments().inherited_defaults

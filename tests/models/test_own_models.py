@@ -1,5 +1,7 @@
 """Models that are not part of graphssl."""
 
+import importlib
+import linecache
 import subprocess
 import sys
 from pathlib import Path
@@ -84,7 +86,8 @@ def test_a_files_constructor_arguments_become_flags(mine, toy_flags, capsys):
         ("SCALE = 1.0", "SCALE = 2.0", True),
         ('"mean"', '"max"', True),
         ("act=F.relu", "act=F.elu", True),
-        ("class Net", "# A comment.\nclass Unrelated: pass\nclass Net", False),
+        ("class Net", "class Other: pass\nclass Net", True),
+        ("class Net", "# A comment.\n\nclass Net", False),
     ],
 )
 def test_editing_the_model_makes_a_new_run(mine, toy_flags, old, new, is_new_run):
@@ -95,7 +98,7 @@ def test_editing_the_model_makes_a_new_run(mine, toy_flags, old, new, is_new_run
 
 
 TEMPLATE = """
-import functools, numpy as np, torch, torch.nn.functional as F
+import functools, importlib, sys, torch_geometric as pyg, numpy as np, torch, torch.nn.functional as F
 import helper
 {top}
 class Net(torch.nn.Module):
@@ -119,15 +122,81 @@ class Net(torch.nn.Module):
         ("def g(): return #", "", "return globals()['g']()"),
         ("", "", "return getattr(helper, 'f')()"),
         ("", "", "from helper import f; return f()"),
+        ("from torch.nn import Linear as L1\nfrom torch_geometric.nn import Linear as L2\nL = L#", "", "return L"),
+        ("T = pyg.transforms.GDC(diffusion_kwargs=dict(method='ppr', alpha=0.#))", "", "return T(x)"),
+        ("@torch.jit.script\ndef g(x): return # * x", "", "return g(x)"),
+        ("class A: size = #", "", "return getattr(sys.modules[__name__], 'A')"),
     ],
 )
-def test_an_edit_is_noticed_however_the_model_reaches_it(top, attribute, line):
+@pytest.mark.parametrize("in_notebook", [False, True])
+def test_an_edit_is_noticed_however_the_model_reaches_it(top, attribute, line, in_notebook, monkeypatch):
+    monkeypatch.syspath_prepend(Path.cwd())
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+
     def code(value):
         Path("net.py").write_text(TEMPLATE.format(top=top, attribute=attribute, line=line).replace("#", str(value)))
         Path("helper.py").write_text(f"def f(): return {value if 'helper' in line else 0}")
+        if not in_notebook:
+            return find_model("net.py:Net").code
+        sys.modules.pop("helper", None)
+        linecache.checkcache()
+        exec(compile(Path("net.py").read_text(), "net.py", "exec"), cell := {"__name__": "__main__"})
+        found = find_model(cell["Net"])
+        del sys.modules["helper"]
+        return found.code
+
+    assert code(1) == code(1) != code(2)
+
+
+@pytest.mark.parametrize(
+    ("top", "line"),
+    [
+        ("from parts.inner import f", "return f(x)"),
+        ("from parts import f", "return f(x)"),
+        ("", "return importlib.import_module('parts.' + 'inner').f(x)"),
+    ],
+)
+def test_an_edit_to_any_file_that_the_model_imports_is_noticed(top, line):
+    Path("parts").mkdir()
+    Path("helper.py").touch()
+    Path("parts/__init__.py").write_text("from .inner import f")
+    Path("net.py").write_text(TEMPLATE.format(top=top, attribute="", line=line))
+
+    def code(value):
+        Path("parts/inner.py").write_text(
+            f"import torch\ndef g(x): return {value} * x\n@torch.jit.script\ndef f(x): return g(x)"
+        )
         return find_model("net.py:Net").code
 
     assert code(1) == code(1) != code(2)
+
+
+def test_a_class_and_its_file_are_one_model_until_either_changes(mine, monkeypatch):
+    monkeypatch.syspath_prepend(Path.cwd())
+    module = importlib.import_module("mine")
+    codes = [find_model(module.Net).code]
+    assert codes == [find_model("mine.py:Net").code]
+    mine.write_text(SOURCE.replace("SCALE = 1.0", "SCALE = 2.0"))
+    codes += [find_model(module.Net).code, find_model("mine.py:Net").code]
+    module.SCALE = 3.0
+    codes.append(find_model(module.Net).code)
+    del sys.modules["mine"]
+    assert len(set(codes)) == 4
+
+
+@pytest.mark.parametrize("second_has_layers", [False, True])
+def test_two_files_with_layers_of_their_own_share_a_benchmark(second_has_layers):
+    layers, net = SOURCE.split("class Net")
+    other = layers.replace("x=x)", "x=x, k=2)\n\n    def message(self, x_j, k):\n        return k * x_j")
+    for folder, text in {"a": layers, "b": other}.items():
+        Path(folder).mkdir()
+        is_split = folder == "a" or second_has_layers
+        Path(folder, "layers.py").write_text(text)
+        Path(folder, "net.py").write_text(f"{'from layers import *' if is_split else text}\nclass {folder}{net}")
+    models = [{"name": f"{name}/net.py:{name}", "epochs": 2} for name in "ab"]
+    report = graphssl.benchmark(models, "love_island", seeds=2, workers=0, out="table")
+    assert set(report.cells["model"]) == {"a", "b"}
+    assert len(list(Path("table").rglob("predictions.csv"))) == 4
 
 
 def test_each_file_imports_the_helpers_beside_it():
@@ -179,8 +248,8 @@ graphssl.benchmark(models, data, seeds=[1], workers=1, out="table")
 """
     done = subprocess.run([sys.executable, "-c", cell], capture_output=True, text=True)  # No file, and no main guard.
     assert (done.returncode, done.stderr) == (0, "")
-    (job,) = Path("table").rglob("predictions.csv")  # The class and the file hold the same code, so they are one run.
-    assert job.read_bytes() == Path("alone/predictions.csv").read_bytes()
+    jobs = [job.read_bytes() for job in Path("table").rglob("predictions.csv")]
+    assert jobs == 2 * [Path("alone/predictions.csv").read_bytes()]
 
 
 @pytest.mark.parametrize(

@@ -1,17 +1,14 @@
 """A hash of a user's code, so that editing it makes a new run.
 
-It covers the code as loaded, and not the file. A notebook has no file, a file can change after it was imported,
-and a comment or another model in the same file changes no result.
+It covers the source of the user's files. It also covers the class as it is in memory, since a notebook has no file,
+a file can change after it was imported, and a constant can be set from outside.
 """
 
 import dis
 import importlib
-import importlib.util
 import inspect
 import re
-import site
 import sys
-import sysconfig
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
@@ -22,31 +19,34 @@ from typing import Any
 from torch import nn
 
 from graphssl.digests import digest
+from graphssl.models.outside.source_files import files_of, is_installed, sources
 
-_LIBRARIES = (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"))
 # PyG writes these methods into a layer's class when the first such layer is built.
 _GENERATED = re.compile(r"(_orig_|_jinja_)?(propagate|edge_updater)|(edge_)?collect")
 _BOOKKEEPING = re.compile(r"__\w+__|_abc_impl|search_space")
+# Where methods, properties, caches and TorchScript keep their function.
+_HOLDERS = ("__func__", "fget", "func", "__wrapped__", "_torchdynamo_inline")
+_CODE = (type, FunctionType, ModuleType)
 
 
-def code_hash(cls: type) -> str:
-    """Covers the class, and all of the user's own that it refers to: classes, functions, modules and constants."""
-    if not is_installed(cls.__module__):
-        return digest(list(_describe(cls, {})))
-    package, file = sys.modules[cls.__module__.partition(".")[0]], Path(inspect.getfile(cls))
-    return digest([cls.__qualname__, str(getattr(package, "__version__", "")), file.read_bytes().hex()])
+def code_hash(cls: type, named_in: ModuleType | None = None) -> str:
+    """Covers the class, all of the user's own that it refers to, and the files that hold or import any of that."""
+    if is_installed(cls.__module__):
+        package, file = sys.modules[cls.__module__.partition(".")[0]], Path(inspect.getfile(cls))
+        return digest([cls.__qualname__, str(getattr(package, "__version__", "")), file.read_bytes().hex()])
+    seen: dict[int, Any] = {}
+    lines = list(_describe(cls, seen))
+    modules = {named_in, *(inspect.getmodule(each) for each in seen.values() if isinstance(each, _CODE))}
+    # A script counts as a notebook: its file also holds the experiment, which is no part of the model.
+    own = [
+        module for module in modules if module and module.__name__ != "__main__" and not is_installed(module.__name__)
+    ]
+    return digest(lines, sources(Path(file) for module in own if (file := getattr(module, "__file__", None))))
 
 
 def object_hash(thing: Any) -> str:
     """Covers an object's attributes, and its class if that is the user's own."""
     return digest(list(_describe([type(thing), vars(thing)], {})))
-
-
-def is_installed(module: str | None) -> bool:
-    """Whether a module belongs to Python or to a library, and so is not the user's own."""
-    if module is None or module.partition(".")[0] in ("graphssl", *sys.stdlib_module_names):
-        return True
-    return module != "__main__" and str(getattr(sys.modules.get(module), "__file__", "")).startswith(_LIBRARIES)
 
 
 def _describe(value: Any, seen: dict[int, Any]) -> Iterator[str]:
@@ -64,26 +64,32 @@ def _describe(value: Any, seen: dict[int, Any]) -> Iterator[str]:
 
 
 def _open(value: Any) -> tuple[str, list[Any]]:
-    """What a thing is, and what it is made of. A library's code is known by its name alone."""
+    """What a thing is, and what it is made of. A library's code is known by its full name alone."""
     if isinstance(value, list | tuple | dict):
         return "items", list(value.items() if isinstance(value, dict) else value)
     if isinstance(value, CodeType):
         return value.co_code.hex(), [value.co_names, value.co_consts]
     if isinstance(value, ModuleType):
         return value.__name__, [] if is_installed(value.__name__) else _members(value)
-    if isinstance(value, type):
-        return value.__name__, [] if is_installed(value.__module__) else [*value.__bases__, *_members(value)]
-    if isinstance(value, FunctionType):
-        return value.__name__, [] if is_installed(value.__module__) else _function_parts(value)
+    if isinstance(value, type | FunctionType):
+        if is_installed(value.__module__):
+            return f"{value.__module__}.{value.__name__}", []
+        return value.__name__, [*value.__bases__, *_members(value)] if isinstance(value, type) else _function_parts(
+            value
+        )
     if isinstance(value, partial):
         return "partial", [value.func, value.args, value.keywords]
-    # Methods, properties and caches hold a function.
-    if inner := [getattr(value, name) for name in ("__func__", "fget", "func", "__wrapped__") if hasattr(value, name)]:
+    if inner := [getattr(value, name) for name in _HOLDERS if hasattr(value, name)]:
         return "wrapper", inner
     if hasattr(value, "tolist"):  # The text of a long array leaves most of it out.
         return str(value.tolist()), []
-    is_own = not is_installed(type(value).__module__) and not isinstance(value, nn.Module)
-    return re.sub(r" at 0x\w+", "", repr(value)), [type(value), getattr(value, "__dict__", None) if is_own else None]
+    state = getattr(value, "__dict__", {})
+    if is_installed(type(value).__module__) or isinstance(value, nn.Module):
+        # A transform's or a layer's settings count, but neither its weights nor the state of a logger.
+        state = {
+            name: each for name, each in state.items() if callable(value) and name[0] != "_" and name != "training"
+        }
+    return re.sub(r" at 0x\w+", "", repr(value)), [type(value), state]
 
 
 def _members(owner: type | ModuleType) -> list[tuple[str, Any]]:
@@ -95,14 +101,14 @@ def _members(owner: type | ModuleType) -> list[tuple[str, Any]]:
 
 
 def _function_parts(function: FunctionType) -> list[Any]:
-    parts: list[Any] = [function.__code__, function.__defaults__, function.__kwdefaults__]
-    for step in _instructions(function.__code__):
-        if step.opname == "LOAD_GLOBAL" and step.argval == "globals":  # It may look up any name.
-            parts += [member for name, member in function.__globals__.items() if not name.startswith("_")]
-        elif step.opname == "LOAD_GLOBAL":
-            parts.append(function.__globals__.get(step.argval))
-        elif step.opname == "IMPORT_NAME":
-            parts.append(_own_module(step.argval))
+    steps, space = list(_instructions(function.__code__)), function.__globals__
+    names = [step.argval for step in steps if step.opname == "LOAD_GLOBAL"]
+    if {"globals", "eval"} & {*names} or {"sys", "__name__"} <= {*names}:  # It may look up any name.
+        names = [name for name in space if not name.startswith("_")]
+    parts = [function.__code__, function.__defaults__, function.__kwdefaults__, *map(space.get, names)]
+    for module in (step.argval for step in steps if step.opname == "IMPORT_NAME" and files_of(step.argval)):
+        with suppress(ImportError):
+            parts.append(importlib.import_module(module))
     for cell in function.__closure__ or ():
         with suppress(ValueError):  # The cell is empty.
             parts.append(cell.cell_contents)
@@ -115,12 +121,3 @@ def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from _instructions(constant)
-
-
-def _own_module(name: str) -> ModuleType | None:
-    """What a function imports when it runs, unless that is a library's."""
-    with suppress(ImportError, ValueError):
-        spec = importlib.util.find_spec(name.partition(".")[0])
-        if spec and not is_installed(spec.name) and not str(spec.origin).startswith(_LIBRARIES):
-            return importlib.import_module(name)
-    return None

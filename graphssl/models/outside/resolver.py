@@ -15,7 +15,7 @@ from graphssl.models.built_in import MODELS, built_in_class
 from graphssl.models.model import Model
 from graphssl.models.outside.code_hash import code_hash
 from graphssl.models.outside.plain_module import wrapped
-from graphssl.models.outside.user_code import import_module, running_file
+from graphssl.models.outside.user_code import import_module, restore_helpers, running_file
 
 OUTSIDE_FORMS = "Name your own as file.py:Class, or by an import path such as torch_geometric.nn.GIN."
 
@@ -41,6 +41,10 @@ class FoundModel:
         named = self.reference
         return named if isinstance(named, str) else f"{named.__module__}.{named.__qualname__}"
 
+    def restore_imports(self) -> None:
+        """Another model's file may have been run since, with modules of the same names."""
+        restore_helpers(self.path.rpartition(":")[0])
+
     def preset(self, data: str | None) -> dict[str, Any]:
         return {} if self.code else dict(_presets(self.name).get(data, {}))
 
@@ -61,10 +65,10 @@ def find_model(model: Any) -> FoundModel:
     if not home.endswith(".py"):
         return _found(model, _class_in(import_module(home), home, name))
     with running_file(home) as module:
-        return _found(f"{module.__file__}:{name}", _class_in(module, home, name))
+        return _found(f"{module.__file__}:{name}", _class_in(module, home, name), module)
 
 
-def _found(reference: str | type, found: Any) -> FoundModel:
+def _found(reference: str | type, found: Any, named_in: ModuleType | None = None) -> FoundModel:
     if not (isinstance(found, type) and issubclass(found, nn.Module | Model)):
         raise GraphSSLError(
             f"A model must be a class that extends torch.nn.Module, and not a {type(found).__name__}. Give the "
@@ -75,7 +79,7 @@ def _found(reference: str | type, found: Any) -> FoundModel:
             return find_model(name)
     # Under a built-in model's name, it would be compared with that model's published figures.
     name = f"own_{found.__name__}" if found.__name__ in MODELS else found.__name__
-    return FoundModel(name, reference, _as_model(found), code_hash(found))
+    return FoundModel(name, reference, _as_model(found), code_hash(found, named_in))
 
 
 def model_class(model: Any) -> type[Model]:

@@ -2,6 +2,7 @@
 
 import importlib
 import linecache
+import re
 import sys
 import traceback
 from collections.abc import Iterator
@@ -12,9 +13,10 @@ from types import ModuleType
 from graphssl.digests import digest
 from graphssl.errors import GraphSSLError
 from graphssl.interrupts import Interrupted
-from graphssl.models.outside.code_hash import is_installed
+from graphssl.models.outside.source_files import is_installed
 
-_helpers: set[str] = set()  # The user's modules that the last model's file imported.
+MODULE_PREFIX = "graphssl_model_"
+_helpers: dict[str, dict[str, ModuleType]] = {}  # For each model's file, the modules that it imported from beside it.
 
 
 def import_module(name: str) -> ModuleType:
@@ -34,8 +36,7 @@ def running_file(path: str) -> Iterator[ModuleType]:
     file = Path(path).expanduser().resolve()
     if not file.is_file():
         raise GraphSSLError(f"The model's file {path} does not exist. Check the path.")
-    while _helpers:
-        sys.modules.pop(_helpers.pop(), None)
+    _forget_helpers()
     importlib.invalidate_caches()
     linecache.checkcache()
     folder, loaded, writes_no_cache = str(file.parent), set(sys.modules), sys.dont_write_bytecode
@@ -44,7 +45,7 @@ def running_file(path: str) -> Iterator[ModuleType]:
     try:
         with _explaining(path, str(file), "Correct the file."):
             source = file.read_bytes()
-            module = ModuleType(f"graphssl_model_{digest([str(file), source.hex()])}")
+            module = ModuleType(f"{MODULE_PREFIX}{digest([str(file), source.hex()])}")
             module.__file__, sys.modules[module.__name__] = str(file), module
             exec(compile(source, file, "exec"), vars(module))
         yield module
@@ -53,9 +54,15 @@ def running_file(path: str) -> Iterator[ModuleType]:
         sys.path.remove(folder)
         if folder not in sys.path:  # For the imports that a method makes when it runs.
             sys.path.append(folder)
-        _helpers.update(
-            name for name in set(sys.modules) - loaded if _is_helper(name, folder) and name != module.__name__
-        )
+        names = (name for name in set(sys.modules) - loaded if not name.startswith(MODULE_PREFIX))
+        _helpers[str(file)] = {name: sys.modules[name] for name in names if _is_helper(name, folder)}
+
+
+def restore_helpers(file: str) -> None:
+    """Put back the modules of a model's file, since PyG looks a layer's module up by name when it builds one."""
+    if any(sys.modules.get(name) is not module for name, module in _helpers.get(file, {}).items()):
+        _forget_helpers()
+        sys.modules.update(_helpers[file])
 
 
 def describe_failure(error: BaseException, file: str | None) -> str:
@@ -63,6 +70,14 @@ def describe_failure(error: BaseException, file: str | None) -> str:
     lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
     place = f" at line {lines[-1]} of {file}" if lines else ""
     return f"{type(error).__name__}{place}: {' '.join(str(error).split())[:300].rstrip('.')}."
+
+
+def _forget_helpers() -> None:
+    """Along with the code that PyG generated for their layers, which it caches by the names of module and class."""
+    for name, module in [entry for helpers in _helpers.values() for entry in helpers.items()]:
+        if sys.modules.get(name) is module:
+            for each in list(filter(re.compile(rf"{name}(_\w+_(propagate|edge_updater))?").fullmatch, sys.modules)):
+                del sys.modules[each]
 
 
 def _is_helper(name: str, folder: str) -> bool:
