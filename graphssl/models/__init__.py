@@ -4,8 +4,9 @@ from graphssl.models.base import NodeClassifier
 from graphssl.models.built_in import MODELS, built_in_class
 from graphssl.models.model import between
 from graphssl.models.outside.resolver import model_class, preset
+from graphssl.training.schedule import Phase
 
-__all__ = ["MODELS", "NodeClassifier", "between", "model_class", "preset"]
+__all__ = ["MODELS", "NodeClassifier", "Phase", "between", "model_class", "preset"]
 
 
 def __getattr__(name: str) -> type:

@@ -13,6 +13,8 @@ from graphssl.data.datamodule import Shape
 from graphssl.data.device_graph import DeviceGraph
 from graphssl.errors import GraphSSLError
 from graphssl.models.model import Model, Space, between
+from graphssl.models.parts.module_inputs import graph_inputs
+from graphssl.models.parts.transforms import as_data
 from graphssl.training.loops import Pace, fit_network
 from graphssl.training.network import Network
 from graphssl.training.task import Task, TrainingHistory
@@ -43,6 +45,18 @@ class NodeClassifier(Model, Network):
         for name, argument in self.arguments().items():
             if isinstance(value := self.hparams.get(name), int | float):
                 argument.checked(f"--model.{name}", value)
+
+    @classmethod
+    def shape_for(cls, task: Task, options: dict[str, Any]) -> Shape:
+        if cls.pre_transform is None:
+            return task.data.shape
+        graph = task.data.on_device(torch.device("cpu"), cls.inductive)
+        x = graph_inputs(graph, options.get("row_norm", "none"), cls.pre_transform)["x"]
+        return {**task.data.shape, "features": x.shape[1]}
+
+    def pyg_data(self, batch: Batch) -> Any:
+        """The graph as a PyG `Data` without labels, after any `pre_transform`."""
+        return as_data(graph_inputs(batch.graph, self.hparams.get("row_norm", "none"), type(self).pre_transform))
 
     def forward(self, batch: Batch) -> Tensor:
         """Logits [targets, classes] of the batch's nodes."""
@@ -83,11 +97,13 @@ class NodeClassifier(Model, Network):
         if not own:
             return "replayed"
         overridden = {name for cls in own for name in vars(cls) if name[:2] != "__"}.intersection(dir(LightningModule))
-        if not self.claims_replay() or overridden - PLAIN_HOOKS:
-            return "trainer"
+        is_plain = self.claims_replay() and not overridden - PLAIN_HOOKS and self.automatic_optimization
+        return "replayed" if is_plain and self.has_plain_optimizer() else "trainer"
+
+    def has_plain_optimizer(self) -> bool:
+        """Schedulers, several optimisers and L-BFGS take a Trainer."""
         optimizer = self.configure_optimizers()
-        is_plain = isinstance(optimizer, torch.optim.Optimizer | None) and not isinstance(optimizer, torch.optim.LBFGS)
-        return "replayed" if is_plain and self.automatic_optimization else "trainer"
+        return isinstance(optimizer, torch.optim.Optimizer | None) and not isinstance(optimizer, torch.optim.LBFGS)
 
     @torch.no_grad()
     def classify(self, graph: DeviceGraph) -> tuple[Tensor, Tensor]:

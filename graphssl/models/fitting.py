@@ -102,7 +102,7 @@ def build_model(found: FoundModel, options: dict[str, Any], task: Task) -> Model
     # A constructor may fix an argument of its parent's, and would then refuse to be given it as well.
     inherited = found.cls.arguments().inherited_defaults
     chosen = {name: value for name, value in options.items() if value != inherited.get(name, REQUIRED)}
-    return found.cls(task.data.shape, **chosen)
+    return found.cls(found.cls.shape_for(task, options), **chosen)
 
 
 def check_fit(found: FoundModel, options: dict[str, Any], task: Task) -> list[str]:

@@ -37,6 +37,7 @@ class Traits:
         new_nodes_need: What it takes to classify a node that training never saw. None if nothing will do.
         reads_whole_graph: It does so in every step, so more devices would only repeat the work.
         replayable: A GPU may replay its steps, as they run the same operations each time. It is not inherited.
+        pre_transform: For a network, a PyG transform that is computed once for each graph.
         search_space: What `tune` tries: for each setting a list of values, or a range from `between`.
         version: Raise it when a change alters a built-in model's results, so that older runs are not reused.
     """
@@ -49,6 +50,7 @@ class Traits:
     new_nodes_need: ClassVar[str | None] = None
     reads_whole_graph: ClassVar[bool] = False
     replayable: ClassVar[bool] = False
+    pre_transform: ClassVar[Any] = None
     search_space: ClassVar[Space] = {}
     version: ClassVar[int] = 1
 
@@ -99,6 +101,11 @@ class Model(Traits):
     @classmethod
     def claims_replay(cls) -> bool:
         return bool(vars(cls.written_class()).get("replayable"))
+
+    @classmethod
+    def shape_for(cls, task: Task, options: dict[str, Any]) -> Shape:
+        """What the constructor is told of the data."""
+        return task.data.shape
 
     @classmethod
     def input_digests(cls, source: Source) -> list[str]:

@@ -97,7 +97,7 @@ def _encoder_before_format_3(encoder: Values) -> Values:
         "reading": encoder.get("reading", {}) | cells | {"exponent_ids": False, "unwraps_json": False},
         "edges": {"directed": False, "relations": [], "pooled": 0, "columns": {}, "recent": []},
         "is_pyg": False,
-        "withheld_arguments": ["edge_attr"],
+        "withheld_arguments": ["edge_attr", "adj_t"],
         "scales_for_trees": True,
     }
     if encoder["kind"] != "table":

@@ -1,6 +1,7 @@
 """Lightning's Trainer, as it comes, for a run with callbacks, loggers, Trainer flags, hooks or several devices."""
 
 import signal
+import sys
 import threading
 from collections.abc import Mapping
 from functools import partial
@@ -16,7 +17,7 @@ from lightning.pytorch.utilities.exceptions import SIGTERMException
 from torch import Tensor
 
 from graphssl.data.batches import Batch
-from graphssl.errors import GraphSSLError
+from graphssl.errors import GraphSSLError, unknown
 from graphssl.interrupts import Interrupted
 from graphssl.training.network import Network
 from graphssl.training.resuming import Saver
@@ -62,6 +63,30 @@ class BestWeights(Callback):
         logits = logits if network.steps_done > network.training_schedule.pretraining_steps else None
         self.selection.add(trainer.current_epoch + 1, network.steps_done, losses, logits, network.copy_of_weights)
         trainer.should_stop |= self.selection.has_ended
+
+
+class PlateauSteps(Callback):
+    """Steps a `ReduceLROnPlateau` that follows a validation score, whenever a validation counts.
+
+    Lightning would step it in epochs that have no score, during pretraining, and only after the epoch was saved.
+    """
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self.frequencies = []
+        for config in trainer.lr_scheduler_configs if pl_module.automatic_optimization else ():
+            if config.reduce_on_plateau and str(config.monitor).startswith("val_"):
+                self.frequencies.append((config, config.frequency if config.interval == "epoch" else 1))
+                config.frequency = sys.maxsize
+
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: Any) -> None:
+        if not _is_validation_due(trainer) or pl_module.steps_done <= pl_module.training_schedule.pretraining_steps:
+            return
+        for config, frequency in self.frequencies:
+            score = trainer.callback_metrics.get(str(config.monitor))
+            if score is None and config.strict and any(trainer.num_val_batches):
+                raise unknown("score for ReduceLROnPlateau", str(config.monitor), trainer.callback_metrics)
+            if score is not None and (trainer.current_epoch + 1) % frequency == 0:
+                pl_module.lr_scheduler_step(config.scheduler, score)
 
 
 class Resumable(Callback):
@@ -111,7 +136,7 @@ class AtomicCheckpointIO(TorchCheckpointIO):
 class TrainerLoop:
     def __init__(self, network: Network, task: Task, selection: Selection, saver: Saver) -> None:
         self.network, self.task = network, task
-        self.callbacks: list[Callback] = [BestWeights(selection), *task.callbacks, Resumable(saver)]
+        self.callbacks: list[Callback] = [BestWeights(selection), *task.callbacks, PlateauSteps(), Resumable(saver)]
 
     def run(self, epochs: int, resume_from: Path | None) -> int:
         """Train, and return the last epoch."""

@@ -20,7 +20,7 @@ from graphssl.cli import main
 from graphssl.data.sparse import SparseMatrix
 from graphssl.models import NodeClassifier, model_class
 from graphssl.models.outside.resolver import find_model
-from graphssl.models.outside.sparse_input import SparseInput
+from graphssl.models.parts.sparse_input import SparseInput
 from graphssl.testing import check_model
 
 SOURCE = '''
@@ -350,11 +350,7 @@ def test_the_contract_catches_a_broken_model(model, complaint):
         ("torch_geometric.nn.GIN", None, "needs a value for --model.hidden_channels and --model.num_layers"),
         ("mine.py:Net", ("SCALE = 1.0", "SCALE = one"), "NameError at line 9"),
         ("mine.py:Net", ("self.first(x)", "self.second(x)"), "Net raised RuntimeError at line 33"),
-        (
-            "mine.py:Net",
-            ("x, edge_index):\n        hidden", "data):\n        hidden"),
-            "called as forward(x, edge_index)",
-        ),
+        ("mine.py:Net", ("edge_index):\n        hidden", "edge_index, y):\n        hidden"), "Net.forward needs 'y'"),
         ("mine.py:Net", ("return self.second(", "return ("), "returned shape [28, 8]"),
     ],
 )

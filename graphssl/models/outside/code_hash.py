@@ -41,7 +41,7 @@ def code_hash(cls: type, named_in: ModuleType | None = None) -> str:
     own = [
         module for module in modules if module and module.__name__ != "__main__" and not is_installed(module.__name__)
     ]
-    return digest(lines, sources(Path(file) for module in own if (file := getattr(module, "__file__", None))))
+    return digest(lines, sources(Path(path) for module in own if (path := getattr(module, "__file__", None))))
 
 
 def object_hash(thing: Any) -> str:

@@ -1,11 +1,12 @@
-"""Training a plain `torch.nn.Module` with `forward(x, edge_index)`, as PyG's users write them."""
+"""Training a plain `torch.nn.Module`, as PyG's users write them."""
 
-import inspect
+from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any, ClassVar
 
 import torch
+from lightning import LightningModule
 from torch import Tensor, nn
 
 from graphssl.arguments import Arguments, Count, NonNegative, Positive, arguments_of
@@ -17,11 +18,13 @@ from graphssl.data.graph import Source
 from graphssl.errors import GraphSSLError, unknown
 from graphssl.models.base import ADAM_SPACE, NodeClassifier
 from graphssl.models.model import Model, Space, Traits
-from graphssl.models.outside.module_inputs import edge_inputs, node_inputs
-from graphssl.models.outside.sparse_input import SparseInput
+from graphssl.models.outside.signatures import EDGE_INPUTS, Call, call_of, size_arguments
+from graphssl.models.parts.module_inputs import graph_inputs, transposed_adjacency
+from graphssl.models.parts.transforms import as_data
 from graphssl.training.loops import Pace
+from graphssl.training.schedule import Phase
 
-CHANNELS = ("in_channels", "out_channels")
+ADAM_SETTINGS = {"lr", "weight_decay"}
 
 
 class PlainModule(NodeClassifier):
@@ -59,11 +62,17 @@ class PlainModule(NodeClassifier):
         self.epochs, self.patience = epochs, patience
         # A module that declares one of the training settings, such as `epochs`, is told its value too.
         declared = {name: self.hparams[name] for name in _own_arguments(self.module_class) if name in self.hparams}
-        if given := others.keys() & set(CHANNELS):
-            raise GraphSSLError(f"The data decides --model.{given.pop()}. Drop it.")
-        channels = {"in_channels": shape["features"], "out_channels": shape["classes"]}
-        self.module = self.module_class(**channels, **{**declared, **others})
-        self.takes = _edge_arguments(self.module_class)
+        sizes = {name: shape[size] for name, size in size_arguments(self.module_class).items()}
+        if given := [name for name, size in sizes.items() if others.get(name, size) != size]:
+            raise GraphSSLError(f"The data decides --model.{given[0]}. Drop it.")
+        if "weight_decay" in declared:
+            declared["weight_decay"] = self.weight_decay
+        self.module: Any = self.module_class(**{**sizes, **declared, **others})
+        self.phases, self.entered_phase = self._own_phases(), 0
+        if hasattr(self.module, "enter_phase"):  # The weights that are kept may be those of an earlier phase.
+            self.register_buffer("phase", torch.tensor(0))
+            self.register_load_state_dict_post_hook(lambda model, _: model._enter(int(model.phase)))
+            self._enter(0)
         if self.inductive and any(getattr(layer, "cached", False) is True for layer in self.module.modules()):
             raise GraphSSLError(
                 f"{type(self).__name__} is inductive, so it meets two graphs, but a layer with cached=True would keep "
@@ -89,21 +98,19 @@ class PlainModule(NodeClassifier):
 
     @classmethod
     def input_digests(cls, source: Source) -> list[str]:
-        edges = source.edges
-        reads_rows = edges.is_pyg or (edges.weights is not None and "edge_attr" in _edge_arguments(cls.module_class))
-        return [edges.listing_digest] if reads_rows else []
+        edges, inputs = source.edges, _call_of(cls.module_class, cls.module_class.forward).inputs
+        takes_columns = cls.pre_transform or "edge_attr" in inputs or "data" in inputs
+        return [edges.listing_digest] if edges.is_pyg or (edges.weights is not None and takes_columns) else []
 
     def fastest_pace(self) -> Pace:
-        return "replayed" if self.claims_replay() else "eager"
+        if not self.has_plain_optimizer():
+            return "trainer"
+        # Validation is captured only once, and so could not follow a module into its next phase.
+        return "replayed" if self.claims_replay() and not hasattr(self.module, "enter_phase") else "eager"
 
     def forward(self, batch: Batch) -> Tensor:
-        graph = batch.graph
-        features = node_inputs(graph, self.row_norm)
-        # Each call gets an `x` of its own, since a module may change it in place.
-        x = features.clone() if isinstance(features, Tensor) else SparseInput(features)
-        edge_index, others = graph.cache.once(("edges", *self.takes), lambda: self._edges(graph))
-        logits = self.module(x, edge_index, **others)
-        expected = (graph.num_nodes, self.shape["classes"])
+        logits = self._call(self.module, self.module_class.forward, batch.graph)
+        expected = (batch.graph.num_nodes, self.shape["classes"])
         if not isinstance(logits, Tensor) or logits.shape != expected:
             found = f"shape {list(logits.shape)}" if isinstance(logits, Tensor) else f"a {type(logits).__name__}"
             raise GraphSSLError(
@@ -112,39 +119,81 @@ class PlainModule(NodeClassifier):
             )
         return logits.index_select(0, batch.nodes)
 
-    def configure_optimizers(self) -> torch.optim.Optimizer:
-        return self.adam(self.parameters(), self.lr, self.weight_decay)
+    def configure_optimizers(self) -> Any:
+        if not _has_optimizer(self.module_class):
+            return self.adam(self.parameters(), self.lr, self.weight_decay)
+        for name in sorted(_unread_settings(self.module_class)):
+            if self.hparams[name] != self.arguments()[name].default:
+                raise GraphSSLError(
+                    f"{type(self).__name__} builds its own optimiser, so --model.{name} would do nothing. Drop it, or "
+                    f"add {name} to the constructor and use it there."
+                )
+        return self.module.configure_optimizers()
 
-    def _edges(self, graph: DeviceGraph) -> tuple[Tensor, dict[str, Tensor | None]]:
-        """`edge_index`, and the other arguments. A module with no other use for weights gets them as `edge_attr`."""
-        takes = [name for name in self.takes if name not in graph.whole.encoder.get("withheld_arguments", ())]
-        edges = edge_inputs(graph, wants_columns="edge_attr" in takes)
+    def training_phases(self) -> list[Phase]:
+        return self.phases or super().training_phases()
+
+    def _own_phases(self) -> list[Phase]:
+        """The module is handed the usual phase, to place among its own."""
+        if not hasattr(self.module, "training_phases"):
+            return []
+        phases = []
+        for index, phase in enumerate(self.module.training_phases(*super().training_phases())):
+            turns = [phase.losses] if callable(phase.losses) else phase.losses
+            phases.append(phase._replace(losses=[partial(self._phase_losses, index, each) for each in turns]))
+        return phases
+
+    def _phase_losses(self, index: int, method: Any, batch: Batch) -> dict[str, Tensor]:
+        if index != self.entered_phase and hasattr(self.module, "enter_phase"):
+            self._enter(index)
+        if method == self.losses:
+            return self.losses(batch)
+        if not hasattr(method, "__func__"):
+            raise GraphSSLError(f"Phase {index} of {type(self).__name__} has no method as its loss. Give self.NAME.")
+        terms = self._call(method, method.__func__, batch.graph)
+        return terms if isinstance(terms, dict) else {method.__name__: terms}
+
+    def _enter(self, index: int) -> None:
+        self.entered_phase = index
+        self.get_buffer("phase").fill_(index)
+        self.module.enter_phase(index)
+
+    def _call(self, target: Callable[..., Any], function: Callable[..., Any], graph: DeviceGraph) -> Any:
+        call = _call_of(self.module_class, function)
+        inputs = self._inputs(graph, call.inputs)
+        if missing := [name for name in call.inputs if name not in inputs]:
+            raise GraphSSLError(
+                f"{function.__qualname__} needs '{missing[0]}', which pre_transform does not add. Rename it, or give "
+                "it a default."
+            )
+        return target(*(inputs[name] for name in call.positional), **{name: inputs[name] for name in call.named})
+
+    def _inputs(self, graph: DeviceGraph, takes: tuple[str, ...]) -> dict[str, Any]:
+        encoder = graph.whole.encoder
+        withheld = encoder.get("withheld_arguments", ())
+        wants_columns = "data" in takes or ("edge_attr" in takes and "edge_attr" not in withheld)
+        given = graph_inputs(graph, self.row_norm, type(self).pre_transform, wants_columns)
+        inputs = {"edge_index": given.get("adj_t"), "edge_weight": None, "edge_attr": None} | given
         uses_weights = "edge_weight" in takes and getattr(self.module, "supports_edge_weight", True)
-        if edges.edge_attr is None and not uses_weights and not graph.whole.encoder["is_pyg"]:
-            edges = edges._replace(edge_attr=edges.edge_weight)
-        return edges.edge_index, {name: getattr(edges, name) for name in takes}
+        if inputs["edge_attr"] is None and not uses_weights and not encoder["is_pyg"]:
+            inputs["edge_attr"] = inputs["edge_weight"]  # It has no other way to read them.
+        if "data" in takes:
+            inputs["data"] = as_data(given)
+        if "batch" in takes:
+            inputs["batch"] = torch.zeros(graph.num_nodes, dtype=torch.int64, device=graph.device)
+        if "adj_t" in takes and "adj_t" not in given:
+            inputs["adj_t"] = graph.cache.once(
+                ("adj_t", id(type(self).pre_transform)), lambda: transposed_adjacency(given)
+            )
+        return inputs | {name: inputs["edge_index"] if name == "adj_t" else None for name in withheld}
 
 
 @cache
 def wrapped(module_class: type[nn.Module]) -> type[PlainModule]:
     """The LightningModule that trains `module_class`, with any traits and `training_defaults` that it declares."""
-    name, arguments = module_class.__name__, arguments_of(module_class)
-    if not (arguments.is_open or set(CHANNELS) <= set(arguments)):
-        raise GraphSSLError(
-            f"{name} must take in_channels and out_channels, which are the numbers of features and classes. "
-            "Add them to its constructor."
-        )
-    try:
-        inspect.signature(module_class.forward).bind(
-            "self", "x", "edge_index", **dict.fromkeys(_edge_arguments(module_class))
-        )
-    except TypeError as error:
-        raise GraphSSLError(
-            f"{name} is called as forward(x, edge_index), but has forward{inspect.signature(module_class.forward)}. "
-            "Take those two tensors, and give any argument but edge_weight and edge_attr a default."
-        ) from error
     traits = {trait: getattr(module_class, trait) for trait in Traits.__annotations__ if hasattr(module_class, trait)}
-    traits["search_space"] = {**PlainModule.search_space, **traits.get("search_space", {})}
+    usual_space = {name: each for name, each in ADAM_SPACE.items() if name not in _unread_settings(module_class)}
+    traits["search_space"] = usual_space | traits.get("search_space", {})
 
     def __init__(self: PlainModule, shape: Shape, **settings: Any) -> None:
         known = self.arguments()
@@ -152,12 +201,31 @@ def wrapped(module_class: type[nn.Module]) -> type[PlainModule]:
         PlainModule.__init__(self, shape, **{**defaults, **settings})
 
     members = {"module_class": module_class, "__doc__": module_class.__doc__, "__init__": __init__}
-    return type(name, (PlainModule,), {**traits, **members})
+    return type(module_class.__name__, (PlainModule,), {**_evident_traits(module_class), **traits, **members})
 
 
-def _edge_arguments(module_class: type[nn.Module]) -> list[str]:
-    return [name for name in ("edge_weight", "edge_attr") if name in inspect.signature(module_class.forward).parameters]
+def _evident_traits(module_class: type[nn.Module]) -> dict[str, Any]:
+    """Those that follow from its arguments."""
+    is_tied_to_nodes = "nodes" in size_arguments(module_class).values()
+    traits: dict[str, Any] = {"new_nodes_need": None} if is_tied_to_nodes else {}
+    takes_edges = not {*EDGE_INPUTS}.isdisjoint(_call_of(module_class, module_class.forward).inputs)
+    if takes_edges or any(getattr(module_class, name, None) for name in ("pre_transform", "training_phases")):
+        return traits
+    return {"family": "features", "new_nodes_need": "features"} | traits
+
+
+def _has_optimizer(module_class: type[nn.Module]) -> bool:
+    return getattr(module_class, "configure_optimizers", None) not in (None, LightningModule.configure_optimizers)
+
+
+def _unread_settings(module_class: type[nn.Module]) -> set[str]:
+    """Those of Adam that a module with its own optimiser is never told."""
+    return ADAM_SETTINGS - _own_arguments(module_class).keys() if _has_optimizer(module_class) else set()
+
+
+def _call_of(module_class: type[nn.Module], function: Callable[..., Any]) -> Call:
+    return call_of(function, getattr(module_class, "pre_transform", None) is not None)
 
 
 def _own_arguments(module_class: type[nn.Module]) -> Arguments:
-    return arguments_of(module_class, skip=CHANNELS)
+    return arguments_of(module_class, skip=tuple(size_arguments(module_class)))

@@ -1,1 +1,1 @@
-"""What several methods are built from: layers, walks, PageRank, calibration and the trees' columns."""
+"""What several methods are built from: layers, walks, PageRank, calibration, and the inputs of trees and PyG."""

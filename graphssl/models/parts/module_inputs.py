@@ -1,6 +1,7 @@
-"""The tensors that a plain module's `forward` gets."""
+"""The graph as PyG's models take it. It holds no labels."""
 
-from typing import NamedTuple
+import warnings
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -12,12 +13,42 @@ from graphssl.data.device_graph import DeviceGraph
 from graphssl.data.edges import Edges
 from graphssl.data.features import Features
 from graphssl.data.views import Messages
+from graphssl.models.parts.sparse_input import SparseInput
+from graphssl.models.parts.transforms import Transform, transformed
 
 
 class EdgeInputs(NamedTuple):
     edge_index: Tensor
     edge_weight: Tensor | None
     edge_attr: Tensor | None
+
+
+def graph_inputs(
+    graph: DeviceGraph, row_norm: RowNorm, transform: Transform | None, wants_columns: bool = True
+) -> dict[str, Any]:
+    """The attributes of a `Data`. Each call gives an `x` of its own, since a module may change it in place."""
+
+    def build() -> dict[str, Any]:
+        features, edges = node_inputs(graph, row_norm), edge_inputs(graph, wants_columns)
+        inputs = {name: each for name, each in {"x": features, **edges._asdict()}.items() if each is not None}
+        if transform:
+            dense = features if isinstance(features, Tensor) else features.to_dense()
+            inputs = transformed(transform, inputs | {"x": dense})
+            inputs |= {"x": features} if torch.equal(inputs["x"], dense) else {}
+        return inputs | {"num_nodes": graph.num_nodes}
+
+    wants_columns |= transform is not None
+    inputs = graph.cache.once(("inputs", row_norm, id(transform), wants_columns), build)
+    return inputs | {"x": x.clone() if isinstance(x := inputs["x"], Tensor) else SparseInput(x)}
+
+
+def transposed_adjacency(inputs: dict[str, Any]) -> Tensor:
+    """PyG's `adj_t`: a sparse CSR tensor with a row for each node that receives."""
+    ends, weights = inputs["edge_index"].flip(0), inputs.get("edge_weight")
+    weights = torch.ones(ends.shape[1], device=ends.device) if weights is None else weights
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sparse ")  # Torch calls the format beta.
+        return torch.sparse_coo_tensor(ends, weights, 2 * [inputs["num_nodes"]]).coalesce().to_sparse_csr()
 
 
 def node_inputs(graph: DeviceGraph, row_norm: RowNorm) -> Features:
