@@ -18,7 +18,7 @@ def label_copies(attributes: pd.DataFrame, source: Source, rows: np.ndarray) -> 
     class_names = {value_key(str(name)) for name in source.class_names}
     copies = {}
     for name, column in attributes.items():
-        codes, values = pd.factorize(column.array[labelled], use_na_sentinel=False)
+        codes, values = column.iloc[labelled].factorize(use_na_sentinel=False)
         if pd.api.types.is_numeric_dtype(column):
             is_blank, spells_classes = np.isnan(np.asarray(values, float)), False
         else:
