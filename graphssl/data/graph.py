@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -140,6 +141,21 @@ class Graph:
     def without_held_out_labels(self) -> "Graph":
         return self._with_labels_of(self.split.train)
 
+    @property
+    def seen_classes(self) -> list[bool] | None:
+        """Which classes have training or validation nodes. None if all do, or if a timeline's columns name them all."""
+        labels = self.source.labels[np.r_[self.split.train, self.split.val]]
+        is_seen = np.bincount(labels, minlength=len(self.source.class_names)) > 0
+        return None if is_seen.all() or self.source.timeline else is_seen.tolist()
+
+    def with_classes(self, is_kept: list[bool] | None) -> "Graph":
+        """Nodes of the other classes lose their labels. Test nodes stay, to be hidden from inductive models."""
+        if is_kept is None:
+            return self
+        labels, names = among_classes(self.source.labels, is_kept), list(compress(self.source.class_names, is_kept))
+        split = self.split._replace(train=self.split.train[labels[self.split.train] != UNLABELLED])
+        return replace(self, source=replace(self.source, labels=labels, class_names=names), split=split)
+
     def shuffled(self, seed: int) -> "Graph":
         """A control: the same degrees and structure in every view, with no tie left to the features or the labels.
 
@@ -156,6 +172,11 @@ class Graph:
         labels = np.full_like(self.source.labels, UNLABELLED)
         labels[nodes] = self.source.labels[nodes]
         return replace(self, source=replace(self.source, labels=labels))
+
+
+def among_classes(labels: np.ndarray, is_kept: np.ndarray | list[bool]) -> np.ndarray:
+    """The labels as indices into the classes that are kept."""
+    return np.append(np.where(is_kept, np.cumsum(is_kept) - 1, UNLABELLED), UNLABELLED)[labels]
 
 
 def graph_fingerprint(source_fingerprint: str, columns: Columns, split: Split) -> str:

@@ -11,7 +11,7 @@ from graphssl.data.datasets import DATA_SETS, planetoid, read_data_set
 from graphssl.data.datasets.love_island import DEFAULT_SERIES
 from graphssl.data.encoding import Encoder, describe_encoder, encode, fit_encoder
 from graphssl.data.forecast import Known, earlier_labels, split_by_date
-from graphssl.data.graph import Graph, Source, Split
+from graphssl.data.graph import UNLABELLED, Graph, Source, Split
 from graphssl.data.leaks import label_copies
 from graphssl.data.node_table import NodeTable
 from graphssl.data.noise import with_noise
@@ -212,6 +212,7 @@ def prepare(source: Source, options: DataOptions, encoder: Encoder | None = None
 def with_every_label(graph: Graph) -> Graph:
     """The graph with all the nodes of its split as training nodes."""
     nodes = np.sort(np.concatenate(graph.split))
+    nodes = nodes[graph.source.labels[nodes] != UNLABELLED]
     split, known = Split(nodes, nodes[:0], nodes[:0]), _known(graph.source, nodes)
     return replace(
         encoded(graph.source, split, graph.encoder, known) if known else graph, split=split, metric=graph.metric

@@ -96,7 +96,8 @@ class Plan:
     def fit(self, **how: Any) -> Fitted:
         """`how` holds the fields of a `Task` that change no result."""
         with cpu_threads(self.threads):
-            return fit_model(self.settings.model, self.settings.model_options, self._task(**how))
+            fitted = fit_model(self.settings.model, self.settings.model_options, self._task(**how))
+        return replace(fitted, calibration=replace(fitted.calibration, seen_classes=self.data.graph.seen_classes))
 
     def refit(self, scored: Fitted, **how: Any) -> Fitted:
         with cpu_threads(self.threads):
@@ -199,6 +200,7 @@ class Plan:
 
     def _task(self, **how: Any) -> Task:
         run, data, graph = self.settings.run, self.settings.data, self.data.graph
+        graph = graph.with_classes(graph.seen_classes)  # A class that only test nodes have must not widen the model.
         graph = graph.shuffled(run.seed) if run.shuffle_graph else graph
         batches = data.batch_size, data.fanout
         return Task(graph, run.seed, *batches, self.placement, self.settings.trainer, replay=run.replay, **how)

@@ -101,6 +101,7 @@ def _classify(model: Model, new: NewData, available: Need, arrived: np.ndarray) 
 
     def outputs(arrived: np.ndarray) -> list[np.ndarray]:
         graph = new.with_labels(arrived) if available == "labels" or source.timeline else new.graph
+        graph = graph.with_classes(calibration.seen_classes)
         return [each.numpy().copy() for each in model.classify_grown(DeviceGraph(graph, CPU), new.places)]
 
     logits, embeddings = outputs(arrived)

@@ -1,8 +1,13 @@
 """The splits that come with a user's data: a column that says train, val or test, or masks."""
 
+from itertools import compress
+from typing import Any
+
 import numpy as np
 
-from graphssl.data.graph import UNLABELLED, Split
+from graphssl.data.encoding import abridged
+from graphssl.data.graph import UNLABELLED, Split, among_classes
+from graphssl.data.own.labels import ACCEPT
 from graphssl.data.own.numbers import as_numbers
 from graphssl.data.own.reading import Reading
 from graphssl.data.own.spelling import MISSING
@@ -38,6 +43,20 @@ def given_splits(table: InputTable, labels: np.ndarray, reading: Reading) -> tup
     if unused := np.count_nonzero(labelled) - sum(map(len, splits[0])):
         reading.notes.append(f"In no part of the split: {counted(int(unused), 'labelled node')}")
     return splits, columns
+
+
+def without_unused_classes(
+    labels: np.ndarray, classes: list[Any], splits: tuple[Split, ...], reading: Reading
+) -> tuple[np.ndarray, list[Any]]:
+    """A class that is in no part of any split stands for "unknown", as in PyG's Elliptic data."""
+    if not splits or reading.options.labels_are_classes:
+        return labels, classes
+    is_used = np.isin(np.arange(len(classes)), labels[np.concatenate([part for split in splits for part in split])])
+    if unused := [quoted(str(name)) for name in compress(classes, ~is_used)]:
+        reading.notes.append(
+            f"Taken as unlabelled, being in no part of the split: {abridged(unused)} ({ACCEPT} keeps it)"
+        )
+    return among_classes(labels, is_used), list(compress(classes, is_used))
 
 
 def _split_column(table: InputTable, column: str) -> np.ndarray:

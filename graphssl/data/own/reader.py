@@ -16,7 +16,7 @@ from graphssl.data.options import FileOptions, listed
 from graphssl.data.own.attributes import new_attributes, training_attributes
 from graphssl.data.own.edges import read_edges
 from graphssl.data.own.forms import read_parts
-from graphssl.data.own.given_splits import given_splits, mask_columns
+from graphssl.data.own.given_splits import given_splits, mask_columns, without_unused_classes
 from graphssl.data.own.ids import NodeRows, identified
 from graphssl.data.own.inputs import name_of
 from graphssl.data.own.joins import stacked
@@ -157,6 +157,7 @@ def _labels(
     table = stacked(labelled, list(dict.fromkeys([column, *(key for keys in usual for key in keys if key)])))
     own, class_names = node_labels(table, column, reading)
     splits, split_columns = given_splits(table, own, reading.of_kind(labelled[0].kind, table))
+    own, class_names = without_unused_classes(own, class_names, splits, reading)
     is_labelled = np.repeat(
         [bool(found[part.kind]) for part in roster.parts], [len(part.table) for part in roster.parts]
     )

@@ -18,11 +18,13 @@ class Calibration:
     Attributes:
         offsets: Added to the log probabilities to choose the class, which makes a threshold for a rare one.
             Without them, the class is that of the highest logit.
+        seen_classes: Which of the data's classes have a logit, unless all do. The others are never answered.
     """
 
     scale: float = 1.0
     bias: list[float] | float = 0.0
     offsets: list[float] | None = None
+    seen_classes: list[bool] | None = None
 
     @classmethod
     def fitted(cls, logits: np.ndarray, labels: np.ndarray, with_bias: bool) -> "Calibration":
@@ -68,10 +70,16 @@ class Calibration:
         return log_softmax(self._adjusted(logits), axis=1)
 
     def probabilities(self, logits: np.ndarray) -> np.ndarray:
-        return softmax(self._adjusted(logits), axis=1)
+        probabilities = softmax(self._adjusted(logits), axis=1)
+        return (
+            probabilities
+            if self.seen_classes is None
+            else probabilities @ np.eye(len(self.seen_classes))[self.seen_classes]
+        )
 
     def classes(self, logits: np.ndarray) -> np.ndarray:
-        return (logits if self.offsets is None else self._adjusted(logits) + self.offsets).argmax(1)
+        best = (logits if self.offsets is None else self._adjusted(logits) + self.offsets).argmax(1)
+        return best if self.seen_classes is None else np.flatnonzero(self.seen_classes)[best]
 
     def _adjusted(self, logits: np.ndarray) -> np.ndarray:
         return self.scale * logits.astype(np.float64) + np.asarray(self.bias)
