@@ -1,5 +1,7 @@
 """Loss terms against their papers' formulas, written out with dense NumPy."""
 
+from copy import deepcopy
+
 import numpy as np
 import pytest
 import torch
@@ -27,6 +29,25 @@ def training_batch(data, step):
 
 def array(tensor):
     return tensor.detach().double().numpy()
+
+
+@pytest.mark.parametrize("batch_norm", [False, True])
+def test_grand_as_published_propagates_halved_features_and_then_applies_its_mlp(data, batch_norm, monkeypatch):
+    monkeypatch.setattr("graphssl.models.grand.CPU_BLOCK", 7)
+    model = GRAND(data.shape, order=2, copies=1, input_dropout=0, dropout=0, as_published=True, batch_norm=batch_norm)
+    batch, masks = training_batch(data, step=0), []
+    model.node_dropout.register_forward_hook(lambda module, inputs, kept: masks.append(kept))
+    for parameter in model.norms.parameters():
+        torch.nn.init.uniform_(parameter, 0.5, 1.5)
+    plain = deepcopy(model)
+    before, after = plain.norms or 2 * [torch.nn.Identity()]
+    adjacency, x = batch.graph.normalised_adjacency.to_dense(), batch.graph.features("length").to_dense()
+    for is_training, scales in {True: [0, 1], False: [0.5]}.items():
+        logits = model.train(is_training)(batch)
+        assert masks[-1].unique().tolist() == scales
+        propagated = sum(adjacency.matrix_power(power) for power in range(3)) / 3 @ (masks[-1] * x)
+        expected = plain.train(is_training).second(after(plain.first(before(propagated)).relu()))
+        torch.testing.assert_close(logits, expected[batch.nodes], atol=1e-4, rtol=1e-4)
 
 
 def test_grands_consistency_is_the_mean_squared_distance_to_the_sharpened_mean(data):
