@@ -79,7 +79,7 @@ def apply_run(path: Path, given: dict[str, Any], named_model: Any = None) -> Pre
     if len(arrived):
         notes.append(f"Used as inputs for the other rows: {counted(len(arrived), 'label')} that the run did not have")
     if found.code != run.record.code:
-        notes.append(f"The code of {found.name}, or the version of Python, has changed since this run was trained.")
+        notes.append(f"The code of {found.name}, Python or graphssl has changed since this run was trained.")
     return _classify(model, new, available, arrived)._replace(notes=[*source.notes, *notes])
 
 

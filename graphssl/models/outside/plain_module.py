@@ -63,7 +63,7 @@ class PlainModule(NodeClassifier):
         # A module that declares one of the training settings, such as `epochs`, is told its value too.
         declared = {name: self.hparams[name] for name in _own_arguments(self.module_class) if name in self.hparams}
         sizes = {name: shape[size] for name, size in size_arguments(self.module_class).items()}
-        if given := [name for name, size in sizes.items() if others.get(name, size) != size]:
+        if given := [name for name in ("in_channels", "out_channels") if name in others and name in sizes]:
             raise GraphSSLError(f"The data decides --model.{given[0]}. Drop it.")
         if "weight_decay" in declared:
             declared["weight_decay"] = self.weight_decay
