@@ -79,7 +79,7 @@ def apply_run(path: Path, given: dict[str, Any], named_model: Any = None) -> Pre
     if len(arrived):
         notes.append(f"Used as inputs for the other rows: {counted(len(arrived), 'label')} that the run did not have")
     if found.code != run.record.code:
-        notes.append(f"The code of {found.name}, or the version of Python, has changed since this run was trained.")
+        notes.append(f"The code of {found.name}, Python or graphssl has changed since this run was trained.")
     return _classify(model, new, available, arrived)._replace(notes=[*source.notes, *notes])
 
 
@@ -101,6 +101,7 @@ def _classify(model: Model, new: NewData, available: Need, arrived: np.ndarray) 
 
     def outputs(arrived: np.ndarray) -> list[np.ndarray]:
         graph = new.with_labels(arrived) if available == "labels" or source.timeline else new.graph
+        graph = graph.with_classes(calibration.seen_classes)
         return [each.numpy().copy() for each in model.classify_grown(DeviceGraph(graph, CPU), new.places)]
 
     logits, embeddings = outputs(arrived)
