@@ -20,7 +20,7 @@ from graphssl.experiments.kept_graph import with_kept_graph
 from graphssl.experiments.new_data import with_text_model
 from graphssl.experiments.prediction import find_runs_model
 from graphssl.experiments.settings import read_config, resolve
-from graphssl.explaining.answers import Subject
+from graphssl.explaining.answers import Subject, has_label
 from graphssl.metrics import Metric
 from graphssl.models.outside.resolver import FoundModel
 from graphssl.runs.finished import load_run
@@ -74,7 +74,8 @@ class Reopened:
     @property
     def held_out(self) -> np.ndarray:
         """The labelled nodes that the scored model did not train on."""
-        return np.setdiff1d(np.concatenate(self.graph.split), self.scored.graph.split.train)
+        nodes = np.setdiff1d(np.concatenate(self.graph.split), self.scored.graph.split.train)
+        return nodes[has_label(self.graph.source.labels[nodes])]
 
     def _subject(self, stem: str, learnt_from: list[str]) -> Subject:
         with torch.random.fork_rng(devices=[]):

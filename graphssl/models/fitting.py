@@ -97,11 +97,12 @@ def build_model(found: FoundModel, options: dict[str, Any], task: Task) -> Model
         raise GraphSSLError(
             f"{found.name} has no single Trainer to take callbacks or loggers. Name a network, such as gcn."
         )
+    found.restore_imports()
     seed_globally(task.seed, ONE_CPU.device)
     # A constructor may fix an argument of its parent's, and would then refuse to be given it as well.
     inherited = found.cls.arguments().inherited_defaults
     chosen = {name: value for name, value in options.items() if value != inherited.get(name, REQUIRED)}
-    return found.cls(task.data.shape, **chosen)
+    return found.cls(found.cls.shape_for(task, options), **chosen)
 
 
 def check_fit(found: FoundModel, options: dict[str, Any], task: Task) -> list[str]:
