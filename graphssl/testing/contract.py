@@ -146,7 +146,7 @@ def _can_be_replayed_if_it_says_so(subject: _Subject) -> str | None:
 
 
 def _predicts_once_saved(subject: _Subject) -> str | None:
-    """The saved model meets the same graph or, if it says that it can, the nodes in reverse with one more."""
+    """The saved model meets the same graph or, if it says that it can, one with a further node and one in reverse."""
     with tempfile.TemporaryDirectory() as folder:
         subject.usual.model.save(Path(folder, "best"))
         model = subject.settings.model.cls.load(Path(folder, "best"))
@@ -154,20 +154,24 @@ def _predicts_once_saved(subject: _Subject) -> str | None:
     if "validation" in subject.usual.model.learnt_from:
         train, val, test = source.splits[0]
         source = replace(source, splits=(Split(np.union1d(train, val), val[:0], test),))
+    grown = order
     if model.for_new_nodes("labels")[0] is model:
-        order = np.r_[order[::-1], NODES - 1]  # The last node has no edges, so its copy changes no other node.
+        order, grown = order[::-1], np.r_[order, 0]
         source = replace(source, edges=NO_EDGES) if model.need == "features" else source
-    assert isinstance(source.attributes, sp.csr_array)
-    met = replace(
-        source,
-        edges=Edges.of_matrix(source.adjacency[order][:, order]),
-        attributes=source.attributes[order],
-        labels=source.labels[order],
-        splits=(Split(*(np.flatnonzero(np.isin(order, part)) for part in source.splits[0])),),
-    )
+
+    def logits_of(nodes: np.ndarray) -> np.ndarray:
+        assert isinstance(source.attributes, sp.csr_array)
+        met = replace(
+            source,
+            edges=Edges.of_matrix(source.adjacency[nodes][:, nodes]),
+            attributes=source.attributes[nodes],
+            labels=source.labels[nodes],
+            splits=(Split(*(np.flatnonzero(np.isin(nodes, part)) for part in source.splits[0])),),
+        )
+        return model.classify_grown(DeviceGraph(GraphDataModule(met).graph, torch.device("cpu")), None)[0].numpy()
+
     with suppress(RuntimeError, IndexError):
-        logits, _ = model.classify_grown(DeviceGraph(GraphDataModule(met).graph, torch.device("cpu")), None)
-        if not subject.differs(logits.numpy(), order):
+        if len(logits_of(grown)) == len(grown) and not subject.differs(logits_of(order), order):
             return None
     return f"Once saved and loaded, it predicts otherwise. Is new_nodes_need really {model.new_nodes_need!r}?"
 
