@@ -99,7 +99,7 @@ class Explanation:
         losses = [f"{name} ({scale.gain_text(loss)})" for name, loss in zip(top["input"], top["loss"], strict=True)]
         return [
             f"Held-out {scale.title} lost by shuffling: {', '.join(losses) or 'too few held-out labels to tell'}",
-            *[f"Labels that the check disagrees with, the least likely first: {len(self.suspects):,}"] * bool(self.jurors),
+            *[f"Labels that the check disagrees with: {len(self.suspects):,}"] * bool(self.jurors),
             *self.notes,
             f"Wrote {self.folder / PAGE_FILE}, with its tables beside it",
         ]
