@@ -71,6 +71,13 @@ class Source:
         return self.timeline.num_rows if self.timeline else len(self.labels)
 
     @property
+    def is_asked(self) -> np.ndarray:
+        """Which rows lack a label and could have one. A kind of node with no label at all is only context."""
+        is_blank = self.labels[: self.num_rows] == UNLABELLED
+        kinds = np.zeros(self.num_rows) if self.kinds is None else self.kinds.codes[: self.num_rows]
+        return is_blank & np.isin(kinds, kinds[~is_blank])
+
+    @property
     def stand_ins(self) -> np.ndarray | None:
         """Those of the timeline, or None if every node is its own."""
         is_rounded = self.timeline and (self.timeline.stand_ins != np.arange(len(self.labels))).any()

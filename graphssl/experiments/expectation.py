@@ -19,7 +19,7 @@ MOST_COLUMNS_COMPARED, MOST_NAMED = 200, 3
 
 def expected_score(graph: Graph, nodes: Nodes) -> float | None:
     """The score if the unlabelled nodes' classes followed their probabilities, which held-out labels calibrated."""
-    asked = _some(nodes.labels == UNLABELLED)
+    asked = _some(graph.source.is_asked)
     if np.count_nonzero(nodes.split >= SPLIT_CODES["validation"]) < FEWEST_HELD_OUT or not len(asked):
         return None
     if graph.metric == "accuracy":
@@ -33,7 +33,7 @@ def expected_score(graph: Graph, nodes: Nodes) -> float | None:
 
 def describe_expectation(graph: Graph, record: Record) -> list[str]:
     """Lines for the end of a run."""
-    lines, asked = [], np.count_nonzero(graph.source.labels[: graph.source.num_rows] == UNLABELLED)
+    lines, asked = [], np.count_nonzero(graph.source.is_asked)
     if record.expected_score is not None:
         estimate = f"{TITLES[graph.metric]} about {record.expected_score:.0%}"
         lines.append(f"  {'expected':<11} {estimate} on the {asked:,} unlabelled nodes")
@@ -49,7 +49,7 @@ def _differences(graph: Graph) -> Iterator[tuple[float, str]]:
     """For each column that tells the two sets apart: how well it does, and how they differ."""
     source = graph.source
     labels = source.labels[: source.num_rows]
-    labelled, asked = _some(labels != UNLABELLED), _some(labels == UNLABELLED)
+    labelled, asked = _some(labels != UNLABELLED), _some(source.is_asked)
     if min(len(labelled), len(asked)) < FEWEST_COMPARED:
         return
     least = max(CLEAR_DIFFERENCE - 0.5, STANDARD_ERRORS * np.sqrt((1 / len(labelled) + 1 / len(asked)) / 12))

@@ -181,3 +181,14 @@ def test_the_expected_score_is_that_of_the_unlabelled_nodes(hubs_only, capsys):
     assert result.expected_score == pytest.approx(actual, abs=0.06)
     assert (result.test_score > actual + 0.2) == ("They have a median of" in shown) == hubs_only
     assert f"accuracy about {result.expected_score:.0%} on the {np.count_nonzero(known < 0):,} unlabelled" in shown
+
+
+def test_a_kind_without_labels_is_no_part_of_the_expected_score(capsys):
+    users = villages([50] * 2, nodes=130)[0]["nodes"].rename(columns={"id": "user_id"})
+    films = pd.DataFrame({"film_id": range(60), "length": np.sqrt(range(60))})
+    views = pd.DataFrame({"user_id": range(130), "film_id": np.arange(130) % 60})
+    result = graphssl.fit(short("gcn"), {"nodes": [users, films], "edges": views})
+    shown = capsys.readouterr().out
+    assert "on the 30 unlabelled nodes" in shown and "differ from the labelled" not in shown
+    confidence = result.predictions[100:130].filter(like="p_").max(axis=1).mean()
+    assert result.expected_score == pytest.approx(confidence, abs=1e-4)
