@@ -49,7 +49,9 @@ def _differences(graph: Graph) -> Iterator[tuple[float, str]]:
     """For each column that tells the two sets apart: how well it does, and how they differ."""
     source = graph.source
     labels = source.labels[: source.num_rows]
-    labelled, asked = _some(labels != UNLABELLED), _some(source.is_asked)
+    # A log grows, so the first dates always have fewer edges. They say nothing of whether the test score holds.
+    is_compared = np.isin(np.arange(len(labels)), graph.split.test) if source.timeline else labels != UNLABELLED
+    labelled, asked = _some(is_compared), _some(source.is_asked)
     if min(len(labelled), len(asked)) < FEWEST_COMPARED:
         return
     least = max(CLEAR_DIFFERENCE - 0.5, STANDARD_ERRORS * np.sqrt((1 / len(labelled) + 1 / len(asked)) / 12))

@@ -113,3 +113,10 @@ def test_the_control_shuffles_within_each_snapshot():
     assert np.array_equal(snapshots[after.targets], snapshots[before.sources])
     assert (after.sources != before.sources).mean() > 0.8
     assert np.isin(after.sources, graph.source.stand_ins).all()
+
+
+def test_a_growing_log_does_not_discredit_the_test_score(capsys):
+    rows, log = trades(0, dates=12, people=80, edges=900)
+    rows.loc[rows["day"] == 120, "label"] = None
+    graphssl.fit(short("features"), timed(rows, log))
+    assert "does not hold" not in capsys.readouterr().out
