@@ -52,7 +52,8 @@ def with_kept_graph(graph: Graph, path: Path, places: np.ndarray, lent: slice) -
     columns = dict(zip(stored["column_names"].tolist(), stored["columns"], strict=True))
     sources, targets = places[stored["ends"]]
     old = Edges(count, sources, targets, stored.get("weights"), relations=relations, columns=columns)
-    joined = end_to_end([old, source.edges])
+    is_listed_again = np.isin(sources * count + targets, source.edges.sources * count + source.edges.targets).all()
+    joined = end_to_end([source.edges] if is_listed_again and len(old) else [old, source.edges])
     edges = replace(
         source.edges,
         **{name: getattr(joined, name) for name in ("sources", "targets", "weights", "relations", "columns")},

@@ -192,3 +192,12 @@ def test_a_kind_without_labels_is_no_part_of_the_expected_score(capsys):
     assert "on the 30 unlabelled nodes" in shown and "differ from the labelled" not in shown
     confidence = result.predictions[100:130].filter(like="p_").max(axis=1).mean()
     assert result.expected_score == pytest.approx(confidence, abs=1e-4)
+
+
+def test_new_rows_with_the_whole_edge_table_count_no_edge_twice():
+    data, _ = villages([20] * 3, nodes=120)
+    nodes, edges = data["nodes"], data["edges"]
+    old = {"nodes": nodes[:100], "edges": edges[(edges < 100).all(axis=1)], "repeated_edges": "sum"}
+    folder = graphssl.fit(short("gcn"), data | old, quiet=True).folder
+    added, whole = graphssl.predict(folder, (nodes[100:], edges)), graphssl.predict(folder, (nodes, edges))
+    assert np.allclose(added.filter(like="p_"), whole.filter(like="p_")[100:], atol=1e-5)
