@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from graphssl.arguments import arguments_of
 from graphssl.data.columns import Columns
@@ -15,7 +16,7 @@ from graphssl.data.loading import encoded
 from graphssl.data.node_table import take_rows
 from graphssl.data.options import INHERITED_BY_PREDICT, FileOptions
 from graphssl.data.own import read_new
-from graphssl.data.own.spelling import positions
+from graphssl.data.own.spelling import positions, value_key
 from graphssl.data.own.table import as_text, counted
 from graphssl.data.text_model import TextModel
 from graphssl.errors import GraphSSLError, unknown
@@ -53,6 +54,7 @@ class NewData:
         ends = np.r_[source.edges.sources, source.edges.targets] if lent.start < lent.stop else NOBODY
         if lent.start < lent.stop and not ((lent.start <= ends) & (ends < lent.stop)).any():
             return cls.read(options, old, manifest, None)
+        source = _with_trained_relations(source, encoder, options.exact)
         graph, places = encoded(source, Split(NOBODY, NOBODY, NOBODY), encoder, None), places_in(source, old)
         if kept_graph and lent.start < lent.stop:
             source.notes.append(f"Added to the graph of the run: {counted(len(source.edges), 'edge')}")
@@ -143,6 +145,19 @@ def places_in(source: Source, old: Nodes) -> np.ndarray:
     dates, codes = np.unique(np.r_[source.timeline.times, old.times], return_inverse=True)
     keys = np.r_[entities[: source.num_rows], np.where(copies < 0, -1, entities[copies])] * len(dates) + codes
     return positions(keys[: source.num_rows], keys[source.num_rows :])
+
+
+def _with_trained_relations(source: Source, encoder: Encoder, exact: bool) -> Source:
+    """The relations as the run spelt them, with a note on the edges that are in none of its views."""
+    names, given, key = encoder["edges"]["relations"], source.edges.relations, str if exact else value_key
+    if not (names and len(source.edges)):
+        return source
+    if given is not None:
+        known = {key(name): name for name in names}
+        given = pd.Categorical([known.get(key(name), name) for name in given.categories])[given.codes]
+    if given is None or not (encoder["edges"]["pooled"] or given.isin(names).all()):
+        source.notes.append(f"Some edges have none of the run's relations, which are {', '.join(names)}")
+    return replace(source, edges=replace(source.edges, relations=given))
 
 
 def _find(source: Source, names: np.ndarray, kinds: np.ndarray | None) -> np.ndarray:

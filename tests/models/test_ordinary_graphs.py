@@ -201,3 +201,13 @@ def test_new_rows_with_the_whole_edge_table_count_no_edge_twice():
     folder = graphssl.fit(short("gcn"), data | old, quiet=True).folder
     added, whole = graphssl.predict(folder, (nodes[100:], edges)), graphssl.predict(folder, (nodes, edges))
     assert np.allclose(added.filter(like="p_"), whole.filter(like="p_")[100:], atol=1e-5)
+
+
+def test_new_edges_may_spell_a_relation_in_another_case(caplog):
+    data, _ = villages([20] * 3, nodes=120)
+    nodes, edges = data["nodes"], data["edges"].assign(type=["Friend", "Rival"] * 180)
+    folder = graphssl.fit(short("resgnn"), data | {"edges": edges}, quiet=True).folder
+    lower = graphssl.predict(folder, (nodes, edges.assign(type=edges["type"].str.lower())))
+    assert lower.equals(graphssl.predict(folder, (nodes, edges))) and "run's relations" not in caplog.text
+    graphssl.predict(folder, (nodes, edges.drop(columns="type")))
+    assert "none of the run's relations" in caplog.text
