@@ -56,6 +56,8 @@ class NewData:
             return cls.read(options, old, manifest, None)
         source = _with_trained_relations(source, encoder, options.exact)
         graph, places = encoded(source, Split(NOBODY, NOBODY, NOBODY), encoder, None), places_in(source, old)
+        if _lacks_early_edges(source, old):
+            source.notes.append("No edge is as old as the training rows, and the run keeps none. Give the whole log")
         if kept_graph and lent.start < lent.stop:
             source.notes.append(f"Added to the graph of the run: {counted(len(source.edges), 'edge')}")
             graph = with_kept_graph(graph, kept_graph, places, lent)
@@ -145,6 +147,14 @@ def places_in(source: Source, old: Nodes) -> np.ndarray:
     dates, codes = np.unique(np.r_[source.timeline.times, old.times], return_inverse=True)
     keys = np.r_[entities[: source.num_rows], np.where(copies < 0, -1, entities[copies])] * len(dates) + codes
     return positions(keys[: source.num_rows], keys[source.num_rows :])
+
+
+def _lacks_early_edges(source: Source, old: Nodes) -> bool:
+    timeline, edges = source.timeline, source.edges
+    if not (timeline and source.has_edge_table) or edges.times is None or old.times is None:
+        return False
+    arose = timeline.dates[timeline.snapshots[edges.sources]] - edges.times
+    return not (arose < old.times[old.split == SPLIT_CODES["training"]].max()).any()
 
 
 def _with_trained_relations(source: Source, encoder: Encoder, exact: bool) -> Source:

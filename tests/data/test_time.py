@@ -120,3 +120,12 @@ def test_a_growing_log_does_not_discredit_the_test_score(capsys):
     rows.loc[rows["day"] == 120, "label"] = None
     graphssl.fit(short("features"), timed(rows, log))
     assert "does not hold" not in capsys.readouterr().out
+
+
+def test_predict_says_when_the_old_edges_are_missing(caplog):
+    rows, log = trades(0)
+    folder = graphssl.fit(short("gcn"), timed(rows[rows["day"] < 60], log[log["day"] < 50]), quiet=True).folder
+    graphssl.predict(folder, (rows[rows["day"] == 60], log))
+    assert "Give the whole log" not in caplog.text
+    graphssl.predict(folder, (rows[rows["day"] == 60], log[log["day"] >= 50]))
+    assert "Give the whole log" in caplog.text
