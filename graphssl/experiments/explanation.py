@@ -91,7 +91,7 @@ def _suspects(run: Reopened, nodes: np.ndarray, quiet: bool) -> pd.DataFrame:
 
 def _to_label(run: Reopened) -> pd.DataFrame:
     """The unlabelled nodes, from the least certain one on."""
-    nodes = np.flatnonzero(~has_label(run.nodes.labels) & (run.nodes.split == 0))
+    nodes = np.flatnonzero(run.graph.source.is_asked & (run.nodes.split == 0))
     nodes = nodes[np.argsort(_stored_answers(run, nodes).certainty, kind="stable")]
     return _table(run, nodes, **_stored_answers(run, nodes).columns(run.graph))
 

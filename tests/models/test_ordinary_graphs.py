@@ -192,6 +192,7 @@ def test_a_kind_without_labels_is_no_part_of_the_expected_score(capsys):
     assert "on the 30 unlabelled nodes" in shown and "differ from the labelled" not in shown
     confidence = result.predictions[100:130].filter(like="p_").max(axis=1).mean()
     assert result.expected_score == pytest.approx(confidence, abs=1e-4)
+    assert set(graphssl.explain(result.folder, suspects=False, quiet=True).to_label["kind"]) == {"user"}
 
 
 def test_new_rows_with_the_whole_edge_table_count_no_edge_twice():
