@@ -68,12 +68,13 @@ def unroll(edges: Edges, entities: np.ndarray, times: np.ndarray, written_dates:
         latest_row[entities[members]] = members  # Where an entity recurs, the last assignment counts.
     snapshots, of_node, rows = map(np.concatenate, zip(*parts, strict=True))
     listed, sources, targets = map(np.concatenate, zip(*copies, strict=True))
+    first_edges = edges[next((earlier for earlier, _, _ in copies if len(earlier)), listed)]  # No later one has a say.
     unrolled = replace(
         edges[listed],
         num_nodes=count,
         sources=sources,
         targets=targets,
-        declared_directed=edges.is_directed,
+        declared_directed=first_edges.is_directed,
         times=dates[snapshots[sources]] - edges.times[listed],
         is_pyg=False,
     )

@@ -14,7 +14,7 @@ from torch import Tensor
 from graphssl.arguments import Positive
 from graphssl.data.datamodule import Shape
 from graphssl.data.device_graph import DeviceGraph
-from graphssl.data.graph import UNLABELLED, Split
+from graphssl.data.graph import Split
 from graphssl.data.homophily import edge_homophily
 from graphssl.ensemble.folds import NOBODY, Folds
 from graphssl.ensemble.leaderboard import leaderboard
@@ -138,11 +138,11 @@ class Auto(Model):
         final._take(
             {t.entrant.name: coach.fit(t.entrant, t.seed, task.graph.split, "-refit", t.last.epochs) for t in trials}
         )
-        source = task.graph.source
-        is_unlabelled = source.labels[: source.num_rows] == UNLABELLED
-        asked = final.own_logits[: source.num_rows][is_unlabelled].softmax(1).numpy()
-        sizes = np.bincount(source.labels[task.graph.split.train], minlength=asked.shape[1])
-        final.lift = class_lift(sizes, self.held_out_probabilities, asked).astype(np.float32)
+        if task.graph.metric == "accuracy":  # Under the others, a rare class gets a threshold, and needs no more.
+            source = task.graph.source
+            asked = final.own_logits[: source.num_rows][source.is_asked].softmax(1).numpy()
+            sizes = np.bincount(source.labels[task.graph.split.train], minlength=asked.shape[1])
+            final.lift = class_lift(sizes, self.held_out_probabilities, asked).astype(np.float32)
         final.learnt_from = ("training", "validation", "test")
         return final
 

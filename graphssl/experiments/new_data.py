@@ -58,7 +58,7 @@ class NewData:
         graph, places = encoded(source, Split(NOBODY, NOBODY, NOBODY), encoder, None), places_in(source, old)
         if _lacks_early_edges(source, old):
             source.notes.append("No edge is as old as the training rows, and the run keeps none. Give the whole log")
-        if kept_graph and lent.start < lent.stop:
+        if kept_graph and (lent.start < lent.stop or _has_only_new_edges(source, places)):
             source.notes.append(f"Added to the graph of the run: {counted(len(source.edges), 'edge')}")
             graph = with_kept_graph(graph, kept_graph, places, lent)
         return cls(graph, np.delete(np.arange(source.num_rows), lent), places, old, manifest)
@@ -85,7 +85,7 @@ class NewData:
     def with_labels(self, arrived: np.ndarray) -> Graph:
         """The graph with the labels that the run's model read as inputs, and those of the `arrived` nodes."""
         source, old, timeline = self.graph.source, self.old, self.graph.source.timeline
-        parts = self.manifest["learnt_from"] + ["validation"] * bool(timeline)
+        parts = SPLIT_CODES if timeline else self.manifest["learnt_from"]
         is_input = np.isin(old.split, [SPLIT_CODES[part] for part in parts])
         if timeline:
             assert old.times is not None
@@ -168,6 +168,12 @@ def _with_trained_relations(source: Source, encoder: Encoder, exact: bool) -> So
     if given is None or not (encoder["edges"]["pooled"] or given.isin(names).all()):
         source.notes.append(f"Some edges have none of the run's relations, which are {', '.join(names)}")
     return replace(source, edges=replace(source.edges, relations=given))
+
+
+def _has_only_new_edges(source: Source, places: np.ndarray) -> bool:
+    """The table has all of the run's nodes, and each edge has an end that is new."""
+    is_old = np.isin([source.edges.sources, source.edges.targets], places)
+    return bool(len(source.edges) and (places >= 0).all() and not is_old.all(0).any())
 
 
 def _find(source: Source, names: np.ndarray, kinds: np.ndarray | None) -> np.ndarray:

@@ -4,11 +4,15 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
+from graphssl.data.device_graph import DeviceGraph
+from graphssl.data.graph import Graph
+from graphssl.data.loading import with_every_label
 from graphssl.data.summary import describe, describe_inductive
 from graphssl.experiments.costs import watching_memory
 from graphssl.experiments.expectation import describe_expectation, expected_score
@@ -70,6 +74,8 @@ def _lead(plan: Plan, extras: dict[str, Any], keeps_graph: bool) -> Record:
             final = plan.refit(scored, **extras, quiet=quiet)
             scored.model.save(folder.path / SCORED_STEM)
         final.model.save(folder.weights)
+        if graph.source.timeline and not plan.refits:
+            final = _knowing_every_earlier_label(final, graph, folder.weights)
         if keeps_graph and final.model.need and final.model.family != "features" and not plan.settings.data.is_built_in:
             keep_graph(graph, folder.path / GRAPH_FILE)
         nodes, how = _nodes(plan, scored, final), {"learnt_from": final.model.learnt_from}
@@ -85,6 +91,14 @@ def _lead(plan: Plan, extras: dict[str, Any], keeps_graph: bool) -> Record:
         folder.finish(record)
         tracker.log_result(record)
     return record
+
+
+def _knowing_every_earlier_label(scored: Fitted, graph: Graph, weights: Path) -> Fitted:
+    """Once the score is taken, the labels of the test dates are inputs too, as they are in `predict`."""
+    if not (graph.source.is_asked.any() and (model := scored.model.load(weights).for_new_nodes("labels")[0])):
+        return scored
+    whole = DeviceGraph(with_every_label(graph), torch.device("cpu"))
+    return replace(scored, logits=model.classify_grown(whole, np.arange(whole.num_nodes))[0].float().numpy())
 
 
 def _nodes(plan: Plan, scored: Fitted, final: Fitted) -> Nodes:

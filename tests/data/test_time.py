@@ -129,3 +129,23 @@ def test_predict_says_when_the_old_edges_are_missing(caplog):
     assert "Give the whole log" not in caplog.text
     graphssl.predict(folder, (rows[rows["day"] == 60], log[log["day"] >= 50]))
     assert "Give the whole log" in caplog.text
+
+
+@pytest.mark.parametrize("model", ["features", "joint_trees"])
+def test_labels_of_the_test_date_are_inputs_for_later_rows(model):
+    rows, log = trades(0)
+    rows.loc[rows["day"] == 60, "label"] = None
+    flipped = rows.assign(label=rows["label"].where(rows["day"] != 50, rows["label"].map({"ok": "bad", "bad": "ok"})))
+    one, other = (graphssl.fit(short(model), timed(each, log.assign(rating=0)), quiet=True) for each in (rows, flipped))
+    moved = (one.predictions["p_bad"] - other.predictions["p_bad"]).abs().groupby(rows["day"]).max()
+    assert moved[:-1].max() == 0 < moved[60]
+    again = graphssl.predict(one.folder, {"nodes": rows.drop(columns="label"), "edges": log.assign(rating=0)})
+    assert np.allclose(again["p_bad"], one.predictions["p_bad"], atol=1e-4)
+
+
+def test_a_later_edge_has_no_say_in_whether_direction_counts():
+    rows, log = trades(0)
+    log = log[log["source"] < log["target"]]
+    answer = log[:1].rename(columns={"source": "target", "target": "source"}).assign(day=55)
+    data = {"nodes": rows, "edges": pd.concat([log, answer]), "time": "day"}
+    assert not graphssl.GraphDataModule(data).graph.encoder["edges"]["directed"]

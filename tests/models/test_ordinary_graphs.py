@@ -140,6 +140,15 @@ def test_new_rows_need_only_their_own_edges(model):
     assert added["node"].tolist() == list(range(420, 480))
     assert np.allclose(added.filter(like="p_"), whole.filter(like="p_")[420:], atol=1e-4)
     assert (added["predicted"] == truth[420:]).mean() > 0.8
+    all_rows = graphssl.predict(folder, (nodes, edges[~is_old]))
+    assert np.allclose(all_rows.filter(like="p_"), whole.filter(like="p_"), atol=1e-4)
+
+
+def test_a_rare_class_is_not_favoured_twice():
+    data, truth = villages([40, 3], nodes=260, seed=1)
+    result = graphssl.fit(QUICK, data, quiet=True)
+    assert result.metric == "roc_auc"
+    assert right_on_the_rest(result, truth) > 0.8
 
 
 @pytest.mark.parametrize("model", ["graph_trees", "label_propagation"])
