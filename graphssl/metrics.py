@@ -1,16 +1,17 @@
 """The scores that weights are chosen by and runs are judged by."""
 
-from dataclasses import dataclass
-from math import floor, isfinite, log10
+from dataclasses import dataclass, replace
+from math import floor, inf, isfinite, log10
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
-Metric = Literal["accuracy", "macro_f1", "roc_auc", "average_precision"]
+Metric = Literal["accuracy", "macro_f1", "roc_auc", "average_precision", "micro_f1", "r2", "mae", "rmse"]
 
 RELIABILITY_BINS = 10
 METRICS: tuple[Metric, ...] = get_args(Metric)
 RANKING_METRICS = ("roc_auc", "average_precision")
+ERROR_METRICS = ("r2", "mae", "rmse")
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,10 @@ class Scale:
         """What a gain is large or small against. In the label's units, only the score itself can say."""
         return 1.0 if self.in_percent else abs(typical_score) or 1.0
 
+    def rounded(self, value: float) -> float:
+        """As it is stored. The label's units may be tiny."""
+        return round(value, 6) if self.in_percent else float(f"{value:.7g}")
+
     def number(self, value: float, signed: bool = False) -> str:
         """One decimal of a percentage, or else at least three significant digits."""
         is_sized = not self.in_percent and value and isfinite(value)
@@ -70,52 +75,92 @@ class Scale:
         return self.number(value, signed) + (" points" if self.in_percent else "")
 
 
+_OF_NUMBERS = Scale("", floor="always answering the training mean", floor_title="training mean")
+_OF_ERRORS = replace(_OF_NUMBERS, higher_is_better=False, highest=inf, in_percent=False)
 SCALES = {
     "accuracy": Scale("accuracy"),
     "macro_f1": Scale("macro-F1"),
     "roc_auc": Scale("ROC AUC"),
     "average_precision": Scale("average precision"),
+    "micro_f1": Scale("micro-F1"),
+    "r2": replace(_OF_NUMBERS, title="R²", lowest=-inf),
+    "mae": replace(_OF_ERRORS, title="MAE"),
+    "rmse": replace(_OF_ERRORS, title="RMSE"),
 }
 TITLES = {name: scale.title for name, scale in SCALES.items()}
 
 
-def score(metric: Metric, labels: np.ndarray, probabilities: np.ndarray, predicted: np.ndarray | None = None) -> float:
-    """One score of `probabilities` [nodes, classes], or NaN if these nodes cannot give it.
+def score(metric: Metric, labels: np.ndarray, estimates: np.ndarray, predicted: np.ndarray | None = None) -> float:
+    """One score of `estimates` [nodes, outputs], or NaN if these nodes cannot give it.
 
     ROC AUC and average precision rank the rarer of two classes. With more, they are the mean over the classes
-    present, each against the rest.
+    present, each against the rest. With lists, they are the mean over the labels that some nodes have and some lack.
 
     Args:
-        predicted: The classes answered, if they are not the likeliest ones.
+        labels: Classes, numbers, or for lists a matrix of 0 and 1.
+        predicted: The answers, if they are not the likeliest classes or the labels that pass `f1_thresholds`.
     """
-    if metric in RANKING_METRICS:
-        rank_score = _roc_auc if metric == "roc_auc" else _average_precision
-        scores = [rank_score(labels == label, probabilities[:, label]) for label in ranked_classes(labels)]
-        return float(np.mean(scores)) if scores else np.nan
     if not len(labels):
         return np.nan
-    predicted = probabilities.argmax(1) if predicted is None else predicted
+    if metric in ERROR_METRICS:
+        return _error_score(metric, labels, estimates[:, 0])[0]
+    if metric in RANKING_METRICS:
+        rank_score = _roc_auc if metric == "roc_auc" else _average_precision
+        scores = [rank_score(*ranking) for ranking in rankings(labels, estimates).values()]
+        return float(np.mean(scores)) if scores else np.nan
+    if labels.ndim == 2:
+        answered = estimates >= f1_thresholds(estimates, metric) if predicted is None else predicted > 0
+        return _f1_of_lists(metric, labels > 0, answered)[0]
+    predicted = estimates.argmax(1) if predicted is None else predicted
     if metric == "accuracy":
         return int(np.count_nonzero(predicted == labels)) / len(labels)
     return _macro_f1(labels, predicted)
 
 
-def influence(metric: Metric, labels: np.ndarray, probabilities: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+def influence(metric: Metric, labels: np.ndarray, estimates: np.ndarray, predicted: np.ndarray) -> np.ndarray:
     """The derivative of a score by each node's weight, for nodes that give that score.
 
     The values sum to zero, and their squares sum to the score's variance over samples of nodes. For ROC AUC they
     are the centred placements of DeLong et al. (1988).
     """
+    if metric in ERROR_METRICS:
+        return _error_score(metric, labels, estimates[:, 0])[1]
+    if metric in RANKING_METRICS:
+        of_class = _roc_auc_influence if metric == "roc_auc" else _average_precision_influence
+        ranked = rankings(labels, estimates).values()
+        return sum((of_class(*ranking) for ranking in ranked), np.zeros(len(labels))) / len(ranked)
+    if labels.ndim == 2:
+        return _f1_of_lists(metric, labels > 0, predicted > 0)[1]
     if metric == "accuracy":
         return accuracy_influence(predicted == labels)
-    if metric == "macro_f1":
-        f1, mentions = _f1_by_class(labels, predicted)
-        gain = (2 * (labels == predicted) - f1[labels]) / mentions[labels] - f1[predicted] / mentions[predicted]
-        return gain / np.count_nonzero(mentions)
-    of_class = _roc_auc_influence if metric == "roc_auc" else _average_precision_influence
-    classes = ranked_classes(labels)
-    by_class = (of_class(labels == label, probabilities[:, label]) for label in classes)
-    return sum(by_class, np.zeros(len(labels))) / len(classes)
+    f1, mentions = _f1_by_class(labels, predicted)
+    gain = (2 * (labels == predicted) - f1[labels]) / mentions[labels] - f1[predicted] / mentions[predicted]
+    return gain / np.count_nonzero(mentions)
+
+
+def rankings(labels: np.ndarray, estimates: np.ndarray) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+    """For each class or label that a ranking metric averages over: which nodes have it, and its estimates."""
+    if labels.ndim == 1:
+        return {label: (labels == label, estimates[:, label]) for label in ranked_classes(labels)}
+    has = labels.T > 0
+    return {label: (row, estimates[:, label]) for label, row in enumerate(has) if row.any() and not row.all()}
+
+
+def f1_thresholds(probabilities: np.ndarray, metric: Metric) -> np.ndarray:
+    """Each label's threshold for the best F1, if the probabilities are calibrated (Lipton et al. 2014).
+
+    Micro-F1 is best with one threshold for all. A label's own stays above half of that one, since F1 would otherwise
+    give a label that cannot be predicted to every node.
+    """
+
+    def best(columns: np.ndarray) -> np.ndarray:
+        hits = np.sort(columns, axis=0)[::-1].cumsum(0)
+        return (hits / (np.arange(1, len(hits) + 1)[:, None] + hits[-1])).max(0)  # Half of the best expected F1.
+
+    if not len(probabilities):
+        return np.full(probabilities.shape[1], 0.5)
+    shared = best(probabilities.reshape(-1, 1)).repeat(probabilities.shape[1])
+    return shared if metric == "micro_f1" else np.maximum(best(probabilities), shared / 2)
 
 
 def accuracy_influence(correct: np.ndarray) -> np.ndarray:
@@ -134,6 +179,34 @@ def precision_and_recall(is_member: np.ndarray, values: np.ndarray) -> tuple[np.
     """Both, for a threshold at each distinct value from the highest down."""
     members, others, _ = _counts_by_value(is_member, values)
     return members.cumsum() / (members + others).cumsum(), members.cumsum() / members.sum()
+
+
+def _error_score(metric: Metric, labels: np.ndarray, predicted: np.ndarray) -> tuple[float, np.ndarray]:
+    """The score, and each node's influence on it."""
+    errors = abs(predicted - labels.astype(np.float64))
+    if metric == "mae":
+        return float(errors.mean()), (errors - errors.mean()) / len(errors)
+    squares = np.square(errors)
+    if metric == "rmse":
+        root = float(np.sqrt(squares.mean()))
+        return root, (squares - squares.mean()) / (2 * len(errors) * (root or 1))
+    if not np.ptp(labels):
+        return np.nan, errors * np.nan
+    deviations = np.square(labels - labels.mean(dtype=np.float64))
+    unexplained = float(squares.sum() / deviations.sum())
+    return 1 - unexplained, (unexplained * deviations - squares) / deviations.sum()
+
+
+def _f1_of_lists(metric: Metric, has: np.ndarray, answered: np.ndarray) -> tuple[float, np.ndarray]:
+    """The score, and each node's influence on it. Micro-F1 counts all labels as one."""
+    hits, mentions = (has & answered).astype(int), has.astype(int) + answered
+    if metric == "micro_f1":
+        hits, mentions = hits.sum(1, keepdims=True), mentions.sum(1, keepdims=True)
+    if not (is_mentioned := mentions.any(0)).any():
+        return np.nan, np.full(len(has), np.nan)
+    hits, mentions = hits[:, is_mentioned], mentions[:, is_mentioned]
+    f1 = 2 * hits.sum(0) / mentions.sum(0)
+    return float(f1.mean()), ((2 * hits - f1 * mentions) / mentions.sum(0)).mean(1)
 
 
 def _macro_f1(labels: np.ndarray, predicted: np.ndarray) -> float:
@@ -196,8 +269,10 @@ class Reliability(NamedTuple):
 
     @classmethod
     def of(cls, labels: np.ndarray, probabilities: np.ndarray) -> "Reliability":
-        """For the rarer of two classes, or else for each node's likeliest class."""
-        if len(classes := ranked_classes(labels)) == 1:
+        """For every label of the lists, for the rarer of two classes, or else for each node's likeliest class."""
+        if labels.ndim == 2:
+            stated, came_true = probabilities.ravel(), labels.ravel() > 0
+        elif len(classes := ranked_classes(labels)) == 1:
             stated, came_true = probabilities[:, classes[0]], labels == classes[0]
         else:
             stated, came_true = probabilities.max(1), labels == probabilities.argmax(1)

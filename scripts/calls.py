@@ -14,11 +14,11 @@ from measuring import command_seconds, seconds_of
 from scipy.io import savemat
 
 import graphssl
-from graphssl.metrics import METRICS
 from graphssl.models import MODELS
 from graphssl.reporting.records import write_records
 from graphssl.runs.record import read_record
-from graphssl.runs.scores import scores_on_test
+from graphssl.runs.scores import Answers, scores_on_test
+from graphssl.targets import Classes
 
 SIZES, READER_SIZES = (500, 10_000), (500, 30_000)
 CLASSES, NUMBERS, EDGES_PER_NODE = 4, 16, 5
@@ -117,20 +117,21 @@ def large_reports(test_nodes: int, splits: int, tiny: bool) -> dict[str, float]:
         test = np.sort(random.permutation(len(labels))[:test_nodes])
         for model, family, skill in [("features", "features", 0.1), ("gcn", "joint", 0.2)]:
             chances = (1 - skill) * random.random(len(labels)) + skill * labels
-            outputs = np.column_stack([1 - chances, chances]), chances.round().astype(int)
+            answers = Answers(np.column_stack([1 - chances, chances])[test], chances[test].round().astype(int))
             run: dict[str, Any] = {
                 "identity": f"{model}{seed}",
                 "seed": seed,
                 "split_seed": seed,
                 "fingerprint": str(seed),
             }
-            scores = scores_on_test("roc_auc", labels, *outputs, test, 0)
+            scores = scores_on_test(Classes([0, 1]), "roc_auc", labels, (test[:0], test[:0], test), answers)
             records.append(
                 replace(read_record(template.folder), model=model, family=family, metric="roc_auc", **run, **scores)
             )
     write_records(records, "many.jsonl")
     return {
-        metric: command_seconds(f"report many.jsonl --metric {metric}") for metric in METRICS[: 1 if tiny else None]
+        metric: command_seconds(f"report many.jsonl --metric {metric}")
+        for metric in Classes.metrics[: 1 if tiny else None]
     }
 
 

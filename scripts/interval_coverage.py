@@ -17,7 +17,8 @@ from graphssl.metrics import Metric
 from graphssl.reporting.statistics import estimate, paired_difference
 from graphssl.runs.migrations import FORMAT
 from graphssl.runs.record import Record
-from graphssl.runs.scores import scores_on_test
+from graphssl.runs.scores import Answers, scores_on_test
+from graphssl.targets import Classes
 
 COLUMNS = 10
 TEST_SHARE = 0.2
@@ -81,7 +82,8 @@ def benchmark(population: Population, splits: int, random: np.random.RandomState
         train, test = population.split(labels, random)
         for model, records in runs.items():
             probabilities = softmax(model(features, labels, train), axis=1)
-            scores = scores_on_test(population.metric, labels, probabilities, probabilities.argmax(1), test, 0)
+            answers = Answers(probabilities[test], probabilities[test].argmax(1))
+            scores = scores_on_test(Classes([0, 1]), population.metric, labels, (train, train[:0], test), answers)
             records.append(_record(model.__name__, seed, population, scores))
     return list(runs.values())
 

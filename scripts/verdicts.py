@@ -5,13 +5,14 @@ import json
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 import graphssl
 from graphssl.files import write_text
+from graphssl.targets import TARGETS
 
 USELESS_EDGES, USEFUL_EDGES = ("uniform", "hubs"), ("like", "unlike")
 # The edges of `branches` matter. Those of the other two add nothing to the features.
@@ -27,7 +28,7 @@ class Case(NamedTuple):
     balance: str
     seed: int
 
-    def tables(self, nodes: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    def tables(self, nodes: int, task: str = "classification") -> tuple[pd.DataFrame, pd.DataFrame]:
         random = np.random.default_rng(self.seed)
         x = random.normal(size=(nodes, FEATURES))
         signal = x[:, :3].sum(1) if self.rule == "linear" else x[:, 0] * x[:, 1] + np.abs(x[:, 2])
@@ -52,24 +53,36 @@ class Case(NamedTuple):
             for label in (0, 1):
                 is_planted = (wanted == label) & (random.random(len(targets)) < PLANTED_SHARE)
                 targets[is_planted] = random.choice(np.flatnonzero(labels == label), is_planted.sum())
-        table = pd.DataFrame(x).add_prefix("x").assign(id=range(nodes), label=np.array(["no", "yes"])[labels])
+        written: Any = np.array(["no", "yes"])[labels]
+        if task == "regression":  # In place of a rare class, the numbers have a long tail.
+            written = score if self.balance == "balanced" else np.exp(score / 2)
+        elif task == "multilabel":  # The edges know of the first label alone.
+            lists = np.column_stack([labels, x[:, 3:5] + random.normal(0, 0.8, (nodes, 2)) > [0.5, 1.5]])
+            written = lists.tolist()
+        table = pd.DataFrame(x).add_prefix("x").assign(id=range(nodes), label=written)
         return table, pd.DataFrame({"source": sources, "target": targets})
 
 
-def cases() -> Iterator[Case]:
+def cases(task: str = "classification") -> Iterator[Case]:
     useless = list(product(USELESS_EDGES, RULES, BALANCES)) * 5
     useful = (list(product(RULES, BALANCES, USEFUL_EDGES)) * 3)[:20]
     kinds = [*useless, *((edges, rule, balance) for rule, balance, edges in useful)]
-    kinds += [(edges, "linear", "balanced") for edges in SHAPED for _ in range(3)]
+    kinds += [(edges, "linear", "balanced") for edges in SHAPED for _ in range(3) if task == "classification"]
     return (Case(*kind, seed) for seed, kind in enumerate(kinds))
 
 
 def answers(
-    chosen: list[Case], runs: Path, nodes: int, seeds: int, models: list[str] | None, workers: int | None
+    chosen: list[Case],
+    runs: Path,
+    nodes: int,
+    seeds: int,
+    models: list[str] | None,
+    workers: int | None,
+    task: str = "classification",
 ) -> list[str]:
     """Does the graph help, in each case?"""
     data = [
-        dict(zip(("nodes", "edges", "name"), (*case.tables(nodes), f"graph{case.seed}"), strict=True))
+        dict(zip(("nodes", "edges", "name"), (*case.tables(nodes, task), f"graph{case.seed}"), strict=True))
         for case in chosen
     ]
     report = graphssl.benchmark(models, data, seeds=seeds, out=runs, workers=workers, quiet=True)
@@ -83,10 +96,18 @@ def main() -> None:
     parser.add_argument("--runs", type=Path, default=Path("runs/verdicts"), help="where run folders go")
     parser.add_argument("--results", type=Path, default=Path(__file__).parent.parent / "results")
     parser.add_argument("--workers", type=int)
-    arguments, chosen = parser.parse_args(), list(cases())
-    found = answers(chosen, arguments.runs, 1000, 5, None, arguments.workers)
+    parser.add_argument("--task", choices=TARGETS, default="classification", help="what the labels are")
+    parser.add_argument("--models", nargs="+", help="by default those of a benchmark")
+    parser.add_argument("--graphs", type=int, help="use only this many, two in three of them with useless edges")
+    arguments = parser.parse_args()
+    chosen = list(cases(arguments.task))
+    if arguments.graphs:
+        useful = [case for case in chosen if case.edges in USEFUL_EDGES][: arguments.graphs // 3]
+        chosen = chosen[: arguments.graphs - len(useful)] + useful
+    found = answers(chosen, arguments.runs, 1000, 5, arguments.models, arguments.workers, arguments.task)
     rows = [json.dumps({**case._asdict(), "answer": answer}) for case, answer in zip(chosen, found, strict=True)]
-    write_text(arguments.results / "records" / "verdicts.json", '{"graphs": [\n' + ",\n".join(rows) + "\n]}\n")
+    name = "verdicts" if arguments.task == "classification" else f"verdicts_{arguments.task}"
+    write_text(arguments.results / "records" / f"{name}.json", '{"graphs": [\n' + ",\n".join(rows) + "\n]}\n")
     print(pd.crosstab([case.edges for case in chosen], np.array(found), rownames=["edges"], colnames=["answer"]))
 
 

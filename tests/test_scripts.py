@@ -13,9 +13,9 @@ import yaml
 
 from graphssl.experiments.plan import Plan
 from graphssl.experiments.settings import resolve
-from graphssl.metrics import METRICS
 from graphssl.models import MODELS
 from graphssl.reporting.records import load_records
+from graphssl.targets import Classes
 
 ROOT = Path(__file__).parent.parent
 
@@ -49,7 +49,9 @@ def test_the_check_notices_a_changed_record():
 @pytest.mark.parametrize("experiment", ["citation", "heterophilous", "auto", "random_splits", "nell"])
 def test_the_records_come_from_todays_presets(experiment):
     # A recipe depends on nothing of the data but its metric.
-    splits = {metric: Plan.of(resolve({"data": "love_island", "data.metric": metric})).data for metric in METRICS}
+    splits = {
+        metric: Plan.of(resolve({"data": "love_island", "data.metric": metric})).data for metric in Classes.metrics
+    }
     records = load_records(ROOT / "results" / "records" / f"{experiment}.jsonl")
     for model, data, metric, recipe in {(run.model, run.data, run.metric, run.recipe) for run in records}:
         assert Plan.of(resolve({"model": model, "data": data}), splits[metric]).recipe == recipe, (model, data)

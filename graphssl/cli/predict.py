@@ -10,7 +10,17 @@ from graphssl.errors import GraphSSLError
 from graphssl.runs.folder import TABLES
 from graphssl.wording import say
 
-TRAINING_ONLY = ("split_column", "text", "categorical", "ignore", "keep", "unlabelled", "labels_are_classes", "kinds")
+TRAINING_ONLY = (
+    "split_column",
+    "text",
+    "categorical",
+    "ignore",
+    "keep",
+    "unlabelled",
+    "labels_are_classes",
+    "kinds",
+    "task",
+)
 
 
 def main(argv: list[str]) -> int:

@@ -20,7 +20,7 @@ class Batch:
 
     Attributes:
         all_nodes: The targets of all ranks together.
-        all_labels: Their classes. Empty for prediction.
+        all_labels: Their labels, as the target encodes them. Empty for prediction.
         fanout: The most neighbours of a node to read, if they are sampled.
         cache: Slices of the graph that depend only on the targets. Steps with the same targets share it.
     """

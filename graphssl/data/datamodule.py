@@ -14,12 +14,13 @@ from graphssl.data.loading import DataOptions, as_options, prepare, read_source
 from graphssl.data.views import count_views
 from graphssl.errors import unknown
 from graphssl.metrics import Metric
+from graphssl.targets import Target, make_target
 
 DEFAULT_FANOUT = 10
 
 
 class Shape(TypedDict):
-    """The sizes that a model needs to build its layers and its schedule."""
+    """The sizes that a model needs to build its layers and its schedule. `classes` is the number of outputs."""
 
     nodes: int
     train_nodes: int
@@ -31,6 +32,12 @@ class Shape(TypedDict):
     metric: Metric
     views: NotRequired[int]  # Both are left out where the symmetric graph says everything.
     edge_columns: NotRequired[int]
+    target: NotRequired[dict[str, Any]]  # Left out for classes.
+
+
+def target_of(shape: Shape) -> Target:
+    """The fitted target, with numbers for names."""
+    return make_target(range(shape["classes"]), **shape.get("target", {}))
 
 
 class GraphDataModule(LightningDataModule):
@@ -72,6 +79,8 @@ class GraphDataModule(LightningDataModule):
         )
         if views:
             shape["views"], shape["edge_columns"] = views, edge_columns
+        if stored := graph.target.stored:
+            shape["target"] = stored
         return shape
 
     def on_device(self, device: torch.device, hide_held_out: bool = False) -> DeviceGraph:
@@ -82,7 +91,7 @@ class GraphDataModule(LightningDataModule):
 
     def batch_of(self, nodes: np.ndarray, device: torch.device, hide_held_out: bool = False) -> Batch:
         graph = self.on_device(device, hide_held_out)
-        return Batch(graph, graph.renumber(nodes), torch.tensor(self.graph.source.labels[nodes], device=device))
+        return Batch(graph, graph.renumber(nodes), graph.encoded(self.graph.source.labels[nodes]))
 
     def release_devices(self) -> None:
         """Free the graph's tensors now. A Trainer keeps its last batch, and is itself only freed by the collector."""

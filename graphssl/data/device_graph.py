@@ -12,7 +12,8 @@ from torch import Tensor
 
 from graphssl.data.columns import Columns, Matrix, RowNorm
 from graphssl.data.features import Features, on_device
-from graphssl.data.graph import UNLABELLED, Graph
+from graphssl.data.graph import Graph
+from graphssl.data.heads import head_of
 from graphssl.data.sparse import SparseMatrix
 from graphssl.data.views import Views
 
@@ -37,6 +38,8 @@ class DeviceGraph:
     Attributes:
         known_nodes: Those whose `known_labels` may be inputs. They are the training nodes or, in a timed graph, the
             nodes with a label of an earlier date.
+        head: The loss, and whatever else depends on the task.
+        class_sizes: The training nodes of each class. It is empty if the labels are no classes.
         kept: The nodes of the whole graph that are in this one.
     """
 
@@ -46,13 +49,18 @@ class DeviceGraph:
         self.kept = graph.split.not_held_out(nodes) if hide_held_out else np.arange(nodes)
         self.num_nodes = len(self.kept)
         self.train_nodes = self.known_nodes = self.renumber(graph.split.train)
-        self.train_labels = self.known_labels = torch.tensor(source.labels[graph.split.train], device=device)
-        self.class_sizes = torch.bincount(self.train_labels, minlength=len(source.class_names))
+        self.head = head_of(target := graph.target, device)
+        self.train_labels = self.known_labels = self.encoded(source.labels[graph.split.train])
+        sizes = np.bincount(source.labels[graph.split.train], minlength=target.width) if target.has_classes else ()
+        self.class_sizes = torch.tensor(sizes, device=device)
         self.is_timed = graph.earlier_labels is not None
         if graph.earlier_labels is not None:
-            labels = torch.tensor(graph.earlier_labels[self.kept], device=device)
-            self.known_nodes = (labels != UNLABELLED).nonzero().squeeze(1)
-            self.known_labels = labels[self.known_nodes]
+            labels = graph.earlier_labels[self.kept]
+            known = np.flatnonzero(target.is_labelled(labels))
+            self.known_nodes, self.known_labels = torch.tensor(known, device=device), self.encoded(labels[known])
+
+    def encoded(self, labels: np.ndarray) -> Tensor:
+        return torch.tensor(self.head.target.encoded(labels), device=self.device)
 
     def renumber(self, nodes: np.ndarray) -> Tensor:
         return torch.tensor(np.searchsorted(self.kept, nodes), device=self.device)

@@ -6,9 +6,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from graphssl.data.columns import Block
-from graphssl.data.graph import UNLABELLED, Source, Split
+from graphssl.data.graph import Source, Split
 from graphssl.data.splits import HELD_OUT_SHARE
 from graphssl.data.timeline import Timeline
+from graphssl.targets import Target
 
 EARLIER_LABELS = "earlier labels"
 
@@ -24,7 +25,7 @@ class Known(NamedTuple):
 def split_by_date(source: Source) -> Split | None:
     """The last dates test, those before them validate, and the first train. None if one date has all the labels."""
     assert source.timeline
-    rows = np.flatnonzero(source.labels != UNLABELLED)
+    rows = np.flatnonzero(source.is_labelled)
     snapshots = source.timeline.snapshots[rows]
     if len(np.unique(snapshots)) < 2:
         return None
@@ -32,24 +33,25 @@ def split_by_date(source: Source) -> Split | None:
     earlier, dates = rows[~is_test], snapshots[~is_test]
     is_val = _last_dates(dates, HELD_OUT_SHARE * len(rows), spared=1)
     if is_val.all():  # One date is left, so every fourth of its rows in each class validates.
-        is_val = np.argsort(np.argsort(source.labels[earlier], kind="stable")) % 4 == 3
+        is_val = np.argsort(np.argsort(source.target.strata(source.labels[earlier]).codes, kind="stable")) % 4 == 3
     return Split(earlier[~is_val], earlier[is_val], rows[is_test])
 
 
-def earlier_labels(timeline: Timeline, known: Known, class_names: list[object]) -> tuple[np.ndarray, Block]:
-    """Each node's latest label from before its snapshot, or -1. The block has that label, and each class's share."""
-    classes, span = len(class_names), len(timeline.dates) + 1
+def earlier_labels(timeline: Timeline, known: Known, target: Target) -> tuple[np.ndarray, Block]:
+    """Each node's latest label from before its snapshot, if any. The block has that label, and the mean of all."""
+    span = len(timeline.dates) + 1
     first_to_know = np.searchsorted(timeline.dates, known.times, "right")
     order = np.lexsort((known.times, known.entities))
     keys, labels = (known.entities * span + first_to_know)[order], known.labels[order]
     starts = np.searchsorted(keys, timeline.entities * span)
     ends = np.searchsorted(keys, timeline.entities * span + timeline.snapshots, "right")
-    latest = np.where(ends > starts, np.r_[labels, UNLABELLED][ends - 1], UNLABELLED)
-    one_hot = np.eye(classes + 1, classes, dtype=np.float32)  # The label -1 picks a row of zeros.
-    totals = one_hot[np.r_[UNLABELLED, labels]].cumsum(0, dtype=np.int32)
-    shares = (totals[ends] - totals[starts]) / np.maximum(ends - starts, 1)[:, None]
-    names = [f"{kind} {name}" for kind in ("latest", "share") for name in class_names]
-    return latest, Block(EARLIER_LABELS, sp.csr_array(np.hstack([one_hot[latest], shares], dtype=np.float32)), names)
+    labels = np.concatenate([target.blank(1), labels])
+    latest, (counts, titles) = np.where(ends > starts, ends, 0), target.as_counts(labels)
+    totals = counts.cumsum(0, dtype=np.float64)
+    shares = (totals[ends] - totals[starts]).clip(min=0) / np.maximum(ends - starts, 1)[:, None]
+    names = [f"{kind} {title}" for kind in ("latest", "share") for title in titles]
+    values = sp.csr_array(np.hstack([counts[latest], shares], dtype=np.float32))
+    return labels[latest], Block(EARLIER_LABELS, values, names)
 
 
 def describe_dates(timeline: Timeline, split: Split) -> list[str]:

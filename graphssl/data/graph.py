@@ -3,7 +3,6 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,8 +15,7 @@ from graphssl.data.node_table import Attributes, NodeTable
 from graphssl.data.timeline import Timeline
 from graphssl.digests import digest, spelt_out
 from graphssl.metrics import Metric
-
-UNLABELLED = -1
+from graphssl.targets import Target, TaskName, make_target
 
 
 class Split(NamedTuple):
@@ -39,7 +37,8 @@ class Source:
     Attributes:
         node_names: The ids, as integers or as objects, in the type that they were given in. So are `class_names`.
         attributes: The features before any fitted preprocessing, a row per node.
-        labels: Indices into `class_names`, or `UNLABELLED`.
+        labels: In the form that `target` states. For classes, they are indices into `class_names`, or -1.
+        class_names: The classes, the labels that a list may hold, or the name of the column of numbers.
         splits: The splits that came with the data, if any.
         notes: What the reader understood and changed, as lines to show before training.
         metric: The score that the data set is known by, if it has one.
@@ -60,6 +59,16 @@ class Source:
     has_edge_table: bool = True
     kinds: pd.Categorical | None = None
     timeline: Timeline | None = None
+    task: TaskName = "classification"
+
+    @property
+    def target(self) -> Target:
+        """Before it is fitted to any training labels."""
+        return make_target(self.class_names, self.task)
+
+    @property
+    def is_labelled(self) -> np.ndarray:
+        return self.target.is_labelled(self.labels)
 
     @property
     def adjacency(self) -> sp.csr_array:
@@ -112,7 +121,7 @@ class Graph:
     Attributes:
         encoder: The fitted preprocessing, as JSON values.
         metric: The score that chooses weights and judges models.
-        earlier_labels: In a timed graph, each node's latest label from before its date, or `UNLABELLED`.
+        earlier_labels: In a timed graph, each node's latest label from before its date, if it has one.
     """
 
     source: Source
@@ -122,6 +131,10 @@ class Graph:
     notes: list[str] = field(default_factory=list)
     metric: Metric = "accuracy"
     earlier_labels: np.ndarray | None = None
+
+    @property
+    def target(self) -> Target:
+        return make_target(self.source.class_names, **self.encoder.get("target", {}))
 
     @cached_property
     def fingerprint(self) -> str:
@@ -143,18 +156,25 @@ class Graph:
 
     @property
     def seen_classes(self) -> list[bool] | None:
-        """Which classes have training or validation nodes. None if all do, or if a timeline's columns name them all."""
+        """Which classes or labels the training or validation nodes have. None if all, or if the graph is timed.
+
+        A timeline's columns name them all.
+        """
         labels = self.source.labels[np.r_[self.split.train, self.split.val]]
-        is_seen = np.bincount(labels, minlength=len(self.source.class_names)) > 0
+        is_seen = self.target.occur(labels)
         return None if is_seen.all() or self.source.timeline else is_seen.tolist()
 
     def with_classes(self, is_kept: list[bool] | None) -> "Graph":
         """Nodes of the other classes lose their labels. Test nodes stay, to be hidden from inductive models."""
         if is_kept is None:
             return self
-        labels, names = among_classes(self.source.labels, is_kept), list(compress(self.source.class_names, is_kept))
-        split = self.split._replace(train=self.split.train[labels[self.split.train] != UNLABELLED])
-        return replace(self, source=replace(self.source, labels=labels, class_names=names), split=split)
+        labels, target = (
+            self.target.among(self.source.labels, np.array(is_kept)),
+            self.target.narrowed(np.array(is_kept)),
+        )
+        split = self.split._replace(train=self.split.train[target.is_labelled(labels[self.split.train])])
+        source = replace(self.source, labels=labels, class_names=target.names)
+        return replace(self, source=source, split=split, encoder=self.encoder | {"target": target.stored})
 
     def shuffled(self, seed: int) -> "Graph":
         """A control: the same degrees and structure in every view, with no tie left to the features or the labels.
@@ -169,14 +189,8 @@ class Graph:
         return replace(self, source=replace(source, edges=source.edges.renumbered(nodes, len(nodes))))
 
     def _with_labels_of(self, nodes: np.ndarray) -> "Graph":
-        labels = np.full_like(self.source.labels, UNLABELLED)
-        labels[nodes] = self.source.labels[nodes]
+        labels = self.source.target.only(nodes, self.source.labels)
         return replace(self, source=replace(self.source, labels=labels))
-
-
-def among_classes(labels: np.ndarray, is_kept: np.ndarray | list[bool]) -> np.ndarray:
-    """The labels as indices into the classes that are kept."""
-    return np.append(np.where(is_kept, np.cumsum(is_kept) - 1, UNLABELLED), UNLABELLED)[labels]
 
 
 def graph_fingerprint(source_fingerprint: str, columns: Columns, split: Split) -> str:

@@ -5,15 +5,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from graphssl.data.graph import UNLABELLED, Source
+from graphssl.data.graph import Source
 from graphssl.data.own.spelling import MARKER, value_key
 
 FALSE_ALARM_CHANCE = 0.01
+FEWEST_TO_AGREE = 10  # Nodes that lack the commonest value.
 
 
 def label_copies(attributes: pd.DataFrame, source: Source, rows: np.ndarray) -> dict[str, int]:
     """The columns whose values pair off one to one with the classes, with the number of mismatches among `rows`."""
-    labelled = rows[source.labels[rows] != UNLABELLED]
+    labelled = rows[source.is_labelled[rows]]
+    if not source.target.has_classes:
+        return dict.fromkeys(_in_the_same_order(attributes.iloc[labelled], source.labels[labelled]), 0)
     classes = source.labels[labelled]
     class_names = {value_key(str(name)) for name in source.class_names}
     copies = {}
@@ -34,6 +37,19 @@ def label_copies(attributes: pd.DataFrame, source: Source, rows: np.ndarray) -> 
         if found := [count for count in counts if count is not None]:
             copies[str(name)] = min(found)
     return copies
+
+
+def _in_the_same_order(attributes: pd.DataFrame, labels: np.ndarray) -> list[str]:
+    """The columns that rank the nodes just as the number or one label does, such as a price's logarithm."""
+
+    def ranks(values: np.ndarray) -> np.ndarray:
+        return np.unique(values, return_inverse=True)[1]
+
+    outputs = [ranks(column) for column in labels.reshape(len(labels), -1).T]
+    telling = [each for each in outputs if len(each) - np.bincount(each).max() >= FEWEST_TO_AGREE]
+    orders = {order.tobytes() for each in telling for order in (each, each.max() - each)}
+    numeric = attributes.select_dtypes(["number", "bool"])
+    return [str(name) for name, column in numeric.items() if ranks(column.to_numpy(float)).tobytes() in orders]
 
 
 def _mismatches(values: np.ndarray, classes: np.ndarray, allowed_chance: float) -> int | None:

@@ -11,7 +11,7 @@ from graphssl.data.datasets import DATA_SETS, planetoid, read_data_set
 from graphssl.data.datasets.love_island import DEFAULT_SERIES
 from graphssl.data.encoding import Encoder, describe_encoder, encode, fit_encoder
 from graphssl.data.forecast import Known, earlier_labels, split_by_date
-from graphssl.data.graph import UNLABELLED, Graph, Source, Split
+from graphssl.data.graph import Graph, Source, Split
 from graphssl.data.leaks import label_copies
 from graphssl.data.node_table import NodeTable
 from graphssl.data.noise import with_noise
@@ -22,9 +22,9 @@ from graphssl.data.splits import random_split, with_fewer_labels
 from graphssl.data.views import fit_edge_encoder
 from graphssl.errors import GraphSSLError, unknown
 from graphssl.metrics import Metric
+from graphssl.targets import make_target
 
 LABEL_COPY = "a copy of the label (--data.keep keeps it)"
-UNBALANCED_SHARE = 0.75  # From this share of one class, always answering it scores too well for accuracy to mean much.
 
 
 @dataclass(frozen=True)
@@ -43,11 +43,11 @@ class DataOptions(FileOptions):
         labels_per_class: Train on this many nodes of each class. They are drawn from the training nodes of your
             own split, or else of a random one.
         edge_noise: The share of the edges to rewire at random, for a study.
-        label_noise: The share of the training labels to change to another class. The other labels stay true.
+        label_noise: The share of the training labels to change to another. The other labels stay true.
         noise_seed: Seeds both kinds of noise. By default the seed of a random split, or else that of the run.
         metric: The score that chooses weights and judges models. By default that of the data set. For your own,
             it is accuracy unless one class has 75% of the training nodes, and then roc_auc with two classes
-            and macro_f1 with more.
+            and macro_f1 with more. It is average_precision for lists of labels, and r2 for numbers.
         batch_size: Training nodes per step, over all devices. By default all of them.
         fanout: The most neighbours of a node that gcn reads per layer in training. By default all of them,
             or 10 when batch_size is set.
@@ -191,8 +191,9 @@ def prepare(source: Source, options: DataOptions, encoder: Encoder | None = None
     """
     resolved = options.with_split_resolved(source)
     split = _split(source, resolved)
-    if len(np.unique(source.labels[split.train])) < 2:
-        raise GraphSSLError(f"The training nodes of {source.name} hold fewer than two classes. Label more nodes.")
+    if not source.target.varies(source.labels[split.train]):
+        lack = "fewer than two classes" if source.target.has_classes else "no two different labels"
+        raise GraphSSLError(f"The training nodes of {source.name} hold {lack}. Label more nodes.")
     attributes, rows = source.attributes, np.delete(np.arange(source.num_rows), split.test)
     if source.timeline:  # Nothing is learnt from a later date either.
         rows = rows[source.timeline.times[rows] <= source.timeline.times[split.train].max()]
@@ -202,6 +203,9 @@ def prepare(source: Source, options: DataOptions, encoder: Encoder | None = None
             attributes = replace(attributes, frame=attributes.frame.drop(columns=copies))
         encoder = fit_encoder(attributes, rows) | _fit_edges(source, split)
         encoder["left_out"] = dict.fromkeys(copies, LABEL_COPY) | encoder.get("left_out", {})
+        if stored := source.target.fitted(source.labels[split.train]).stored:
+            # A marker such as -999 is no class of the run's, but in a new table it would pass for a number.
+            encoder |= {"target": stored, "also_inherited": ["unlabelled"]}
     notes = [*describe_encoder(encoder), *_split_notes(source, resolved)]
     notes += [f"Noise: {options.noise}"] if options.noise else []
     noisy = with_noise(source, split, options.edge_noise, options.label_noise, resolved.noise_seed or 0)
@@ -212,7 +216,7 @@ def prepare(source: Source, options: DataOptions, encoder: Encoder | None = None
 def with_every_label(graph: Graph) -> Graph:
     """The graph with all the nodes of its split as training nodes."""
     nodes = np.sort(np.concatenate(graph.split))
-    nodes = nodes[graph.source.labels[nodes] != UNLABELLED]
+    nodes = nodes[graph.source.is_labelled[nodes]]
     split, known = Split(nodes, nodes[:0], nodes[:0]), _known(graph.source, nodes)
     return replace(
         encoded(graph.source, split, graph.encoder, known) if known else graph, split=split, metric=graph.metric
@@ -248,7 +252,8 @@ def encoded(source: Source, split: Split, encoder: Encoder, known: Known | None)
     columns = encode(source.attributes, encoder, len(source.labels))
     if source.timeline is None or known is None:
         return Graph(source, split, columns, encoder)
-    latest, block = earlier_labels(source.timeline, known, source.class_names)
+    target = make_target(source.class_names, **encoder.get("target", {}))
+    latest, block = earlier_labels(source.timeline, known, target)
     return Graph(source, split, replace(columns, counts=[*columns.counts, block]), encoder, earlier_labels=latest)
 
 
@@ -266,14 +271,16 @@ def _fit_edges(source: Source, split: Split) -> Encoder:
 def choose_metric(source: Source, options: DataOptions) -> Metric:
     """One metric for all splits of the data, so that their runs can be pooled."""
     if chosen := options.metric or source.metric:
+        if chosen not in (target := source.target).metrics:
+            raise GraphSSLError(
+                f"{source.name} has {target.contents}, which {chosen} cannot score. "
+                f"Set --data.metric to one of: {', '.join(target.metrics)}."
+            )
         return chosen
     # A stratified split has the same class sizes whatever its seed. Thinning would hide how rare a class is.
     kind = options.with_split_resolved(source).split
     usual = replace(options, split=kind, split_seed=0, split_index=0, labels_per_class=None)
-    sizes = np.bincount(source.labels[_split(source, usual).train])
-    if sizes.max() < UNBALANCED_SHARE * sizes.sum():
-        return "accuracy"
-    return "roc_auc" if len(source.class_names) == 2 else "macro_f1"
+    return source.target.usual_metric(source.labels[_split(source, usual).train])
 
 
 def _split_notes(source: Source, options: DataOptions) -> list[str]:
@@ -289,6 +296,11 @@ def _split_notes(source: Source, options: DataOptions) -> list[str]:
 
 def _split(source: Source, options: DataOptions) -> Split:
     seed, per_class = options.split_seed or 0, options.labels_per_class
+    if per_class and not source.target.has_classes:
+        raise GraphSSLError(
+            f"--data.labels_per_class needs classes, and {source.name} has {source.target.contents}. "
+            "Drop it. To train on fewer nodes, give a split column."
+        )
     if options.split != "random":
         split = split_by_date(source) if options.split == "dated" else source.splits[options.split_index or 0]
         assert split

@@ -23,9 +23,9 @@ def _chosen(count: int, share: float, random: np.random.Generator) -> np.ndarray
 
 
 def _mislabelled(source: Source, split: Split, share: float, random: np.random.Generator) -> np.ndarray:
-    labels, classes, count = source.labels.copy(), len(source.class_names), len(split.train)
-    steps = _chosen(count, share, random) * random.integers(1, classes, count)
-    labels[split.train] = (labels[split.train] + steps) % classes
+    labels, train = source.labels.copy(), split.train
+    is_chosen = _chosen(len(train), share, random)
+    labels[train[is_chosen]] = source.target.changed(labels[train], random)[is_chosen]
     return labels
 
 

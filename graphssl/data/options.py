@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from pathlib import PurePath
 from typing import Any, Literal, get_args, get_origin
 
-from graphssl.errors import unknown
+from graphssl.errors import GraphSSLError, unknown
 
 GRAPH_SUFFIXES = (".graphml", ".gml", ".gexf", ".json", ".npz", ".mat")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".xlsx", ".parquet")
@@ -39,7 +39,8 @@ class FileOptions:
         graph: One graph file: GraphML, GML, GEXF, node-link JSON, .npz or .mat. From Python, also a PyG Data,
             HeteroData or Dataset, or a networkx graph.
         id: The column of node ids, if that is not evident. With none, nodes are numbered by their rows from 0.
-        label: The column of classes, if it is not called "label". A blank cell means "predict this".
+        label: The column of labels, if it is not called "label". A blank cell means "predict this".
+        task: Whether a label is a class, a list such as a;b, or a number, if that is not evident.
         unlabelled: Labels that mean "predict this" too, such as unknown or -1, separated by commas.
         labels_are_classes: Take labels for classes although they look like markers, amounts or lists.
         split_column: The column that says train, val or test, if it is not called "split".
@@ -73,6 +74,7 @@ class FileOptions:
     graph: Any = None
     id: str | None = None
     label: str | None = None
+    task: Literal["classification", "multilabel", "regression"] | None = None
     unlabelled: str | None = None
     labels_are_classes: bool = False
     split_column: str | None = None
@@ -112,3 +114,5 @@ class FileOptions:
             if option.type == str | None and value is not None:
                 parts = value if isinstance(value, list | tuple) else [value]
                 object.__setattr__(self, option.name, ",".join(map(str, parts)))
+        if self.labels_are_classes and self.task not in (None, "classification"):
+            raise GraphSSLError(f"--data.labels_are_classes contradicts --data.task {self.task}. Drop one of them.")

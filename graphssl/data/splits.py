@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from graphssl.data.graph import UNLABELLED, Source, Split
+from graphssl.data.graph import Source, Split
 from graphssl.errors import GraphSSLError
 
 HELD_OUT_SHARE = 0.2
@@ -11,7 +11,7 @@ HELD_OUT_SHARE = 0.2
 def random_split(
     source: Source, seed: int, labels_per_class: int | None = None, held_out: tuple[int, int] | None = None
 ) -> Split:
-    """Split each class 60/20/20 into training, validation and test nodes.
+    """Split each class, or other stratum of the labels, 60/20/20 into training, validation and test nodes.
 
     A class too small to fill all three goes to training first, and then to test.
 
@@ -21,7 +21,8 @@ def random_split(
         held_out: The total numbers of validation and test nodes, in place of 20% each.
     """
     generator = np.random.default_rng(seed)
-    sizes = np.bincount(source.labels[source.labels != UNLABELLED], minlength=len(source.class_names))
+    strata, names = source.target.strata(source.labels)
+    sizes = np.bincount(strata[strata >= 0], minlength=len(names))
     if held_out:
         val_sizes, test_sizes = (_apportion(total, sizes) for total in held_out)
     else:
@@ -30,9 +31,9 @@ def random_split(
 
     parts = []
     for label in range(len(sizes)):
-        nodes = generator.permutation(np.flatnonzero(source.labels == label))
+        nodes = generator.permutation(np.flatnonzero(strata == label))
         test, val, train = np.split(nodes, np.cumsum([test_sizes[label], val_sizes[label]]))
-        parts.append((_first(labels_per_class, train, source.class_names[label]), val, test))
+        parts.append((_first(labels_per_class, train, names[label]), val, test))
     return Split(*(np.sort(np.concatenate(part)) for part in zip(*parts, strict=True)))
 
 

@@ -3,12 +3,10 @@
 import numpy as np
 
 from graphssl.data.forecast import describe_dates
-from graphssl.data.graph import UNLABELLED, Graph
+from graphssl.data.graph import Graph
 from graphssl.data.homophily import edge_homophily
 from graphssl.data.views import describe_edges
 from graphssl.metrics import TITLES
-
-MOST_CLASSES_LISTED = 12
 
 
 def describe(graph: Graph) -> list[str]:
@@ -19,9 +17,9 @@ def describe(graph: Graph) -> list[str]:
     details = [
         *source.notes,
         *graph.notes,
-        f"Classes: {_class_counts(graph)}",
+        graph.target.describe(source.labels[source.is_labelled]),
         f"Split: {len(split.train):,} training, {len(split.val):,} validation, {len(split.test):,} test; "
-        f"{np.count_nonzero(labels == UNLABELLED):,} unlabelled",
+        f"{np.count_nonzero(~source.is_labelled[: len(labels)]):,} unlabelled",
         *(describe_dates(timeline, split) if timeline else ()),
         f"Metric: {TITLES[graph.metric]}",
     ]
@@ -46,17 +44,10 @@ def describe_inductive(graph: Graph) -> str:
     return line if edges else f"{line}, so it learns nothing from the graph"
 
 
-def _class_counts(graph: Graph) -> str:
-    names, labels = graph.source.class_names, graph.source.labels
-    counts = np.bincount(labels[labels != UNLABELLED], minlength=len(names))
-    largest_first = np.argsort(-counts, kind="stable")
-    listed = ", ".join(f"{names[label]} ({counts[label]:,})" for label in largest_first[:MOST_CLASSES_LISTED])
-    more = len(names) - MOST_CLASSES_LISTED
-    return f"{listed} and {more} more, the smallest with {counts.min():,}" if more > 0 else listed
-
-
 def _homophily(graph: Graph) -> str:
     if not (found := edge_homophily(graph)):
         return "unknown, as no edge joins two labelled nodes outside the test set"
     measured_on = f"the {found.edges:,} edges between labelled nodes outside the test set"
+    if not graph.target.has_classes:
+        return f"a correlation of {found.share:.2f}, over {measured_on}"
     return f"{found.share:.2f} (chance {found.chance:.2f}), over {measured_on}"

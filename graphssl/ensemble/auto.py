@@ -12,22 +12,31 @@ from pydantic import Field
 from torch import Tensor
 
 from graphssl.arguments import Positive
-from graphssl.data.datamodule import Shape
+from graphssl.data.datamodule import Shape, target_of
 from graphssl.data.device_graph import DeviceGraph
-from graphssl.data.graph import UNLABELLED, Split
+from graphssl.data.graph import Split
 from graphssl.data.homophily import edge_homophily
 from graphssl.ensemble.folds import NOBODY, Folds
 from graphssl.ensemble.leaderboard import leaderboard
 from graphssl.ensemble.members import MEMBER_MODELS, entrants
-from graphssl.ensemble.mixing import Mixture, calibrate, calibrated, choose_mixture, class_lift, mix, out_of_fold
+from graphssl.ensemble.mixing import (
+    Mixture,
+    calibrate,
+    calibrated,
+    choose_mixture,
+    class_lift,
+    mean_of,
+    mix,
+    out_of_fold,
+)
 from graphssl.ensemble.training import Coach, Fit, Trial
 from graphssl.errors import GraphSSLError
 from graphssl.files import atomic_write, read_json, write_json
-from graphssl.metrics import TITLES, score
+from graphssl.metrics import SCALES, score
 from graphssl.models.built_in import MODELS
 from graphssl.models.model import NEEDS, Model, Need
 from graphssl.models.outside.resolver import model_class
-from graphssl.models.parts.calibration import Calibration
+from graphssl.targets import Calibration
 from graphssl.training.task import HeldOut, Task, TrainingHistory
 from graphssl.wording import say
 
@@ -42,7 +51,7 @@ class Member(NamedTuple):
 
 
 class Auto(Model):
-    """A weighted mean of calibrated members' probabilities, with the weights chosen on held-out labels.
+    """A weighted mean of calibrated members' estimates, with the weights chosen on held-out labels.
 
     Args:
         effort: Multiplies the length of every member's schedule.
@@ -55,7 +64,7 @@ class Auto(Model):
         fallbacks: For new nodes: the best mixture of the members that can classify them with what is known.
         scores: The held-out score of each fallback, and under "all" that of `mixture`.
         lift: Added to a refitted model's logits, for classes that are commoner than their labels say.
-        tied: The weighted probabilities from the members that know only the nodes of the training graph.
+        tied: The weighted estimates from the members that know only the nodes of the training graph.
     """
 
     needs_features = False
@@ -79,7 +88,7 @@ class Auto(Model):
             raise GraphSSLError(
                 "The data has neither features nor edges to learn from. Add some columns, or --data.edges."
             )
-        self.effort, self.time_limit = effort, time_limit
+        self.target, self.effort, self.time_limit = target_of(shape), effort, time_limit
         self.shared = {name: value for name, value in shared.items() if value}
         self.members: dict[str, Member] = {}
         self.mixture: Mixture = {}
@@ -107,26 +116,24 @@ class Auto(Model):
         self.trials = trials = coach.try_all(chosen, folds, self.time_limit)
 
         logits = {name: trial.logits for name, trial in trials.items()}
-        self.calibrations = calibrate(logits, labels, is_few)
-        probabilities = calibrated(logits, self.calibrations)
-        self.mixture = choose_mixture(probabilities, labels, is_few)
-        self.held_out_probabilities = np.exp(mix(self.mixture, probabilities))
+        self.calibrations = calibrate(self.target, logits, labels, is_few)
+        estimates = calibrated(logits, self.calibrations)
+        self.mixture = choose_mixture(self.target, estimates, labels, is_few)
+        self.held_out_estimates = self.target.estimates(mix(self.target, self.mixture, estimates))
         for need in NEEDS:
-            able = {
-                name: each for name, each in probabilities.items() if trials[name].last.model.for_new_nodes(need)[0]
-            }
-            self.fallbacks[need] = choose_mixture(able, labels, is_few)
+            able = {name: each for name, each in estimates.items() if trials[name].last.model.for_new_nodes(need)[0]}
+            self.fallbacks[need] = choose_mixture(self.target, able, labels, is_few)
         for key, mixture in {"all": self.mixture, **self.fallbacks}.items():
-            if mixture and not np.isnan(held_out_score := score(graph.metric, labels, mix(mixture, probabilities))):
+            if mixture and not np.isnan(held_out_score := score(graph.metric, labels, mean_of(mixture, estimates))):
                 self.scores[key] = held_out_score
         if not task.quiet:
-            say(*leaderboard(self.mixture, trials, probabilities, folds, graph.metric))
+            say(*leaderboard(self.mixture, trials, estimates, folds, graph.metric))
 
         known = Split(np.union1d(graph.split.train, graph.split.val), NOBODY, graph.split.test)
         self.learnt_from = ("training", "validation")[: 1 + is_few]
         used = [trial for name, trial in trials.items() if any(name in each for each in self._mixtures)]
         self._take({t.entrant.name: coach.fit(t.entrant, t.seed, known, "") if is_few else t.last for t in used})
-        held_out = HeldOut(folds.nodes, out_of_fold(logits, labels, is_few))
+        held_out = HeldOut(folds.nodes, out_of_fold(self.target, logits, labels, is_few))
         return TrainingHistory(
             earlier_seconds=max(0.0, coach.seconds - time.perf_counter() + started), held_out=held_out
         )
@@ -138,11 +145,11 @@ class Auto(Model):
         final._take(
             {t.entrant.name: coach.fit(t.entrant, t.seed, task.graph.split, "-refit", t.last.epochs) for t in trials}
         )
-        source = task.graph.source
-        is_unlabelled = source.labels[: source.num_rows] == UNLABELLED
-        asked = final.own_logits[: source.num_rows][is_unlabelled].softmax(1).numpy()
-        sizes = np.bincount(source.labels[task.graph.split.train], minlength=asked.shape[1])
-        final.lift = class_lift(sizes, self.held_out_probabilities, asked).astype(np.float32)
+        if self.target.has_classes:
+            source = task.graph.source
+            asked = final.own_logits[: source.num_rows][~source.is_labelled[: source.num_rows]].softmax(1).numpy()
+            sizes = np.bincount(source.labels[task.graph.split.train], minlength=asked.shape[1])
+            final.lift = class_lift(sizes, self.held_out_estimates, asked).astype(np.float32)
         final.learnt_from = ("training", "validation", "test")
         return final
 
@@ -158,14 +165,16 @@ class Auto(Model):
         untied = {name: weight for name, weight in self.whole_mixture.items() if self.members[name].model.need}
         keeps_tied = self.tied is not None and places is not None
         members = {name: self.members[name] for name in {**self.mixture, **(untied if keeps_tied else {})}}
-        probabilities = {
-            name: member.calibration.probabilities(member.model.classify_grown(graph, places)[0].numpy())
+        estimates = {
+            name: member.calibration.estimates(member.model.classify_grown(graph, places)[0].numpy())
             for name, member in members.items()
         }
-        logits = mix(self.mixture, probabilities)
+        logits = mix(self.target, self.mixture, estimates)
         if self.tied is not None and places is not None:
-            old = {name: each[places[places >= 0]] for name, each in probabilities.items()}
-            logits[places[places >= 0]] = mix({**untied, "": 1.0}, {**old, "": self.tied[: len(places)][places >= 0]})
+            old = {name: each[places[places >= 0]] for name, each in estimates.items()}
+            logits[places[places >= 0]] = mix(
+                self.target, {**untied, "": 1.0}, {**old, "": self.tied[: len(places)][places >= 0]}
+            )
         return torch.from_numpy(logits + self.lift), torch.from_numpy(logits + self.lift)
 
     def for_new_nodes(self, available: Need) -> tuple[Model | None, list[str]]:
@@ -178,10 +187,9 @@ class Auto(Model):
         if left_out:
             note += f" Left out, as they {LACKS[available]}: {', '.join(left_out)}."
         if left_out and {available, "all"} <= self.scores.keys():
-            metric = TITLES[self.shape["metric"]]
-            note += (
-                f" The validation {metric} is {self.scores[available]:.1%}, against {self.scores['all']:.1%} with all."
-            )
+            scale = SCALES[self.shape["metric"]]
+            own, whole = (scale.score_text(self.scores[key]) for key in (available, "all"))
+            note += f" The validation {scale.title} is {own}, against {whole} with all."
         return part, [note]
 
     def save(self, stem: Path) -> None:
@@ -210,7 +218,8 @@ class Auto(Model):
         for name, (built_in, calibration) in stored["members"].items():
             if built_in not in MODELS:  # Any other name would import code.
                 raise GraphSSLError(f"{stem / ENSEMBLE_FILE} names an unknown member. Upgrade graphssl.")
-            members[name] = Member(built_in, model_class(built_in).load(stem / name), Calibration(**calibration))
+            loaded = model_class(built_in).load(stem / name)
+            members[name] = Member(built_in, loaded, model.target.stored_calibration(calibration))
         model._set_members(members)
         return model
 
@@ -222,9 +231,9 @@ class Auto(Model):
         """Make these fits the members."""
         kinds = {name: self.trials[name].entrant.built_in for name in fits}
         self._set_members({name: Member(kinds[name], fit.model, self.calibrations[name]) for name, fit in fits.items()})
-        probabilities = calibrated({name: fits[name].logits for name in self.mixture}, self.calibrations)
-        self.own_logits = torch.from_numpy(mix(self.mixture, probabilities))
-        tied = [weight * probabilities[name] for name, weight in self.mixture.items() if not fits[name].model.need]
+        estimates = calibrated({name: fits[name].logits for name in self.mixture}, self.calibrations)
+        self.own_logits = torch.from_numpy(mix(self.target, self.mixture, estimates))
+        tied = [weight * estimates[name] for name, weight in self.mixture.items() if not fits[name].model.need]
         self.tied = np.array(tied, np.float32).sum(0) if tied else None
 
     def _set_members(self, members: dict[str, Member]) -> None:

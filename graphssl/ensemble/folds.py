@@ -22,18 +22,19 @@ class Folds(NamedTuple):
     def of(cls, graph: Graph, seed: int) -> "Folds":
         split, labels = graph.split, graph.source.labels
         known = np.random.default_rng(seed).permutation(np.r_[split.train, split.val])
-        sizes, held_out = np.bincount(labels[known]), len(split.val) or len(split.train) // 4
+        strata = graph.target.strata(graph.target.only(known, labels)).codes
+        sizes, held_out = np.bincount(strata[known]), len(split.val) or len(split.train) // 4
         count = next((count for most, count in FOLDS.items() if graph.size.values <= most), 0)
         # A timed graph's later rows have the labels of earlier ones as inputs, so its validation nodes stay the last.
         if count and held_out < max(FEW_NODES, FEW_PER_CLASS * len(sizes)) and not graph.source.timeline:
-            shared = known[sizes[labels[known]] > 1]  # A class's only label always trains.
-            shared = shared[np.argsort(labels[shared], kind="stable")]
+            shared = known[sizes[strata[known]] > 1]  # A class's only label always trains.
+            shared = shared[np.argsort(strata[shared], kind="stable")]
             count = min(count, max(3, int(np.median(sizes))))  # A fold that lacks a class is biased toward it.
             folds = [np.sort(shared[fold::count]) for fold in range(max(1, min(count, len(shared))))]
             parts = [(Split(np.setdiff1d(known, fold), NOBODY, np.union1d(split.test, fold)), fold) for fold in folds]
             return cls(parts, labels[np.concatenate(folds)], True)
         if not len(split.val):  # Every fourth training node of a class takes their place.
-            val = np.sort(np.concatenate([known[labels[known] == label][3::4] for label in range(len(sizes))]))
+            val = np.sort(np.concatenate([known[strata[known] == label][3::4] for label in range(len(sizes))]))
             split = Split(np.setdiff1d(known, val), val, split.test)
         return cls([(split, split.val)], labels[split.val], False)
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from graphssl.data.datamodule import Shape
+from graphssl.data.datamodule import Shape, target_of
 from graphssl.data.homophily import Homophily
 
 FEW_LABELS_PER_CLASS = 100
@@ -13,6 +13,7 @@ SMALL_GRAPH = 10_000  # Nodes. Up to here, a model may read the whole graph seve
 LARGE_GRAPH = 500_000  # Beyond this, each kind of member is trained only once.
 MOST_STATES = 1_500_000  # Beyond this, a network's whole-graph step is too slow.
 BATCH_SIZE = 1024
+DENSE_GRAPH = 10  # Edges per node.
 FEWEST_FOR_TREES, MOST_FOR_TREES = 5, 30  # In cross-validation: training nodes per class, and classes.
 MOST_TREES_CELLS = 1_000_000  # Training nodes times classes, since each class has trees of its own.
 
@@ -63,6 +64,9 @@ def entrants(
     if not shape["edges"]:
         return
     yield from _graph_trees(shape)
+    if not target_of(shape).has_classes:
+        yield from _without_classes(shape, may_be_alike, has_few_labels, losses)
+        return
     if may_be_alike:
         yield _named("label_propagation")
         if not shape["features"]:
@@ -135,6 +139,19 @@ def _graph_trees(shape: Shape) -> Iterator[Entrant]:
         if shape["features"]:
             yield _named("joint_trees")
             yield _named("joint_trees", "smooth", **SMOOTH_TREES)
+
+
+def _without_classes(shape: Shape, may_be_alike: bool, has_few_labels: bool, losses: Losses) -> Iterator[Entrant]:
+    """GRAND gains by leaning toward a class, so it is left out. A node's place in the graph tells more instead."""
+    if may_be_alike:
+        yield _named("label_propagation")
+        yield from [_named("gcn")] * has_few_labels
+    yield from _residual_networks(shape, losses)
+    if may_be_alike or not shape["features"]:
+        # Where a node has many neighbours, long windows blur them, and the usual decay erases what is left.
+        sharp = {"dimensions": 128, "window": 3, "embedding_decay": 0.1, "walks": 1024, "pretrain_steps": 1000}
+        is_dense = shape["edges"] > DENSE_GRAPH * shape["nodes"] and shape["nodes"] <= 2 * SMALL_GRAPH
+        yield _named("deepwalk", **sharp if is_dense and not shape["features"] else {})
 
 
 def _smoothing(shape: Shape, losses: Losses) -> Iterator[Entrant]:

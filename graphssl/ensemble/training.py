@@ -70,7 +70,9 @@ class Coach:
                 fit = self.fit(entrant, seed, split, f"-fold{fold}" * folds.cross_validates)
                 logits.append(fit.logits[held_out])
             trials[entrant.name] = Trial(entrant, seed, np.concatenate(logits), fit, self.seconds - before)
-            self.losses[entrant.name] = calibrated_loss(trials[entrant.name].logits, folds.labels)
+            self.losses[entrant.name] = calibrated_loss(
+                self.task.graph.target, trials[entrant.name].logits, folds.labels
+            )
         return trials
 
     def fit(self, entrant: Entrant, seed: int, split: Split, suffix: str, epochs: int | None = None) -> Fit:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import scipy.sparse as sp
 
-from graphssl.data.graph import UNLABELLED, Graph
+from graphssl.data.graph import Graph
 from graphssl.metrics import TITLES, score
 from graphssl.runs.nodes import SPLIT_CODES, Nodes
 from graphssl.runs.record import Record
@@ -19,7 +19,9 @@ MOST_COLUMNS_COMPARED, MOST_NAMED = 200, 3
 
 def expected_score(graph: Graph, nodes: Nodes) -> float | None:
     """The score if the unlabelled nodes' classes followed their probabilities, which held-out labels calibrated."""
-    asked = _some(nodes.labels == UNLABELLED)
+    if not graph.target.has_classes:
+        return None
+    asked = _some(~nodes.is_labelled)
     if np.count_nonzero(nodes.split >= SPLIT_CODES["validation"]) < FEWEST_HELD_OUT or not len(asked):
         return None
     if graph.metric == "accuracy":
@@ -33,7 +35,7 @@ def expected_score(graph: Graph, nodes: Nodes) -> float | None:
 
 def describe_expectation(graph: Graph, record: Record) -> list[str]:
     """Lines for the end of a run."""
-    lines, asked = [], np.count_nonzero(graph.source.labels[: graph.source.num_rows] == UNLABELLED)
+    lines, asked = [], np.count_nonzero(~graph.source.is_labelled[: graph.source.num_rows])
     if record.expected_score is not None:
         estimate = f"{TITLES[graph.metric]} about {record.expected_score:.0%}"
         lines.append(f"  {'expected':<11} {estimate} on the {asked:,} unlabelled nodes")
@@ -48,8 +50,8 @@ def describe_expectation(graph: Graph, record: Record) -> list[str]:
 def _differences(graph: Graph) -> Iterator[tuple[float, str]]:
     """For each column that tells the two sets apart: how well it does, and how they differ."""
     source = graph.source
-    labels = source.labels[: source.num_rows]
-    labelled, asked = _some(labels != UNLABELLED), _some(labels == UNLABELLED)
+    is_labelled = source.is_labelled[: source.num_rows]
+    labelled, asked = _some(is_labelled), _some(~is_labelled)
     if min(len(labelled), len(asked)) < FEWEST_COMPARED:
         return
     least = max(CLEAR_DIFFERENCE - 0.5, STANDARD_ERRORS * np.sqrt((1 / len(labelled) + 1 / len(asked)) / 12))

@@ -10,7 +10,7 @@ from graphssl.arguments import arguments_of
 from graphssl.data.columns import Columns
 from graphssl.data.encoding import Encoder, encode
 from graphssl.data.forecast import Known
-from graphssl.data.graph import UNLABELLED, Graph, Source, Split, graph_fingerprint
+from graphssl.data.graph import Graph, Source, Split, graph_fingerprint
 from graphssl.data.loading import encoded
 from graphssl.data.node_table import take_rows
 from graphssl.data.options import INHERITED_BY_PREDICT, FileOptions
@@ -60,8 +60,8 @@ class NewData:
     @property
     def arrived(self) -> np.ndarray:
         """The nodes with a label that the run did not have."""
-        is_new = self.graph.source.labels != UNLABELLED
-        is_new[self.places[(self.places >= 0) & (self.old.labels != UNLABELLED)]] = False
+        is_new = self.graph.source.is_labelled
+        is_new[self.places[(self.places >= 0) & self.old.is_labelled]] = False
         return np.flatnonzero(is_new)
 
     @property

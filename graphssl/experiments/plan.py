@@ -97,7 +97,7 @@ class Plan:
         """`how` holds the fields of a `Task` that change no result."""
         with cpu_threads(self.threads):
             fitted = fit_model(self.settings.model, self.settings.model_options, self._task(**how))
-        return replace(fitted, calibration=replace(fitted.calibration, seen_classes=self.data.graph.seen_classes))
+        return replace(fitted, calibration=fitted.calibration.widened(self.data.graph.seen_classes))
 
     def refit(self, scored: Fitted, **how: Any) -> Fitted:
         with cpu_threads(self.threads):

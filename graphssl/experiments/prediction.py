@@ -17,7 +17,6 @@ from graphssl.experiments.new_data import NOBODY, NewData, file_options, places_
 from graphssl.experiments.settings import read_config
 from graphssl.models.model import Model, Need
 from graphssl.models.outside.resolver import FoundModel, find_model
-from graphssl.models.parts.calibration import Calibration
 from graphssl.runs.finished import FinishedRun, load_run
 from graphssl.runs.folder import CONFIG_FILE, GRAPH_FILE, RunFolder
 from graphssl.runs.migrations import could_be_weights_of
@@ -97,22 +96,20 @@ def _find_runs_model(record: Record, named: Any, stored_path: str) -> FoundModel
 
 
 def _classify(model: Model, new: NewData, available: Need, arrived: np.ndarray) -> Predictions:
-    source, calibration = new.graph.source, Calibration(**new.manifest["calibration"])
+    source, target = new.graph.source, new.graph.target
+    calibration = target.stored_calibration(new.manifest["calibration"])
 
     def outputs(arrived: np.ndarray) -> list[np.ndarray]:
         graph = new.with_labels(arrived) if available == "labels" or source.timeline else new.graph
-        graph = graph.with_classes(calibration.seen_classes)
+        graph = graph.with_classes(new.manifest["calibration"].get("seen_classes"))
         return [each.numpy().copy() for each in model.classify_grown(DeviceGraph(graph, CPU), new.places)]
 
     logits, embeddings = outputs(arrived)
     if len(arrived) and not source.timeline:  # No row is answered from its own label.
         logits[arrived], embeddings[arrived] = (each[arrived] for each in outputs(NOBODY))
     logits, embeddings, keys = logits[new.asked], embeddings[new.asked], _keys(source, new.asked)
-    probabilities = calibration.probabilities(logits).astype(np.float32)
-    return Predictions(
-        prediction_table(keys, source.class_names, probabilities, calibration.classes(logits)),
-        embedding_frame(keys, embeddings),
-    )
+    outcome = calibration.answers(logits), calibration.estimates(logits), calibration.intervals(logits)
+    return Predictions(prediction_table(keys, target, *outcome), embedding_frame(keys, embeddings))
 
 
 def _keys(source: Source, rows: np.ndarray) -> dict[str, np.ndarray]:

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -72,7 +72,7 @@ def _lead(plan: Plan, extras: dict[str, Any], keeps_graph: bool) -> Record:
         if keeps_graph and final.model.need and final.model.family != "features" and not plan.settings.data.is_built_in:
             keep_graph(graph, folder.path / GRAPH_FILE)
         nodes, how = _nodes(plan, scored, final), {"learnt_from": final.model.learnt_from}
-        folder.write_outputs(nodes, scored.history.validations, calibration=asdict(scored.calibration), **how)
+        folder.write_outputs(nodes, scored.history.validations, calibration=vars(scored.calibration), **how)
         seconds = time.perf_counter() - started + scored.history.earlier_seconds
         record = replace(
             record,
@@ -98,10 +98,12 @@ def _nodes(plan: Plan, scored: Fitted, final: Fitted) -> Nodes:
         source.node_names[rows],
         np.array(source.class_names),
         source.labels[rows],
-        calibration.classes(logits),
-        calibration.probabilities(logits).astype(np.float32),
+        calibration.answers(logits),
+        calibration.estimates(logits).astype(np.float32),
         split,
         embeddings[rows],
+        intervals=calibration.intervals(logits),
+        task=source.task,
         kinds=None if source.kinds is None else np.array(source.kinds[rows], str),
         **{"dates": timeline.written_dates, "times": timeline.times} if timeline else edges_to_keep(source.adjacency),
     )

@@ -7,27 +7,28 @@ from typing import Any
 
 import numpy as np
 
-from graphssl.data.graph import UNLABELLED, Graph
+from graphssl.data.graph import Graph
 from graphssl.data.loading import DataOptions
 from graphssl.experiments.costs import count_parameters
 from graphssl.experiments.plan import Plan
 from graphssl.experiments.provenance import git_revision, hardware, versions
-from graphssl.metrics import SCALES
+from graphssl.metrics import RANKING_METRICS, SCALES
 from graphssl.models.fitting import Fitted
 from graphssl.runs.migrations import FORMAT
 from graphssl.runs.record import Record
-from graphssl.runs.scores import scores_of, scores_on_test
+from graphssl.runs.scores import Answers, scores_of, scores_on_test
+from graphssl.targets import TARGETS
 
 # Paths, and the settings that a record states in other fields.
 UNLISTED_OPTIONS = (
     "nodes", "edges", "graph", "root", "name", "series", "split", "split_seed", "split_index", "labels_per_class",
-    "metric", "batch_size", "fanout",
+    "metric", "task", "batch_size", "fanout",
 )  # fmt: skip
 
 
 def make_record(plan: Plan, fitted: Fitted, seconds: float) -> Record:
     settings, graph, model = plan.settings, plan.data.graph, plan.settings.model
-    outputs = fitted.calibration.probabilities(fitted.logits), fitted.calibration.classes(fitted.logits)
+    answers = Answers.of(fitted.calibration, fitted.logits[graph.split.test])
     return Record(
         format=FORMAT,
         identity=plan.identity,
@@ -53,11 +54,12 @@ def make_record(plan: Plan, fitted: Fitted, seconds: float) -> Record:
         split_seed=settings.data.split_seed,
         split_index=settings.data.split_index,
         labels_per_class=settings.data.labels_per_class,
-        train_share=round(len(graph.split.train) / np.count_nonzero(graph.source.labels != UNLABELLED), 6),
+        train_share=round(len(graph.split.train) / np.count_nonzero(graph.source.is_labelled), 6),
         seed=settings.run.seed,
         metric=graph.metric,
+        task=graph.source.task,
         **validation_scores(graph, fitted),
-        **scores_on_test(graph.metric, graph.source.labels, *outputs, graph.split.test, _commonest_class(graph)),
+        **scores_on_test(graph.target, graph.metric, graph.source.labels, graph.split, answers),
         train_seconds=round(seconds, 3),
         parameters=count_parameters(fitted.model),
         finished_at=datetime.now(UTC).isoformat(timespec="milliseconds"),
@@ -70,34 +72,32 @@ def make_record(plan: Plan, fitted: Fitted, seconds: float) -> Record:
 
 
 def validation_scores(graph: Graph, fitted: Fitted) -> dict[str, Any]:
-    nodes, calibration = graph.split.val, fitted.calibration
-    logits = fitted.fair_logits[nodes]
-    outputs = calibration.probabilities(logits), calibration.classes(logits)
-    return scores_of("val", graph.metric, graph.source.labels[nodes], *outputs)
+    nodes = graph.split.val
+    answers = Answers.of(fitted.calibration, fitted.fair_logits[nodes])
+    return scores_of("val", graph.target, graph.metric, graph.source.labels[nodes], answers)
 
 
 def summary(record: Record, folder: Path) -> list[str]:
     """The lines that end a run. The data's own metric comes first."""
     epoch = f", weights of epoch {record.best_epoch}" * bool(record.best_epoch)
     lines = [f"{record.model} on {record.data}, seed {record.seed}: {record.train_seconds:.1f} s{epoch}"]
+    first, *others = TARGETS[record.task].metrics
+    usual = [first, *(name for name in others if name not in RANKING_METRICS)]
     for part, title in {"val": "validation", "test": "test"}.items():
-        scores = {SCALES[name]: getattr(record, f"{part}_{name}") for name in (record.metric, "accuracy", "macro_f1")}
+        scores = {SCALES[name]: getattr(record, f"{part}_{name}") for name in (record.metric, *usual)}
         if shown := ", ".join(
             f"{scale.title} {scale.score_text(value)}" for scale, value in scores.items() if value is not None
         ):
-            majority = record.majority_accuracy if part == "test" else None
-            floor = "" if majority is None else f" (accuracy of the majority class {majority:.1%})"
+            majority, scale = record.score("majority", first) if part == "test" else None, SCALES[first]
+            floor = (
+                "" if majority is None else f" ({scale.title} of the {scale.floor_title} {scale.score_text(majority)})"
+            )
             lines.append(f"  {title:<11} {shown}{floor}")
+    if record.test_coverage is not None:
+        lines.append(f"  {'intervals':<11} {record.test_coverage:.1%} of the test values lie in their 90% intervals")
     return [*lines, f"  saved in {folder}"]
 
 
 def _changed(options: DataOptions) -> dict[str, Any]:
     defaults = {option.name: option.default for option in fields(options) if option.name not in UNLISTED_OPTIONS}
     return {name: value for name, default in defaults.items() if (value := getattr(options, name)) != default}
-
-
-def _commonest_class(graph: Graph) -> int:
-    """Validation labels break ties, because many splits train on equally many nodes of each class."""
-    labels, classes = graph.source.labels, len(graph.source.class_names)
-    train, val = (np.bincount(labels[nodes], minlength=classes) for nodes in (graph.split.train, graph.split.val))
-    return max(range(classes), key=lambda label: (train[label], val[label]))

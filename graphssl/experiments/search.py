@@ -41,8 +41,9 @@ def score_trial(plan: Plan) -> float:
     fair, graph = fitted.history.fair_score, plan.data.graph
     score = validation_scores(graph.without_test_labels(), fitted)["val_score"] if fair is None else fair
     if score is None:
-        raise GraphSSLError(f"The validation nodes are too few for {TITLES[graph.metric]}. Use --data.metric accuracy.")
-    return round(score, 6)
+        remedy = "Use --data.metric accuracy." if graph.target.has_classes else "Label more nodes."
+        raise GraphSSLError(f"The validation nodes are too few for {TITLES[graph.metric]}. {remedy}")
+    return SCALES[graph.metric].rounded(score)
 
 
 class Search:

@@ -51,6 +51,8 @@ class SplitData:
         """What the model needs and this data lacks, if anything."""
         if model.family != "features" and model.needs_edges and not self.source.adjacency.nnz:
             return "edges"
+        if model.needs_classes and not self.source.target.has_classes:
+            return "classes"
         return "features" if model.needs_features and not self.has_features else ""
 
     def release(self) -> None:

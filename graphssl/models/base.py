@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import torch
-import torch.nn.functional as F
 from lightning import LightningModule
 from torch import Tensor
 
@@ -67,7 +66,7 @@ class NodeClassifier(Model, Network):
         return self(batch)
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
-        return {"supervised": self.cross_entropy(self(batch), batch)}
+        return {"supervised": self.supervised_loss(self(batch), batch)}
 
     def l2_penalty(self, given: float | None, at_few_labels: float = 5e-4) -> float:
         """The given weight decay, or else one that shrinks beyond 1,000 training nodes."""
@@ -78,8 +77,11 @@ class NodeClassifier(Model, Network):
         width = self.shape["features"] * self.shape["sparse_features"]
         return 0.5 * (width >= 100 and self.shape["train_nodes"] < 5 * width) if given is None else given
 
-    def cross_entropy(self, logits: Tensor, batch: Batch) -> Tensor:
-        return self.mean_over_targets(F.cross_entropy(logits, batch.labels, reduction="none"), batch)
+    def supervised_loss(self, logits: Tensor, batch: Batch) -> Tensor:
+        """The target's: cross-entropy, its binary form summed over a list's labels, or squared error."""
+        return self.mean_over_targets(batch.graph.head.losses(logits, batch.labels), batch)
+
+    cross_entropy = supervised_loss  # The name that users' subclasses may call it by.
 
     def mean_over_targets(self, losses: Tensor, batch: Batch) -> Tensor:
         """This rank's part of the mean, scaled so that DDP's average is exact even with uneven shares."""

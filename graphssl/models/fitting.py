@@ -14,12 +14,12 @@ from torch import Tensor
 
 from graphssl.arguments import REQUIRED
 from graphssl.data.edges import Edges
-from graphssl.data.loading import UNBALANCED_SHARE, with_every_label
+from graphssl.data.loading import with_every_label
 from graphssl.errors import GraphSSLError, OutOfGPUMemory
 from graphssl.models.model import Model
 from graphssl.models.outside.resolver import FoundModel
 from graphssl.models.outside.user_code import describe_failure
-from graphssl.models.parts.calibration import Calibration
+from graphssl.targets import Calibration
 from graphssl.training.devices import ONE_CPU
 from graphssl.training.noise import quiet_libraries
 from graphssl.training.resources import reusing_freed_memory
@@ -170,8 +170,5 @@ def explaining_failures(found: FoundModel) -> Iterator[None]:
 
 def _calibration(model: Model, task: Task, held_out: HeldOut) -> Calibration:
     graph = task.graph
-    logits, labels = held_out.logits, graph.source.labels[held_out.nodes]
-    # Under accuracy, the likeliest class is the right answer however rare the others are.
-    is_rare = graph.metric != "accuracy" and np.bincount(labels, minlength=1).max() >= UNBALANCED_SHARE * len(labels)
-    calibration = Calibration.fitted(logits, labels, with_bias=model.class_weights or is_rare)
-    return calibration.with_threshold(logits, labels) if is_rare else calibration
+    labels = graph.source.labels[held_out.nodes]
+    return graph.target.final_calibration(held_out.logits, labels, graph.metric, model.class_weights)

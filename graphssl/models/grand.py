@@ -113,10 +113,10 @@ class GRAND(NodeClassifier):
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         logits = [self.second(self.dropout(self._hidden(batch), batch)) for _ in range(self.copies)]
-        supervised = torch.stack([self.cross_entropy(copy.index_select(0, batch.nodes), batch) for copy in logits])
+        supervised = torch.stack([self.supervised_loss(copy.index_select(0, batch.nodes), batch) for copy in logits])
         # [copies, classes, nodes]: a softmax over a short last dimension is slow on a CPU.
-        predictions = torch.stack([copy.T for copy in logits]).softmax(1)
-        sharpened = (predictions.detach().mean(0).log() / self.temperature).softmax(0)
+        predictions = batch.graph.head.activate(torch.stack([copy.T for copy in logits]))
+        sharpened = batch.graph.head.sharpen(predictions.detach().mean(0), self.temperature, dim=0)
         disagreement = (predictions - sharpened).square().sum(1).mean()
         weight = self.consistency * ((batch.progress + 1) / (self.training_schedule.warmup + 1)).clamp(max=1)
         return {"supervised": supervised.mean(), "consistency": weight.float() * disagreement}

@@ -142,17 +142,17 @@ class GRANDPlus(NodeClassifier):
         targets = replace(
             batch,
             all_nodes=chosen.repeat(COPIES),
-            all_labels=graph.train_labels[chosen].repeat(COPIES),
+            all_labels=graph.train_labels[chosen.repeat(COPIES)],
             rank=0,
             world_size=1,
         )
-        predictions = of_others.softmax(2)
+        predictions = graph.head.activate(of_others, dim=2)
         mean = predictions.detach().mean(0)
-        is_confident = mean.amax(1) > min(2 / self.shape["classes"], 0.9)
-        distances = (predictions - (mean.log() / self.temperature).softmax(1)).square().sum(2).mean(0)
+        is_confident = graph.head.is_confident(mean)
+        distances = (predictions - graph.head.sharpen(mean, self.temperature)).square().sum(2).mean(0)
         weight = (self.consistency * (batch.progress / max(1, self.training_schedule.warmup)).clamp(max=1)).float()
         return {
-            "supervised": self.cross_entropy(of_chosen.flatten(0, 1), targets),
+            "supervised": self.supervised_loss(of_chosen.flatten(0, 1), targets),
             "consistency": weight * (distances * is_confident).sum() / is_confident.sum().clamp(min=1),
         }
 

@@ -4,7 +4,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from graphssl.arguments import Count
@@ -26,6 +25,7 @@ class LabelPropagation(NodeClassifier):
     Args:
         iterations: The most iterations.
         class_mass: Rescale each class's total to its share of the training nodes, as in the paper's section 4.
+            Numbers and lists of labels do without it.
         patience: Stop after this many epochs without a better validation score or loss.
     """
 
@@ -44,7 +44,7 @@ class LabelPropagation(NodeClassifier):
         self.patience = patience
         self.steps, self.class_mass = iterations, class_mass
         self.kept_steps = 0
-        self.register_buffer("beliefs", torch.zeros(shape["nodes"], shape["classes"]))
+        self.register_buffer("beliefs", torch.zeros(shape["nodes"], self.selection_criterion.head.input_width))
 
     def forward(self, batch: Batch) -> Tensor:
         return self._logits(self.beliefs, batch.graph, batch.nodes)
@@ -65,7 +65,7 @@ class LabelPropagation(NodeClassifier):
 
     def classify_grown(self, graph: DeviceGraph, places: np.ndarray | None) -> tuple[Tensor, Tensor]:
         """The labels spread afresh, as far as validation chose."""
-        beliefs = torch.zeros(graph.num_nodes, self.shape["classes"], device=graph.device)
+        beliefs = torch.zeros(graph.num_nodes, graph.head.input_width, device=graph.device)
         for _ in range(self.kept_steps):
             _spread(beliefs, graph)
         logits = self._logits(beliefs, graph, torch.arange(graph.num_nodes, device=graph.device)).cpu()
@@ -85,17 +85,18 @@ class LabelPropagation(NodeClassifier):
         return super().need if self.kept_steps or not self.steps_done else None
 
     def _logits(self, everyone: Tensor, graph: DeviceGraph, nodes: Tensor) -> Tensor:
-        sizes = graph.class_sizes
+        if not len(sizes := graph.class_sizes):
+            return graph.head.logits_of_votes(everyone[nodes])
         prior = (sizes.clamp(max=1) if self.class_weights else sizes).float()
         beliefs = everyone[nodes]
         if self.class_mass or self.class_weights:
             beliefs = beliefs * prior / everyone.sum(0).clamp(min=1)
         # A node that no label has reached gets the prior.
-        return F.normalize(beliefs + 1e-30 * prior, p=1, eps=1e-37).clamp(min=1e-12).log()
+        return graph.head.logits_of_votes(beliefs + 1e-30 * prior)
 
 
 def _spread(beliefs: Tensor, graph: DeviceGraph) -> None:
-    known = torch.eye(beliefs.shape[1], device=graph.device)[graph.known_labels]
+    known = graph.head.inputs(graph.known_labels)
     degrees = graph.cache.once("degrees", graph.adjacency.row_sums)
     beliefs[graph.known_nodes] = known
     beliefs.copy_((graph.adjacency @ beliefs).div_(degrees.clamp(min=1e-30)[:, None]))

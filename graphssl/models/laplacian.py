@@ -68,7 +68,7 @@ class ManiReg(LinearSoftmax):
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         laplacian = Laplacian.of(batch.graph, self.row_norm)
-        penalty = laplacian.penalty(self.linear(laplacian.features).softmax(1))
+        penalty = laplacian.penalty(batch.graph.head.activate(self.linear(laplacian.features)))
         return {**super().losses(batch), "laplacian": self.smoothness * penalty}
 
 

@@ -7,9 +7,10 @@ import numpy as np
 from torch import Tensor
 
 from graphssl.arguments import Arguments, arguments_of
-from graphssl.data.datamodule import Shape
+from graphssl.data.datamodule import Shape, target_of
 from graphssl.data.device_graph import DeviceGraph
 from graphssl.data.graph import Source
+from graphssl.data.heads import head_of
 from graphssl.errors import GraphSSLError
 from graphssl.training.selection import Criterion, SelectBy
 from graphssl.training.task import Task, TrainingHistory
@@ -33,6 +34,7 @@ class Traits:
         inductive: It trains without the validation and test nodes and their edges.
         is_linear: It is linear in the features.
         needs_features: It cannot train on a graph that has none.
+        needs_classes: It cannot learn numbers or lists of labels.
         needs_edges: Unless it is features-only, it cannot train without an edge table.
         new_nodes_need: What it takes to classify a node that training never saw. None if nothing will do.
         reads_whole_graph: It does so in every step, so more devices would only repeat the work.
@@ -46,6 +48,7 @@ class Traits:
     inductive: ClassVar[bool] = False
     is_linear: ClassVar[bool] = False
     needs_features: ClassVar[bool] = True
+    needs_classes: ClassVar[bool] = False
     needs_edges: ClassVar[bool] = True
     new_nodes_need: ClassVar[str | None] = None
     reads_whole_graph: ClassVar[bool] = False
@@ -81,8 +84,21 @@ class Model(Traits):
                 "This model needs node features, and the data has none. "
                 "Use auto, gcn, graph_trees, planetoid_g, deepwalk or label_propagation."
             )
+        target = target_of(shape)
+        if self.needs_classes and not target.has_classes:
+            raise GraphSSLError(
+                f"This model needs classes, and the data has {target.contents}. Use another, such as auto."
+            )
+        if class_weights and not target.has_classes:
+            raise GraphSSLError(f"--model.class_weights needs classes, and the data has {target.contents}. Drop it.")
+        if select_by not in (None, "loss", "last", *target.metrics):
+            raise GraphSSLError(
+                f"The data has {target.contents}, which {select_by} cannot score. "
+                f"Set --model.select_by to one of: {', '.join(target.metrics)}, loss, last."
+            )
         self.shape, self.class_weights = shape, class_weights
-        self.selection_criterion = Criterion(shape.get("metric", "accuracy"), select_by or shape["metric"])
+        metric = shape.get("metric", "accuracy")
+        self.selection_criterion = Criterion(metric, select_by or metric, head_of(target))
 
     @classmethod
     def arguments(cls) -> Arguments:

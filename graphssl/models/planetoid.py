@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from graphssl.arguments import Count, NonNegative, Positive, Rate, Share, Whole
 from graphssl.data.batches import Batch
 from graphssl.data.columns import RowNorm
-from graphssl.data.datamodule import Shape
+from graphssl.data.datamodule import Shape, target_of
 from graphssl.models.base import NodeClassifier
 from graphssl.models.model import Space, between
 from graphssl.models.parts.layers import Dropout, Linear, embedding_table, table_group, unit_length
@@ -24,6 +24,7 @@ class PlanetoidT(NodeClassifier):
 
     p(y | x, e) = softmax([h(x), h(e)] W).
     Training has three phases: label contexts alone, then L_u alone, then L_s + lambda L_u.
+    With numbers or lists of labels, it does without label contexts.
 
     Args:
         dimensions: The width of an embedding.
@@ -100,6 +101,8 @@ class PlanetoidT(NodeClassifier):
         if context_weight is None:
             # A row's share of L_u falls with the number of nodes, and its share of L_s with that of labels.
             context_weight = max(300, 15 * nodes / shape["train_nodes"])
+        if not target_of(shape).has_classes:  # A label context is a node of the same class.
+            label_steps, graph_share = 0, 1.0
         self.graph_share, self.context_weight = graph_share, context_weight
         self.label_steps, self.alternate, self.is_frozen = label_steps, alternate, freeze
         self.pretrain_steps = default_steps(300, nodes, walks) if pretrain_steps is None else pretrain_steps

@@ -87,7 +87,9 @@ class ResGNN(NodeClassifier):
             Linear(shape["features"], hidden),
             Linear(1 + views + shape.get("edge_columns", 0), hidden),
         )
-        self.labels = nn.Parameter(torch.randn(shape["classes"] * self.reads_labels, hidden) / 4)
+        self.labels = nn.Parameter(
+            torch.randn(self.selection_criterion.head.input_width * self.reads_labels, hidden) / 4
+        )
         self.blocks = nn.ModuleList(_Block(hidden, 1 + views) for _ in range(layers))
         self.norm, self.output = nn.LayerNorm(hidden), Linear(hidden, shape["classes"])
         self.input_dropout, self.dropout = Dropout(self.feature_dropout(input_dropout)), Dropout(dropout)
@@ -108,7 +110,7 @@ class ResGNN(NodeClassifier):
         # Batch normalisation needs more nodes than a small batch has, and the whole graph is read anyway.
         logits = self.output(self._states(batch, shown, graph.train_nodes, graph.cache))
         logits = logits.index_select(0, torch.searchsorted(graph.train_nodes, batch.nodes))
-        losses = F.cross_entropy(logits, batch.labels, reduction="none") * scored
+        losses = graph.head.losses(logits, batch.labels) * scored
         return {"supervised": self.mean_over_targets(losses, batch) / (1 - self.shown_labels)}
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
@@ -124,7 +126,7 @@ class ResGNN(NodeClassifier):
         if self.shape["features"]:
             state = state + self.features(self.input_dropout(graph.features(self.row_norm), batch))
         if self.reads_labels:
-            known = F.embedding(graph.known_labels, self.labels) * shown[:, None]
+            known = graph.head.embed(graph.known_labels, self.labels) * shown[:, None]
             state = state.index_add(0, graph.known_nodes, known.to(state.dtype))
         adjacency = graph.cache.once(("means", self.aggregation), lambda: self._means(graph))
         *inner, last = self.blocks

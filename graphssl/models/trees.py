@@ -4,7 +4,7 @@ import io
 import math
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
@@ -16,9 +16,9 @@ from pydantic import Field
 from torch import Tensor
 
 from graphssl.arguments import Count, NonNegative, Positive
-from graphssl.data.batches import every_node
+from graphssl.data.batches import Batch, every_node
 from graphssl.data.columns import Block
-from graphssl.data.datamodule import Shape
+from graphssl.data.datamodule import Shape, target_of
 from graphssl.data.device_graph import DeviceGraph
 from graphssl.errors import GraphSSLError
 from graphssl.files import atomic_write, read_json, write_json, write_text
@@ -48,6 +48,8 @@ FEWEST_COLUMNS = 5  # A tree with one column of a small table could never combin
 NODES_AT_ONCE = 100_000
 NO_FEATURES = FeatureColumns(np.empty(0, np.int64), np.empty((0, 0), np.float32))
 
+Derivatives = Callable[[np.ndarray, lightgbm.Dataset], tuple[np.ndarray, np.ndarray]]
+
 
 class Trees(Model):
     """Boosted trees on a node's own features.
@@ -61,7 +63,7 @@ class Trees(Model):
         smallest_leaf: The fewest training nodes in a leaf. By default 20, or fewer where labels are few.
         l2: The penalty on the leaves' values.
         random_splits: Try one random threshold per column, which smooths the trees.
-        rounds: The most trees per class.
+        rounds: The most trees per class, or other output.
         patience: Stop after this many rounds without a better validation score or loss.
     """
 
@@ -97,10 +99,11 @@ class Trees(Model):
         super().__init__(shape, **shared)
         self.rounds, self.patience, self.column_share = rounds, patience, column_share
         self.reads_labels = self.family != "features"
-        is_binary = shape["classes"] == 2
+        # LightGBM has its own loss for classes. Any other is the target's.
+        objective = ("binary" if shape["classes"] == 2 else "multiclass") if target_of(shape).has_classes else "none"
         self.parameters = {
-            "objective": "binary" if is_binary else "multiclass",
-            "num_class": 1 if is_binary else shape["classes"],
+            "objective": objective,
+            "num_class": 1 if objective == "binary" else shape["classes"],
             "learning_rate": lr,
             "num_leaves": leaves,
             "min_data_in_leaf": smallest_leaf or min(20, max(1, shape["train_nodes"] // (4 * shape["classes"]))),
@@ -138,7 +141,9 @@ class Trees(Model):
             "seed": task.seed % 2**31,
             "num_threads": _threads(),
         }
-        inputs = lightgbm.Dataset(columns, labels, weight=weights, feature_name=names, params=parameters)
+        inputs = lightgbm.Dataset(
+            columns, labels if self._has_own_loss else None, weight=weights, feature_name=names, params=parameters
+        )
         held_out = _joined(self._blocks_of(validation.graph) if self.inductive else blocks, validation.nodes)
         booster = lightgbm.Booster(parameters, inputs)
         rounds = math.ceil(
@@ -147,7 +152,7 @@ class Trees(Model):
         rounds = task.frozen_epochs or rounds
         with task.reporting("round", rounds) as report:
             selection = Selection(self.selection_criterion, validation.labels, self.patience, report)
-            self._boost(booster, held_out, rounds, selection)
+            self._boost(booster, self._derivatives(training), held_out, rounds, selection)
         history = selection.outcome(booster.current_iteration())
         self.booster = lightgbm.Booster(model_str=booster.model_to_string(history.best_epoch))
         return history
@@ -155,7 +160,7 @@ class Trees(Model):
     def classify(self, graph: DeviceGraph) -> tuple[Tensor, Tensor]:
         blocks = self._blocks_of(graph)
         parts = (_joined(blocks, batch.nodes) for batch in every_node(graph, NODES_AT_ONCE))
-        logits = torch.cat([_logits(self.booster, part).float() for part in parts])
+        logits = torch.cat([self._logits(self.booster, part).float() for part in parts])
         return logits, logits
 
     def save(self, stem: Path) -> None:
@@ -176,14 +181,39 @@ class Trees(Model):
     def _blocks_of(self, graph: DeviceGraph) -> list[Block]:
         return self.blocks(graph, LabelColumns(graph))
 
-    def _boost(self, booster: lightgbm.Booster, held_out: np.ndarray, rounds: int, selection: Selection) -> None:
+    @property
+    def _has_own_loss(self) -> bool:
+        return self.parameters["objective"] != "none"
+
+    def _derivatives(self, training: Batch) -> Derivatives | None:
+        def derivatives(logits: np.ndarray, _: lightgbm.Dataset) -> tuple[np.ndarray, np.ndarray]:
+            outputs = torch.tensor(logits).reshape(len(training.labels), -1)
+            first, second = training.graph.head.derivatives(outputs, training.labels)
+            return first.numpy().reshape(logits.shape), second.numpy().reshape(logits.shape)
+
+        return None if self._has_own_loss else derivatives
+
+    def _logits(self, booster: lightgbm.Booster, columns: np.ndarray, start_iteration: int = 0) -> Tensor:
+        raw = booster.predict(columns, start_iteration, raw_score=True, num_threads=_threads())
+        scores = torch.from_numpy(np.asarray(raw)).view(len(columns), -1)
+        return F.pad(scores, (self.shape["classes"] - scores.shape[1], 0))  # Two classes share one log-odds.
+
+    def _boost(
+        self,
+        booster: lightgbm.Booster,
+        loss: Derivatives | None,
+        held_out: np.ndarray,
+        rounds: int,
+        selection: Selection,
+    ) -> None:
         logits = torch.zeros(len(held_out), self.shape["classes"])
         for tried in range(0, rounds, ROUNDS_PER_VALIDATION):
             start = booster.current_iteration()
             for _ in range(min(ROUNDS_PER_VALIDATION, rounds - tried)):
-                booster.update()  # A round may grow no tree, and yet a later one may, with other random splits.
+                # A round may grow no tree, and yet a later one may, with other random splits.
+                booster.update(fobj=loss)
             if len(held_out) and (done := booster.current_iteration()) > start:
-                logits += _logits(booster, held_out, start_iteration=start)
+                logits += self._logits(booster, held_out, start_iteration=start)
                 selection.add(done, done, {}, logits)
             if selection.has_ended:
                 break
@@ -255,9 +285,3 @@ def _column_names(blocks: list[Block]) -> list[str]:
 def _threads() -> int:
     """On a Mac, LightGBM's OpenMP crashes beside torch's if it starts threads (pytorch issue 191933)."""
     return 1 if sys.platform == "darwin" else torch.get_num_threads()
-
-
-def _logits(booster: lightgbm.Booster, columns: np.ndarray, start_iteration: int = 0) -> Tensor:
-    raw = booster.predict(columns, start_iteration, raw_score=True, num_threads=_threads())
-    scores = torch.from_numpy(np.asarray(raw))
-    return scores if scores.ndim == 2 else F.pad(scores[:, None], (1, 0))  # Two classes share one log-odds.

@@ -26,6 +26,7 @@ class TSVM(LinearSoftmax):
     """
 
     inductive = False
+    needs_classes = True
     new_nodes_need = None
     reads_whole_graph = True
     search_space: ClassVar[Space] = {

@@ -14,6 +14,7 @@ import scipy.sparse as sp
 
 from graphssl.errors import GraphSSLError
 from graphssl.files import atomic_write
+from graphssl.targets import TARGETS, Target, make_target
 
 SPLIT_CODES = {"test": 3, "validation": 2, "training": 1}
 MOST_NODES_DRAWN = 500
@@ -22,9 +23,11 @@ SAMPLED_EDGES = 200
 
 @dataclass(frozen=True)
 class Nodes:
-    """A label of -1 means unlabelled.
+    """`labels` and `predicted` have the form that `target` states.
 
     Attributes:
+        probabilities: The calibrated estimates. For numbers, their one column is the prediction.
+        intervals: For numbers, the two ends of each one's 90% interval.
         edges: All of a small graph's edges, to draw it.
         some_edges: A sample of them, by which `predict` tells this graph, grown, from another with the same ids.
         dates: In a timed graph, each row's date as it was written, and in `times` as a number.
@@ -42,25 +45,39 @@ class Nodes:
     kinds: np.ndarray | None = None
     dates: np.ndarray | None = None
     times: np.ndarray | None = None
+    intervals: np.ndarray | None = None
+    task: str = "classification"
+
+    @property
+    def target(self) -> Target:
+        return make_target(self.class_names.tolist(), self.task)
+
+    @property
+    def is_labelled(self) -> np.ndarray:
+        return self.target.is_labelled(self.labels)
 
     @property
     def keys(self) -> dict[str, np.ndarray]:
         return node_keys(self.names, self.kinds, self.dates)
 
     def __post_init__(self) -> None:
-        count, classes = len(self.names), len(self.class_names)
-        if {self.labels.shape, self.predicted.shape, self.split.shape} != {(count,)}:
+        count = len(self.names)
+        if self.task not in TARGETS:
+            raise ValueError("its task is unknown")
+        if {self.labels.shape[:1], self.predicted.shape[:1], self.split.shape} != {(count,)}:
             raise ValueError("its arrays differ in length")
         if self.embeddings.ndim != 2 or len(self.embeddings) != count:
             raise ValueError("it lacks an embedding for each node")
-        if not (_within(self.labels, -1, classes) and _within(self.predicted, 0, classes)):
+        if not (
+            all(map(self.target.holds, (self.labels, self.predicted))) and self.target.is_labelled(self.predicted).all()
+        ):
             raise ValueError("it refers to unknown classes")
         if self.edges is not None and self.edges.size and not _within(self.edges, 0, count):
             raise ValueError("its edges refer to unknown nodes")
 
     def scored(self) -> tuple[str, np.ndarray] | None:
         """The name and mask of the fairest labelled nodes to score: test, else validation, else training."""
-        masks = ((name, (self.split == code) & (self.labels >= 0)) for name, code in SPLIT_CODES.items())
+        masks = ((name, (self.split == code) & self.is_labelled) for name, code in SPLIT_CODES.items())
         return next(((name, mask) for name, mask in masks if mask.any()), None)
 
     def write(self, path: Path) -> None:
@@ -93,9 +110,10 @@ def edges_to_keep(adjacency: sp.csr_array) -> dict[str, Any]:
 def read_nodes(path: Path) -> Nodes:
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as stored:
-            arrays = {spec.name: stored[spec.name] for spec in fields(Nodes) if spec.name in stored}
+            arrays: dict[str, Any] = {spec.name: stored[spec.name] for spec in fields(Nodes) if spec.name in stored}
         if (names := arrays["names"]).dtype.kind in "US":
             arrays["names"] = np.array(names if names.ndim else json.loads(names.item()), object)
+        arrays["task"] = str(arrays.get("task", Nodes.task))
         return Nodes(**arrays)
     except (OSError, ValueError, TypeError, KeyError, EOFError, BadZipFile, zlib.error) as error:
         raise unreadable(path, error) from error

@@ -13,6 +13,7 @@ from graphssl.errors import GraphSSLError
 from graphssl.families import FAMILIES
 from graphssl.metrics import METRICS, SCALES, Metric
 from graphssl.runs.migrations import FORMAT, upgrade_record
+from graphssl.targets import TARGETS
 
 RESULT_FILE = "result.json"
 NODE_GROUPS = 256  # `test_influence` has a value for each group, so its size does not grow with the graph
@@ -42,14 +43,17 @@ class Record:
         val_score: Like every score, a fraction unless it is in the label's units. None without validation nodes.
         expected_score: An estimate of the score on the unlabelled nodes. None if there are none, or too few held out.
         test_calibration_error: The expected calibration error, over ten equal bins.
+        test_coverage: The share of the test numbers that lie inside their 90% intervals.
+        task: "classification", "multilabel" or "regression". The scores of the other tasks are None.
         control: "shuffled" if the model was trained on the graph with its nodes permuted.
         trials: How many candidates the benchmark tried on this split to choose the settings. 0 without tuning.
         linear: Whether the model is linear in the features.
         code: A hash of the model's code, if the model is not part of graphssl.
         majority_accuracy: The test accuracy of always answering the commonest training class. The other
-            `majority_` fields are the same answer's other scores.
+            `majority_` fields are the same answer's other scores. For numbers, that answer is the training mean.
         test_nodes: `pack_bits` of a mask over all nodes.
-        test_correct: `pack_bits` of whether each test node, in node order, was classified correctly.
+        test_correct: `pack_bits` of whether each test node, in node order, got the right class or the right list, or
+            lay inside its interval.
         test_influence: For each metric but accuracy, `pack_fractions` of the test nodes' `influence` on the score,
             summed within fixed random groups of nodes. Format 1 did not store it.
         train_share: The share of the labelled nodes that are training nodes. None if it is not known.
@@ -96,6 +100,20 @@ class Record:
     majority_macro_f1: float | None = None
     majority_roc_auc: float | None = None
     majority_average_precision: float | None = None
+    val_micro_f1: float | None = None
+    test_micro_f1: float | None = None
+    majority_micro_f1: float | None = None
+    val_r2: float | None = None
+    test_r2: float | None = None
+    majority_r2: float | None = None
+    val_mae: float | None = None
+    test_mae: float | None = None
+    majority_mae: float | None = None
+    val_rmse: float | None = None
+    test_rmse: float | None = None
+    majority_rmse: float | None = None
+    test_coverage: float | None = None
+    task: str = "classification"
     test_influence: dict[str, str] = field(default_factory=dict)
     train_share: float | None = None
     test_calibration_error: float | None = None
@@ -198,6 +216,8 @@ def _checked(values: dict[str, Any]) -> Record:
         raise ValueError(f"'family' is not one of {', '.join(FAMILIES)}")
     if record.metric not in METRICS:
         raise ValueError(f"'metric' is not one of {', '.join(METRICS)}")
+    if record.task not in TARGETS:
+        raise ValueError(f"'task' is not one of {', '.join(TARGETS)}")
     if record.control not in (None, "shuffled"):
         raise ValueError("'control' is neither null nor 'shuffled'")
     _check_ranges(record)

@@ -1,52 +1,76 @@
 """The fields of a record that say how well a run predicted."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from graphssl.metrics import METRICS, Metric, Reliability, influence, score
+from graphssl.metrics import METRICS, SCALES, Metric, influence, score
 from graphssl.runs.record import NODE_GROUPS, pack_bits, pack_fractions
+from graphssl.targets import Calibration, Target
 
 
-def scores_of(
-    part: str, metric: Metric, labels: np.ndarray, probabilities: np.ndarray, predicted: np.ndarray
-) -> dict[str, Any]:
+class Answers(NamedTuple):
+    """What a `Calibration` makes of some nodes' logits."""
+
+    estimates: np.ndarray
+    predicted: np.ndarray
+    intervals: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, calibration: Calibration, logits: np.ndarray) -> "Answers":
+        return cls(calibration.estimates(logits), calibration.answers(logits), calibration.intervals(logits))
+
+    def are_right(self, labels: np.ndarray) -> np.ndarray:
+        if self.intervals is not None:
+            return (self.intervals[:, 0] <= labels) & (labels <= self.intervals[:, 1])
+        return (self.predicted == labels).all(axis=tuple(range(1, labels.ndim)))
+
+
+def scores_of(part: str, target: Target, metric: Metric, labels: np.ndarray, answers: Answers) -> dict[str, Any]:
     """Every metric on the nodes of `part`, "val" or "test". The arrays hold those nodes alone."""
-    scores = {f"{part}_{name}": _stored(score(name, labels, probabilities, predicted)) for name in METRICS}
+    scores = _every_metric(part, target, labels, answers)
     return {**scores, f"{part}_score": scores[f"{part}_{metric}"]}
 
 
 def scores_on_test(
-    metric: Metric,
-    labels: np.ndarray,
-    probabilities: np.ndarray,
-    predicted: np.ndarray,
-    test: np.ndarray,
-    commonest_class: int,
+    target: Target, metric: Metric, labels: np.ndarray, split: tuple[np.ndarray, ...], answers: Answers
 ) -> dict[str, Any]:
-    """The test scores, with what a paired comparison needs to know of each test node. The arrays hold all nodes."""
-    truth, answers = labels[test], (probabilities[test], predicted[test])
-    scores = scores_of("test", metric, truth, *answers)
-    constant = np.broadcast_to(0.0, answers[0].shape), np.full(len(test), commonest_class)
+    """The test scores, with what a paired comparison needs to know of each test node.
+
+    Args:
+        labels: Those of all nodes.
+        split: The training, validation and test nodes.
+        answers: Those for the test nodes.
+    """
+    train, val, test = split
+    truth = labels[test]
+    scores, are_right = scores_of("test", target, metric, truth, answers), answers.are_right(truth)
+    estimate, answer = target.constant_answer(labels[train], labels[val])
+    constant = Answers(np.broadcast_to(estimate, answers.estimates.shape), answer.repeat(len(test), axis=0))
     # Accuracy needs no influence values, since `test_correct` gives them exactly.
-    others = [name for name in METRICS if name != "accuracy" and scores[f"test_{name}"] is not None]
-    # Leaving a node out moves a score by this much more than the derivative says, which matters for a rare class.
-    class_sizes = np.bincount(truth)[truth]
-    scale = class_sizes / (class_sizes - 1).clip(min=1)
-    influences = {name: scale * influence(name, truth, *answers) for name in others}
+    others = [name for name in target.metrics if name != "accuracy" and scores[f"test_{name}"] is not None]
+    factors = target.influence_factors(truth)
+    influences = {name: factors * influence(name, truth, answers.estimates, answers.predicted) for name in others}
+    has_intervals = answers.intervals is not None and np.isfinite(answers.intervals).any()
     return {
         **scores,
-        **{f"majority_{name}": _stored(score(name, truth, *constant)) for name in METRICS},
-        "test_calibration_error": _stored(Reliability.of(truth, answers[0]).error) if len(test) else None,
+        **_every_metric("majority", target, truth, constant),
+        "test_calibration_error": _stored(target.calibration_error(answers.estimates, truth)),
+        "test_coverage": _stored(float(are_right.mean())) if has_intervals else None,
         "test_nodes": pack_bits(np.bincount(test, minlength=len(labels)) > 0),
-        "test_correct": pack_bits(predicted[test] == truth),
+        "test_correct": pack_bits(are_right),
         "test_influence": {name: _by_group(values, test, len(labels)) for name, values in influences.items()},
     }
 
 
-def _stored(value: float) -> float | None:
-    return None if math.isnan(value) else round(value, 6)
+def _every_metric(prefix: str, target: Target, labels: np.ndarray, answers: Answers) -> dict[str, float | None]:
+    own = {name: _stored(score(name, labels, answers.estimates, answers.predicted), name) for name in target.metrics}
+    return {f"{prefix}_{name}": own.get(name) for name in METRICS}
+
+
+def _stored(value: float, like: Metric = "accuracy") -> float | None:
+    return None if math.isnan(value) else SCALES[like].rounded(value)
 
 
 def _by_group(values: np.ndarray, nodes: np.ndarray, num_nodes: int) -> str:

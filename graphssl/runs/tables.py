@@ -1,6 +1,5 @@
 """The tables that a run and `predict` write, all under the user's own names."""
 
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -14,18 +13,23 @@ import pyarrow.csv
 from graphssl.escape import csv_cell
 from graphssl.files import atomic_write
 from graphssl.runs.nodes import Nodes
+from graphssl.targets import Classes, Target
 
-SPLIT_NAMES = ("", "train", "val", "test")
+SPLIT_NAMES = ["", "train", "val", "test"]
 ROWS_PER_THREAD = 50_000
 
 
 def prediction_table(
-    keys: dict[str, np.ndarray], class_names: list[Any], probabilities: np.ndarray, predicted: np.ndarray, **known: Any
+    keys: dict[str, np.ndarray],
+    target: Target,
+    predicted: np.ndarray,
+    estimates: np.ndarray,
+    intervals: np.ndarray | None,
+    **known: Any,
 ) -> pd.DataFrame:
-    """A row per node: its `keys`, any `known` columns, the predicted class, then a probability per class."""
-    leading = pd.DataFrame({**keys, **known, "predicted": _named(predicted, class_names)})
-    shares = pd.DataFrame(probabilities.round(6), columns=[f"p_{name}" for name in class_names])
-    return pd.concat([leading, shares], axis=1)
+    """A row per node: its `keys`, any `known` columns, the prediction, then its probabilities or its interval."""
+    leading = pd.DataFrame({**keys, **known, "predicted": target.written(predicted)})
+    return pd.concat([leading, target.estimate_table(estimates, intervals)], axis=1)
 
 
 def embedding_frame(keys: dict[str, np.ndarray], embeddings: np.ndarray) -> pd.DataFrame:
@@ -34,9 +38,8 @@ def embedding_frame(keys: dict[str, np.ndarray], embeddings: np.ndarray) -> pd.D
 
 def stored_predictions(nodes: Nodes) -> pd.DataFrame:
     """The table of a run's own nodes, with what was known of each."""
-    class_names = nodes.class_names.tolist()
-    known = {"split": _named(nodes.split, SPLIT_NAMES), "label": _named(nodes.labels, class_names)}
-    return prediction_table(nodes.keys, class_names, nodes.probabilities, nodes.predicted, **known)
+    known = {"split": Classes(SPLIT_NAMES).written(nodes.split), "label": nodes.target.written(nodes.labels)}
+    return prediction_table(nodes.keys, nodes.target, nodes.predicted, nodes.probabilities, nodes.intervals, **known)
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
@@ -52,13 +55,6 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
 
     with atomic_write(path) as file, ThreadPoolExecutor(pa.cpu_count()) as threads:
         file.writelines(threads.map(text_from, range(0, max(1, len(safe)), ROWS_PER_THREAD)))
-
-
-def _named(codes: np.ndarray, names: Sequence[Any]) -> Any:
-    """In the names' own type. The code -1 is blank: empty among text, and else missing."""
-    if isinstance(names[0], str):
-        return pd.Series([*names, ""]).array.take(codes)
-    return np.array(names)[codes] if codes.min(initial=0) >= 0 else pd.array(names).take(codes, allow_fill=True)
 
 
 def _inert(column: Any) -> Any:

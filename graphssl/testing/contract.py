@@ -19,26 +19,32 @@ from graphssl.data.datamodule import GraphDataModule
 from graphssl.data.device_graph import DeviceGraph
 from graphssl.data.edges import Edges
 from graphssl.data.graph import Source, Split
-from graphssl.errors import GraphSSLError
+from graphssl.errors import GraphSSLError, unknown
 from graphssl.experiments.settings import Settings, resolve
 from graphssl.interrupts import Interrupted, exit_on_signals
+from graphssl.metrics import SCALES, score
 from graphssl.models.fitting import Fitted, Task, fit_model
+from graphssl.targets import TARGETS, Target, TaskName
 from graphssl.testing.replay import imitated_replay
-from graphssl.testing.toy import CLASSES, NODES, toy_source
+from graphssl.testing.toy import NODES, toy_source
 from graphssl.training.task import Scores
 from graphssl.training.threads import cpu_threads
 
 NO_EDGES = Edges.none(NODES)
+LEAST_SCORE = {"classification": 0.7, "multilabel": 0.7, "regression": 0.3}
 
 
-def check_model(model: Any, **settings: Any) -> None:
+def check_model(model: Any, task: TaskName = "classification", **settings: Any) -> None:
     """Train the model several times on a small graph, and raise an AssertionError that lists each rule it breaks.
 
     Args:
         model: A model in any form that `graphssl.fit` takes.
+        task: What the graph's labels are: "classification", "multilabel" or "regression".
         settings: Its settings. A short schedule, such as `epochs=30`, makes the check quick.
     """
-    subject = _Subject(resolve({"model": model, "data": "love_island"}, {"model": settings}, with_preset=False))
+    if task not in TARGETS:
+        raise unknown("task", str(task), TARGETS)
+    subject = _Subject(resolve({"model": model, "data": "love_island"}, {"model": settings}, with_preset=False), task)
     problems = []
     with cpu_threads(1):  # The graph is too small to gain from more.
         for check in CHECKS:
@@ -55,43 +61,61 @@ def check_model(model: Any, **settings: Any) -> None:
 @dataclass
 class _Subject:
     settings: Settings
+    task: TaskName
+
+    def toy(self, dense: bool = False) -> Source:
+        return toy_source(dense, self.task)
+
+    @cached_property
+    def target(self) -> Target:
+        return GraphDataModule(self.toy()).graph.target
+
+    def score(self, logits: np.ndarray, nodes: np.ndarray, fitted: Fitted) -> float:
+        """In the target's first metric."""
+        return score(self.target.metrics[0], self.toy().labels[nodes], fitted.calibration.estimates(logits))
 
     @cached_property
     def usual(self) -> Fitted:
-        return self.fit(toy_source())
+        return self.fit(self.toy())
 
     def fit(self, source: Source, options: dict[str, Any] | None = None, **how: Any) -> Fitted:
         graph = GraphDataModule(source).graph
         return fit_model(self.settings.model, self.settings.model_options | (options or {}), Task(graph, **how))
 
     def differs(self, logits: np.ndarray, nodes: Any = slice(None)) -> bool:
-        ours, theirs = (torch.tensor(each).softmax(1) for each in (self.usual.logits[nodes], logits))
+        head = self.usual.model.selection_criterion.head
+        ours, theirs = (head.activate(torch.tensor(each)) for each in (self.usual.logits[nodes], logits))
         return not torch.allclose(ours, theirs, atol=1e-4)
 
 
 def _learns_the_toy_graph(subject: _Subject) -> str | None:
-    for kind, fitted in {"sparse": subject.usual, "dense": subject.fit(toy_source(dense=True))}.items():
-        test = toy_source().splits[0].test
-        if (accuracy := np.mean(fitted.logits[test].argmax(1) == test % CLASSES)) <= 0.7:
-            return f"With {kind} features it classifies {accuracy:.0%} of an easy graph, where 70% is expected."
+    for kind, fitted in {"sparse": subject.usual, "dense": subject.fit(subject.toy(dense=True))}.items():
+        test = subject.toy().splits[0].test
+        if (reached := subject.score(fitted.logits[test], test, fitted)) <= (least := LEAST_SCORE[subject.task]):
+            scale = SCALES[subject.target.metrics[0]]
+            return (
+                f"With {kind} features its {scale.title} on an easy graph is {scale.score_text(reached)}, "
+                f"where {scale.score_text(least)} is expected."
+            )
     return None
 
 
 def _repeats_itself(subject: _Subject) -> str | None:
-    if not np.array_equal(subject.usual.logits, subject.fit(toy_source()).logits):
+    if not np.array_equal(subject.usual.logits, subject.fit(subject.toy()).logits):
         return "One seed gives two results. Draw randomness only from the global generators or `batch.generator`."
     return None
 
 
 def _validates_as_it_predicts(subject: _Subject) -> str | None:
-    fitted, (_, val, test) = subject.usual, toy_source().splits[0]
+    fitted, (_, val, test) = subject.usual, subject.toy().splits[0]
     if held_out := fitted.history.held_out:  # An ensemble is validated out of fold, so the two can only be near.
-        validated = np.mean(held_out.logits.argmax(1) == held_out.nodes % CLASSES)
-        is_alike = abs(validated - np.mean(fitted.logits[test].argmax(1) == test % CLASSES)) < 0.2
+        validated = subject.score(held_out.logits, held_out.nodes, fitted)
+        is_alike = abs(validated - subject.score(fitted.logits[test], test, fitted)) < 0.2
     else:
         rows = [row for row in fitted.history.validations if row["epoch"] == fitted.history.best_epoch]
-        scores = fitted.model.selection_criterion.scores(torch.tensor(fitted.logits[val]), torch.tensor(val % CLASSES))
-        is_alike = bool(rows) and np.isclose(rows[-1].get("val_loss", np.nan), scores["loss"], rtol=1e-3, atol=1e-5)
+        labels = torch.tensor(subject.target.encoded(subject.toy().labels[val]))
+        scores = fitted.model.selection_criterion.scores(torch.tensor(fitted.logits[val]), labels)
+        is_alike = bool(rows and np.isclose(rows[-1].get("val_loss", np.nan), scores["loss"], rtol=1e-3, atol=1e-5))
     if not is_alike:
         return (
             "Its predictions differ from those that were validated. Pass `training=self.training` to F.dropout, "
@@ -112,13 +136,13 @@ def _resumes_exactly(subject: _Subject) -> str | None:
         state, is_stopped = Path(folder, "last"), False
         try:
             with exit_on_signals():
-                subject.fit(toy_source(), state=state, on_scores=stop_midway)
+                subject.fit(subject.toy(), state=state, on_scores=stop_midway)
         except Interrupted:
             is_stopped = True
         for member in sorted(state.glob("*"))[::2]:
             shutil.rmtree(member)
             is_stopped = True
-        resumed = subject.fit(toy_source(), state=state)
+        resumed = subject.fit(subject.toy(), state=state)
     if is_stopped and resumed.history.validations == history and np.array_equal(resumed.logits, subject.usual.logits):
         return None
     return "A resumed run differs from an unbroken one. Keep whatever changes in training in a parameter or a buffer."
@@ -129,8 +153,8 @@ def _can_be_replayed_if_it_says_so(subject: _Subject) -> str | None:
     if not subject.settings.model.cls.claims_replay():
         return None
     with imitated_replay() as graphs:
-        replayed = subject.fit(toy_source())
-        by_trainer = subject.fit(toy_source(), callbacks=[Callback()])
+        replayed = subject.fit(subject.toy())
+        by_trainer = subject.fit(subject.toy(), callbacks=[Callback()])
     if replayed.history.validations != by_trainer.history.validations:
         return (
             "It says that it is replayable, but a replay gives another result. A replay runs no Python, so take what "
@@ -150,7 +174,7 @@ def _predicts_once_saved(subject: _Subject) -> str | None:
     with tempfile.TemporaryDirectory() as folder:
         subject.usual.model.save(Path(folder, "best"))
         model = subject.settings.model.cls.load(Path(folder, "best"))
-    source, order = toy_source(), np.arange(NODES)
+    source, order = subject.toy(), np.arange(NODES)
     if "validation" in subject.usual.model.learnt_from:
         train, val, test = source.splits[0]
         source = replace(source, splits=(Split(np.union1d(train, val), val[:0], test),))
@@ -177,7 +201,7 @@ def _predicts_once_saved(subject: _Subject) -> str | None:
 
 
 def _uses_what_its_family_says(subject: _Subject) -> str | None:
-    source, family = toy_source(), subject.settings.model.cls.family
+    source, family = subject.toy(), subject.settings.model.cls.family
     uses_edges = subject.differs(subject.fit(replace(source, edges=NO_EDGES)).logits)
     if uses_edges == (family == "features"):
         return f"Its family is {family!r}, but its predictions {'do' if uses_edges else 'do not'} depend on the edges."
@@ -190,9 +214,9 @@ def _uses_what_its_family_says(subject: _Subject) -> str | None:
 def _takes_no_validation_labels_as_inputs(subject: _Subject) -> str | None:
     if subject.settings.model.cls.fits_validation:
         return None
-    source, last = toy_source(), {"select_by": "last"}
+    source, last = subject.toy(), {"select_by": "last"}
     labels = source.labels.copy()
-    labels[source.splits[0].val] = (labels[source.splits[0].val] + 1) % CLASSES
+    labels[source.splits[0].val] = source.target.changed(labels[source.splits[0].val], np.random.default_rng(0))
     if not np.array_equal(subject.fit(source, last).logits, subject.fit(replace(source, labels=labels), last).logits):
         return "It learns from the validation labels, which may only choose among its weights."
     return None

@@ -12,7 +12,8 @@ from PIL import Image
 from sklearn.utils.extmath import randomized_svd
 
 from graphssl.metrics import METRICS
-from graphssl.reporting.figures import comparison_figure, confusion_figure, embedding_figure, network_figure
+from graphssl.reporting.figures import comparison_figure, embedding_figure
+from graphssl.reporting.figures.run import answer_figures, network_of
 from graphssl.reporting.figures.style import house_style
 from graphssl.reporting.report import build_report
 from graphssl.runs.folder import NODES_FILE, RunFolder
@@ -21,7 +22,7 @@ from graphssl.runs.record import Record
 
 FINAL_FIELDS = (
     *(f"{part}_{score}" for part in ("val", "test") for score in ("score", *METRICS)),
-    *("majority_accuracy", "best_epoch", "train_seconds"),
+    *("majority_accuracy", "test_coverage", "best_epoch", "train_seconds"),
 )
 PROVENANCE_FIELDS = ("identity", "variant", "metric", "control", "git_revision", "hardware")
 MOST_NODES_FOR_AXES = 3000
@@ -46,12 +47,9 @@ def log_scores(run: wandb.Run, record: Record) -> None:
 def log_figures(run: wandb.Run, folder: Path, with_names: bool) -> None:
     nodes = read_nodes(folder / NODES_FILE)
     panel = {"Principal components of the embeddings": _principal_plane(nodes.embeddings)}
-    figures = {"embeddings": embedding_figure(panel, nodes.labels, nodes.class_names)}
-    if scored := nodes.scored():
-        split, mask = scored
-        figures["confusion"] = confusion_figure(nodes.labels[mask], nodes.predicted[mask], nodes.class_names, split)
+    figures = {"embeddings": embedding_figure(panel, *nodes.target.strata(nodes.labels)), **answer_figures(nodes)}
     if with_names and nodes.edges is not None:
-        figures["network"] = network_figure(nodes.names, nodes.edges, nodes.labels, nodes.predicted, nodes.class_names)
+        figures["network"] = network_of(nodes, nodes.edges)
     run.log({f"figures/{name}": _image(figure) for name, figure in figures.items()})
 
 

@@ -31,7 +31,7 @@ def fit_network(network: Network, task: Task, pace: Pace) -> TrainingHistory:
     schedule = schedule.frozen(task.frozen_epochs) if task.frozen_epochs else schedule
     epochs, resume_from = epochs_to_run(schedule, task.trainer), state if state and state.exists() else None
     saver = Saver(state if task.trainer.get("enable_checkpointing", True) else None)
-    labels, cause = torch.tensor(graph.source.labels[graph.split.val]), "Early stopping"
+    labels, cause = torch.tensor(graph.target.encoded(graph.source.labels[graph.split.val])), "Early stopping"
     with task.reporting("epoch", max(0, epochs)) as report, handling_signals(saver.on_signal):
         cross_fitted = CrossFitted(network.selection_criterion, labels) if task.cross_fit else None
         selection = Selection(network.selection_criterion, labels, schedule.patience, report, cross_fitted)

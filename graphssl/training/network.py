@@ -88,7 +88,9 @@ class Network(LightningModule):
         return self._scored("test", batch)
 
     def predict_step(self, batch: Batch, batch_idx: int) -> Tensor:
-        return self(batch).float().softmax(1)
+        """Uncalibrated probabilities, or the number in the label's units."""
+        logits = self(batch).float()
+        return logits.new_tensor(batch.graph.head.target.estimates(logits.detach().cpu().numpy()))
 
     def logits_of_all_ranks(self, batch: Batch) -> Tensor:
         """On the CPU. Each rank fills in its own rows, so every node counts once."""

@@ -7,11 +7,11 @@ from statistics import fmean
 from typing import Any, Literal, NamedTuple
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
+from graphssl.data.heads import Head
 from graphssl.errors import GraphSSLError
-from graphssl.metrics import METRICS, RANKING_METRICS, Metric, score
+from graphssl.metrics import SCALES, Metric
 from graphssl.training.task import Scores, TrainingHistory
 
 SelectBy = Literal[Metric, "loss", "last"]
@@ -19,22 +19,24 @@ Weights = dict[str, Tensor]
 
 
 class Criterion(NamedTuple):
-    """The data's metric, and the score that chooses the weights."""
+    """The data's metric, the score that chooses the weights, and the target's head on the CPU."""
 
     metric: Metric
     select_by: SelectBy
+    head: Head
 
     def scores(self, logits: Tensor, labels: Tensor) -> Scores:
-        """The loss, the accuracy and those two, where they are defined."""
-        wanted = ("accuracy", *self)
-        outputs = logits.double().log_softmax(1) if any(metric in RANKING_METRICS for metric in wanted) else logits
-        scores = {metric: score(metric, labels.numpy(), outputs.numpy()) for metric in METRICS if metric in wanted}
-        defined: Scores = {metric: value for metric, value in scores.items() if not math.isnan(value)}
-        return {"loss": F.cross_entropy(logits, labels).item(), **defined}
+        """The loss, the target's first metric and those two, where they are defined."""
+        target = self.head.target
+        wanted = [name for name in target.metrics if name in (target.metrics[0], self.metric, self.select_by)]
+        scores = target.validation_scores(wanted, logits.numpy(), labels.numpy())
+        defined = {metric: value for metric, value in scores.items() if not math.isnan(value)}
+        return {"loss": self.head.mean_loss(logits, labels).item(), **defined}
 
     def selection_key(self, scores: Scores, prefix: str = "val_") -> tuple[float, float]:
         """Higher is better. The loss breaks ties, and decides where the nodes cannot give the score."""
-        return (0 if self.select_by == "loss" else scores.get(prefix + self.select_by, 0)), -scores[f"{prefix}loss"]
+        scale = SCALES.get(self.select_by)
+        return scale.merit(scores.get(prefix + self.select_by, 0)) if scale else 0, -scores[f"{prefix}loss"]
 
 
 class CrossFitted:
@@ -49,9 +51,10 @@ class CrossFitted:
     def __init__(self, criterion: Criterion, labels: Tensor) -> None:
         self.criterion, self.labels, self.halves = criterion, labels, list[Tensor]()
         generator = torch.Generator().manual_seed(0)
+        strata = torch.from_numpy(criterion.head.target.strata(labels.numpy()).codes)
         for _ in range(self.HALVINGS if len(labels) > 1 else 0):
             order = torch.randperm(len(labels), generator=generator)
-            by_class = order[labels[order].argsort(stable=True)]
+            by_class = order[strata[order].argsort(stable=True)]
             self.halves += [by_class[0::2], by_class[1::2]]
         self.curves: list[list[Scores]] = [[] for _ in self.halves]
 

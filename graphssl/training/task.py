@@ -11,7 +11,7 @@ import numpy as np
 
 from graphssl.data.datamodule import GraphDataModule
 from graphssl.data.graph import Graph
-from graphssl.metrics import TITLES
+from graphssl.metrics import SCALES
 from graphssl.progress import show_progress
 from graphssl.training.devices import ONE_CPU, Placement
 
@@ -93,7 +93,7 @@ def _status(scores: Scores, metric: str) -> str:
     losses = [value for name, value in scores.items() if name.startswith("loss_")]
     parts = [f"loss {scores.get('loss_supervised', sum(losses)):.3f}"] if losses else []
     if f"val_{metric}" in scores:
-        parts.append(f"validation {TITLES[metric]} {scores[f'val_{metric}']:.1%}")
+        parts.append(f"validation {SCALES[metric].title} {SCALES[metric].score_text(scores[f'val_{metric}'])}")
     elif losses and "loss_supervised" not in scores:
         parts.append("pretraining")
     return "  ".join(parts)

@@ -13,9 +13,9 @@ from toy import tables, toy_source
 
 from graphssl import GraphDataModule, GraphSSLError
 from graphssl.data.datasets import love_island
-from graphssl.data.graph import UNLABELLED
 from graphssl.data.loading import DataOptions
 from graphssl.data.splits import random_split
+from graphssl.targets import UNLABELLED
 
 
 @pytest.mark.parametrize(("series", "nodes", "edges"), [(5, 30, 29), (8, 28, 31), (9, 25, 27), (10, 26, 29)])

@@ -63,17 +63,14 @@ def test_a_marker_among_classes_must_be_explained(read_tables, marker):
         (["₹200", "₹450", "₹900"], "an amount"),
         (["a", "b", "b."], "nearly 'b'"),
         (["4", "5", "5.000"], "nearly '5'"),
-        (["a", "b", 'c("a", "b")'], "a list"),
-        (["['a']", "['b']", "['a' 'b']"], "a list"),
-        (["a", "b", "a|c"], "a list"),
+        (["a", "b", "c|d"], "a list"),
         (["a", "b", "b, c"], "a list"),
         (["a", "b", "a/b"], "a list"),
         (["a, b", "c", "b, d"], "a list"),
-        (["['a']", "['b']", "['a', 'b']"], "a list"),
     ],
 )
 def test_amounts_lists_and_slips_are_no_classes(read_tables, labels, doubt):
-    with pytest.raises(GraphSSLError, match=f"is {doubt}"):
+    with pytest.raises(GraphSSLError, match=f"(is|may be) {doubt}"):
         read_tables(table(label=labels * 3))
     assert len(read_tables(table(label=labels * 3), labels_are_classes=True).class_names) == len(labels)
 

@@ -94,7 +94,7 @@ def test_npz(npz):
     [
         ({"labels": np.array([0, 1, None])}, "'labels' is a pickled object"),
         ({"labels": [0, 1]}, "2 values for 3 nodes"),
-        ({"labels": np.ones((3, 2))}, "several classes"),
+        ({"labels": np.ones((3, 2))}, "no two different labels"),
         ({"adj_indices": [1, 9]}, "Cannot read"),
         ({"adj_data": [1, -1]}, "edge 1: negative weight -1"),
         ({"attr_data": [1, np.inf]}, "node 1: a feature is infinite"),

@@ -25,8 +25,9 @@ from graphssl.experiments.plan import Plan
 from graphssl.experiments.settings import resolve
 from graphssl.interrupts import Interrupted
 from graphssl.models import model_class
-from graphssl.models.parts.calibration import Calibration
 from graphssl.models.parts.tree_inputs import LabelColumns, Walk
+from graphssl.targets import Classes
+from graphssl.targets.class_calibration import ClassCalibration
 
 
 def test_auto_is_the_default_and_resumes_between_members(monkeypatch, capsys):
@@ -118,7 +119,7 @@ def test_the_ensembles_validation_score_is_not_fitted_to_itself():
     random = np.random.default_rng(0)
     labels, guesses = np.arange(60) % 2, {str(name): random.normal(size=(60, 2)) for name in range(40)}
     assert max(np.mean(logits.argmax(1) == labels) for logits in guesses.values()) > 0.6
-    assert np.mean(out_of_fold(guesses, labels, False).argmax(1) == labels) < 0.58
+    assert np.mean(out_of_fold(Classes([0, 1]), guesses, labels, False).argmax(1) == labels) < 0.58
 
 
 def test_a_nodes_own_label_changes_none_of_its_columns():
@@ -156,13 +157,13 @@ def test_calibration_recovers_a_temperature_and_a_shifted_prior():
     true_logits = 2 * random.normal(size=(20_000, 3))
     labels = (true_logits + random.gumbel(size=true_logits.shape)).argmax(1)
     distorted = true_logits / 5 + [0.3, 0, -0.1]
-    calibrated = Calibration.fitted(distorted, labels, with_bias=True).probabilities(distorted)
+    calibrated = ClassCalibration.fitted(distorted, labels, with_bias=True).estimates(distorted)
     assert np.abs(calibrated - softmax(true_logits, axis=1)).mean() < 0.01
 
 
 def test_a_few_right_answers_do_not_make_certainty():
     logits = np.array([[1.0, 0.0], [0.0, 1.0]] * 2)
-    assert Calibration.fitted(logits, np.array([0, 1, 0, 1]), False).probabilities(logits).max() == pytest.approx(
+    assert ClassCalibration.fitted(logits, np.array([0, 1, 0, 1]), False).estimates(logits).max() == pytest.approx(
         5 / 6, abs=0.01
     )
 

@@ -11,7 +11,8 @@ from graphssl.errors import GraphSSLError
 from graphssl.reporting.records import load_records, write_records
 from graphssl.runs.migrations import FORMAT
 from graphssl.runs.record import Record, pack_bits, read_record
-from graphssl.runs.scores import scores_of, scores_on_test
+from graphssl.runs.scores import Answers, scores_of, scores_on_test
+from graphssl.targets import Classes
 
 FAMILY = dict.fromkeys(["features", "tsvm", "mlp"], "features") | dict.fromkeys(
     ["label_propagation", "deepwalk", "planetoid_g"], "graph"
@@ -67,7 +68,9 @@ def rare_label_run(model, signal, nodes=2000, seed=0, **changes):
     labels = (np.arange(nodes) % 25 == 0).astype(int)
     chances = 0.5 / (1 + np.exp(np.random.RandomState(seed).normal(size=nodes) - signal * labels))
     answers = labels, np.c_[1 - chances, chances], np.zeros(nodes, int)
-    scores = scores_of("val", "roc_auc", *answers) | scores_on_test("roc_auc", *answers, np.arange(nodes), 0)
+    given, everyone = (Classes([0, 1]), "roc_auc", answers[0]), np.arange(nodes)
+    scores = scores_of("val", *given, Answers(*answers[1:]))
+    scores |= scores_on_test(*given, (everyone[:0], everyone[:0], everyone), Answers(*answers[1:]))
     return make_record(model, **{"metric": "roc_auc", "data": "fraud", "seed": seed, **scores, **changes})
 
 

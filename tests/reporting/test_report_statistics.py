@@ -8,8 +8,9 @@ from scipy import stats
 from test_report_records import make_record, rare_label_run
 
 from graphssl.errors import GraphSSLError
-from graphssl.metrics import METRICS, influence, score
+from graphssl.metrics import influence, score
 from graphssl.reporting.statistics import estimate, paired_difference
+from graphssl.targets import Classes
 
 
 def on_splits(model, correct, masks):
@@ -109,7 +110,7 @@ def test_a_side_is_one_model_without_its_controls():
 
 
 @pytest.mark.parametrize("classes", [2, 4])
-@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("metric", Classes.metrics)
 def test_influence_is_the_effect_of_a_node_on_the_score(metric, classes):
     random = np.random.RandomState(0)
     labels = random.choice(classes, 40, p=np.arange(1, classes + 1) / sum(range(classes + 1)))

@@ -16,7 +16,8 @@ import scipy.sparse as sp
 
 from graphssl.data.datasets.downloads import read_verified
 from graphssl.data.edges import Edges
-from graphssl.data.graph import UNLABELLED, Source, Split
+from graphssl.data.graph import Source, Split
+from graphssl.targets import UNLABELLED
 
 CITATION_GRAPHS = ("cora", "citeseer", "pubmed")
 NELL_GRAPHS = ("nell_0.1", "nell_0.01", "nell_0.001")

@@ -212,7 +212,7 @@ def _nodes(
     _, declared_size = store.take(["num_nodes"])
     label, labels = store.take(label_names)
     if label and reading.training:
-        labels = _classes(store, label, labels, reading)
+        labels = _labels(store, label, labels, reading)
     # The edges alone would miss isolated nodes at the end.
     sizes = [] if declared_size is None else declared_size.tolist()
     sizes += [rows.shape[0] for rows in (features, labels) if rows is not None]
@@ -288,18 +288,32 @@ def _check_ends(edges: InputTable, sizes: list[int], reading: Reading) -> None:
         )
 
 
-def _classes(store: _Store, name: str, labels: Matrix, reading: Reading) -> np.ndarray:
-    """Labels as a column of a table. A one-hot row of zeros or NaN is blank, and so is a negative number."""
+def _named_lists(store: _Store, name: str, matrix: np.ndarray) -> np.ndarray:
+    """The matrix or, if its columns have names, each row's as a list."""
+    if (names := store.optional("class_names")) is None or not np.isin(matrix[matrix > 0], 1).all():
+        return matrix
+    if len(names) != matrix.shape[1]:
+        raise GraphSSLError(f"{store.origin}: '{name}' and 'class_names' differ in size. Name each column once.")
+    return np.array([str(names[row > 0].astype(str).tolist()) if (row >= 0).all() else "" for row in matrix], object)
+
+
+def _labels(store: _Store, name: str, labels: Matrix, reading: Reading) -> np.ndarray:
+    """Labels as a column of a table. Among classes, a one-hot row of zeros is blank, and so is a negative number."""
     labels = labels if isinstance(labels, np.ndarray) else labels.toarray()
+    task = reading.options.task
     if labels.ndim == 2 and min(labels.shape) > 1:
+        has_several = ((labels > 0).sum(axis=1) > 1).any() and not reading.options.labels_are_classes
+        if task in ("multilabel", "regression") or (has_several and not task):
+            return _named_lists(store, name, labels)
         labels = np.nan_to_num(labels)
         if ((per_node := np.count_nonzero(labels, axis=1)) > 1).any():
             raise GraphSSLError(
-                f"{store.origin}: '{name}' gives node {first(per_node > 1)} several classes. Keep one per node."
+                f"{store.origin}: '{name}' gives node {first(per_node > 1)} several classes. Keep one per node, "
+                "or use --data.task multilabel."
             )
         labels = np.where(per_node, labels.argmax(axis=1), np.nan)
     labels = labels.ravel()
-    if labels.dtype.kind not in "iuf":
+    if labels.dtype.kind not in "iuf" or task == "regression" or (labels[np.isfinite(labels)] % 1).any():
         return labels
     known, negative = labels >= 0, labels < 0
     if (class_names := store.optional("class_names")) is not None:

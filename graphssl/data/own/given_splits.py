@@ -1,18 +1,18 @@
 """The splits that come with a user's data: a column that says train, val or test, or masks."""
 
 from itertools import compress
-from typing import Any
 
 import numpy as np
 
 from graphssl.data.encoding import abridged
-from graphssl.data.graph import UNLABELLED, Split, among_classes
+from graphssl.data.graph import Split
 from graphssl.data.own.labels import ACCEPT
 from graphssl.data.own.numbers import as_numbers
 from graphssl.data.own.reading import Reading
 from graphssl.data.own.spelling import MISSING
 from graphssl.data.own.table import InputCell, InputTable, counted, each, first, quoted
 from graphssl.errors import GraphSSLError
+from graphssl.targets import Target
 
 PART_WORDS = [("train", "training"), ("val", "valid", "validation", "dev"), ("test", "testing")]
 NO_PART_WORDS = (*MISSING, "unlabelled", "unlabeled", "unused", "other", "predict")
@@ -22,7 +22,9 @@ def mask_columns(table: InputTable) -> list[str | None]:
     return [next(filter(None, (table.find(f"{word}_mask") for word in words)), None) for words in PART_WORDS]
 
 
-def given_splits(table: InputTable, labels: np.ndarray, reading: Reading) -> tuple[tuple[Split, ...], list[str]]:
+def given_splits(
+    table: InputTable, labels: np.ndarray, target: Target, reading: Reading
+) -> tuple[tuple[Split, ...], list[str]]:
     """The splits, and the columns that they came from."""
     named, masks = reading.options.split_column, mask_columns(table)
     if column := table.require(named, "--data.split_column") if named else table.find("split"):
@@ -32,11 +34,12 @@ def given_splits(table: InputTable, labels: np.ndarray, reading: Reading) -> tup
     else:
         _refuse_unnamed_split(table, reading)
         return (), []
-    used, labelled = ", ".join(map(quoted, columns)), labels != UNLABELLED
+    used, labelled = ", ".join(map(quoted, columns)), target.is_labelled(labels)
     splits = tuple(Split(*(np.flatnonzero(part & labelled) for part in parts)) for parts in members)
-    if any(np.count_nonzero(np.bincount(labels[split.train])) < 2 for split in splits):
+    if not all(target.varies(labels[split.train]) for split in splits):
+        lack = "fewer than two classes" if target.has_classes else "no two different labels"
         raise GraphSSLError(
-            f"{table.origin}: by {used}, the training nodes have fewer than two classes. "
+            f"{table.origin}: by {used}, the training nodes have {lack}. "
             "Mark more labelled nodes as train, or remove the split to get a random one."
         )
     reading.notes.append(f"Found {counted(len(splits), 'split')} in {used}")
@@ -46,17 +49,17 @@ def given_splits(table: InputTable, labels: np.ndarray, reading: Reading) -> tup
 
 
 def without_unused_classes(
-    labels: np.ndarray, classes: list[Any], splits: tuple[Split, ...], reading: Reading
-) -> tuple[np.ndarray, list[Any]]:
+    labels: np.ndarray, target: Target, splits: tuple[Split, ...], reading: Reading
+) -> tuple[np.ndarray, Target]:
     """A class that is in no part of any split stands for "unknown", as in PyG's Elliptic data."""
-    if not splits or reading.options.labels_are_classes:
-        return labels, classes
-    is_used = np.isin(np.arange(len(classes)), labels[np.concatenate([part for split in splits for part in split])])
-    if unused := [quoted(str(name)) for name in compress(classes, ~is_used)]:
+    if not splits or reading.options.labels_are_classes or not target.has_classes:
+        return labels, target
+    is_used = target.occur(labels[np.concatenate([part for split in splits for part in split])])
+    if unused := [quoted(str(name)) for name in compress(target.names, ~is_used)]:
         reading.notes.append(
             f"Taken as unlabelled, being in no part of the split: {abridged(unused)} ({ACCEPT} keeps it)"
         )
-    return among_classes(labels, is_used), list(compress(classes, is_used))
+    return target.among(labels, is_used), target.narrowed(is_used)
 
 
 def _split_column(table: InputTable, column: str) -> np.ndarray:

@@ -1,6 +1,7 @@
-"""The column of classes, and the labels that are more likely something else."""
+"""The column of labels: which task it sets, and the labels that are more likely something else."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,15 +9,19 @@ import pandas as pd
 
 from graphssl.data.encoding import abridged, natural_order
 from graphssl.data.options import FileOptions, listed
-from graphssl.data.own.numbers import CURRENCY, number
+from graphssl.data.own.label_lists import holds_lists, known_lists, read_lists
+from graphssl.data.own.numbers import CURRENCY, as_numbers, number
 from graphssl.data.own.reading import Reading
 from graphssl.data.own.spelling import MARKER, gist, positions, respelt, value_key
-from graphssl.data.own.table import InputTable, as_text, first, quoted
+from graphssl.data.own.table import InputTable, as_text, each, first, quoted
 from graphssl.errors import GraphSSLError
+from graphssl.targets import UNLABELLED, Classes, Numbers, Target, TaskName
 
 # Up to this many classes are plausible even with a single label each.
 FEW_CLASSES = 20
+CELLS_TO_JUDGE = 2000
 ACCEPT = "--data.labels_are_classes true"
+MARKER_NUMBERS = (-999, -9999, -99999)
 LIST = re.compile(r"""\w\s*[;|]\s*\w | [^\W\d],\w | ^c?[\[({] .* (,|['"]\ ['"]) .* [\])}]$""", re.VERBOSE)
 
 
@@ -32,7 +37,80 @@ def label_column(table: InputTable, name: str) -> str:
     return table.require(name, "--data.label", f" Column {' or '.join(likely[:3])} may hold classes." * bool(likely))
 
 
-def node_labels(table: InputTable, column: str, reading: Reading) -> tuple[np.ndarray, list[Any]]:
+def node_labels(table: InputTable, column: str, reading: Reading) -> tuple[np.ndarray, Target]:
+    """Each row's label, in the form of the task that the user named or that the labels leave in no doubt."""
+    task = reading.options.task or _evident_task(table, column, reading.options)
+    if task == "classification":
+        labels, classes = _read_classes(table, column, reading)
+        return labels, Classes(classes)
+    if not reading.options.task:
+        reading.notes.append(f"Task: {task} (--data.task changes it)")
+    table = _without_unlabelled(table, column, reading)
+    if task == "multilabel":
+        labels, target = read_lists(table, column, reading)
+    else:
+        labels, target = _read_numbers(table, column, reading), Numbers([column])
+    if not target.varies(labels[target.is_labelled(labels)]):
+        raise GraphSSLError(
+            f"{table.origin}: column '{column}' has no two different labels to learn from. "
+            "Label more nodes, or name another column with --data.label."
+        )
+    return labels, target
+
+
+def known_labels(table: InputTable, column: str, target: Target, reading: Reading) -> np.ndarray:
+    """The labels that a finished run can use. Any other row is unlabelled."""
+    key = str if reading.options.exact else value_key
+    if target.has_classes:
+        classes = {key(str(known)): label for label, known in enumerate(target.names)}
+        return each(lambda cell: classes.get(key(cell), UNLABELLED), table.text(column), int)
+    table = _without_unlabelled(table, column, reading)
+    if target.task == "multilabel":
+        return known_lists(table, column, target, reading)
+    return _read_numbers(table, column, reading)
+
+
+def _evident_task(table: InputTable, column: str, options: FileOptions) -> TaskName:
+    """Classes, unless the labels cannot be that. Where they only may not be, `_doubt` asks."""
+    if options.labels_are_classes:
+        return "classification"
+    if holds_lists(table, column):
+        return "multilabel"
+    unlabelled = {"", *map(value_key, listed(options.unlabelled))}
+    cells = [cell for cell in pd.unique(table.text(column))[:CELLS_TO_JUDGE] if value_key(cell) not in unlabelled]
+    values = {cell: value for cell in cells if (value := number(cell)) is not None and np.isfinite(value)}
+    is_amount = any(value % 1 or CURRENCY.search(cell) for cell, value in values.items())
+    return "regression" if is_amount and len(values) > max(FEW_CLASSES, 0.9 * len(cells)) else "classification"
+
+
+def _without_unlabelled(table: InputTable, column: str, reading: Reading) -> InputTable:
+    """The table, with a blank for each label that --data.unlabelled lists."""
+    if not reading.options.unlabelled:
+        return table
+    cells, given = table.text(column), table.columns[column]
+    is_blank = np.isin(cells, _unlabelled(table, column, set(cells), reading))
+    blanked = np.where(is_blank, "" if given.dtype == object else np.nan, given.T).T
+    return replace(table, columns=table.columns | {column: blanked})
+
+
+def _read_numbers(table: InputTable, column: str, reading: Reading) -> np.ndarray:
+    if table.columns[column].size > len(table):
+        raise GraphSSLError(
+            f"{table.origin}: '{column}' has several numbers per node. Keep one, and train a run for each."
+        )
+    remedy = "Correct it, or list it in --data.unlabelled if it means that the number is not known."
+    values = as_numbers(table, [column], reading, remedy)[column].ravel()
+    lowest = np.nanmin(values, initial=0)
+    if reading.training and lowest in MARKER_NUMBERS and (values[values > lowest] > lowest / 10).all():
+        raise table.error(
+            first(values == lowest),
+            f"the label {lowest:.0f} in column '{column}' stands apart from the others. Use "
+            f"--data.unlabelled={lowest:.0f} to have such nodes predicted.",
+        )
+    return values
+
+
+def _read_classes(table: InputTable, column: str, reading: Reading) -> tuple[np.ndarray, list[Any]]:
     """Each node's class index, and the classes in the type that they were given in. A whole number is an int."""
     given = table.columns[column].ravel() if table.columns[column].size == len(table) else table.text(column)
     codes, values = pd.factorize(
@@ -72,6 +150,8 @@ def _check_classes(table: InputTable, column: str, labels: np.ndarray, classes: 
         raise GraphSSLError(
             f"{table.origin}: column '{column}' is nearly unique ({len(classes):,} values for {labelled:,} "
             f"nodes), so it holds no classes. Name the right column with --data.label. Others: {others}."
+            + " If these are numbers to predict, use --data.task regression."
+            * (number(classes[0]) is not None)
         )
 
 
@@ -80,6 +160,8 @@ def _unlabelled(table: InputTable, column: str, labels: set[str], reading: Readi
     by_key = {key(label): label for label in labels}
     given = reading.options.unlabelled
     markers = [given] if given and key(given) in by_key else listed(given)
+    if not reading.training:
+        return [by_key[key(marker)] for marker in markers if key(marker) in by_key]
     if absent := [marker for marker in markers if key(marker) not in by_key]:
         raise GraphSSLError(
             f"{table.origin}: column '{column}' has no label {quoted(absent[0])}. Correct --data.unlabelled. "
@@ -96,20 +178,24 @@ def _doubt(classes: list[str], options: FileOptions) -> tuple[str, str] | None:
     # A lone negative number, such as PyTorch's -100, is a code. Several are a scale.
     codes = {"-1", *map(value_key, negative if len(negative) == 1 else [])}
     markers = [name for name in classes if MARKER.fullmatch(name) or value_key(name) in codes]
+    amount = None if options.task else _amount_among(classes)
     # Beside a single class, "none" or -1 is simply the other one.
-    if markers and (len(markers), len(classes)) != (1, 2):
+    if markers and (len(markers), len(classes)) != (1, 2) and not (amount and len(negative) > 1):
         unlabelled = listed(options.unlabelled)
         return markers[0], (
             f"may mean that the class is not known. Use --data.unlabelled '{','.join(unlabelled + markers)}' to have "
             f"such nodes predicted, or {ACCEPT} if it is a class."
         )
-    if amount := _amount_among(classes):
+    if amount:
         return amount, (
-            "is an amount, and only classes are predicted. Group the amounts into classes, name another column with "
-            f"--data.label, or use {ACCEPT}."
+            "may be an amount. Use --data.task regression to predict numbers, or --data.task classification to make "
+            "each value a class."
         )
-    if listing := _list_among(classes):
-        return listing, f"is a list, but a node has one class. Keep one, or use {ACCEPT} to make each list a class."
+    if not options.task and (listing := _list_among(classes)):
+        return listing, (
+            "may be a list. Write lists as a;b and use --data.task multilabel, or use --data.task classification to "
+            "make each list a class."
+        )
     by_gist: dict[str, str] = {}
     for name in () if options.exact else classes:
         if (twin := by_gist.setdefault(gist(name), name)) != name:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from graphssl.data.edges import Edges
 from graphssl.data.encoding import READING, Encoder, abridged, feature_columns
-from graphssl.data.graph import UNLABELLED, Source, Split
+from graphssl.data.graph import Source, Split
 from graphssl.data.node_table import Attributes, NodeTable, take_rows
 from graphssl.data.options import FileOptions, listed
 from graphssl.data.own.attributes import new_attributes, training_attributes
@@ -21,14 +21,14 @@ from graphssl.data.own.ids import NodeRows, identified
 from graphssl.data.own.inputs import name_of
 from graphssl.data.own.joins import stacked
 from graphssl.data.own.kinds import by_kind
-from graphssl.data.own.labels import label_column, node_labels
+from graphssl.data.own.labels import known_labels, label_column, node_labels
 from graphssl.data.own.reading import COLUMN_LISTS, Parts, Reading
 from graphssl.data.own.roster import Roster
-from graphssl.data.own.spelling import value_key
-from graphssl.data.own.table import InputTable, chained, each, name_key, quoted
+from graphssl.data.own.table import InputTable, chained, name_key, quoted
 from graphssl.data.own.times import TWO_NAMES, refuse_dated_edges
 from graphssl.data.timeline import unroll
 from graphssl.errors import GraphSSLError
+from graphssl.targets import Target, make_target
 
 TOTALS = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 KIND = "kind"
@@ -41,7 +41,7 @@ def read_own(options: FileOptions) -> Source:
     for edge_table in parts.edges if options.time is None else ():
         refuse_dated_edges(edge_table, reading)
     roster = _roster(parts, reading)
-    labels, class_names, splits, keys = _labels(roster, options.label or parts.label, reading)
+    labels, target, splits, keys = _labels(roster, options.label or parts.label, reading)
     tables: list[Attributes] = [parts.matrix]
     if parts.matrix is None:
         tables = [
@@ -51,10 +51,8 @@ def read_own(options: FileOptions) -> Source:
             for part in roster.parts
         ]
     edges, links = read_edges(parts, roster, reading)
-    _refuse_totals_rows(roster, labels, edges)
-    source = _source(parts, roster, edges, tables, reading)
-    labelled = np.flatnonzero(labels != UNLABELLED)
-    source.labels[labelled], source.class_names, source.splits = labels[labelled], class_names, splits
+    _refuse_totals_rows(roster, target.is_labelled(labels), edges)
+    source = replace(_source(parts, roster, edges, tables, labels, target, reading), splits=splits)
     if isinstance(source.attributes, NodeTable):
         found: dict[str, Any] = {"id": roster.parts[0].id}
         if roster.kinds:
@@ -86,27 +84,22 @@ def read_new(
             keys = [part.id, part.time, options.label or parts.label, options.split_column or "split"]
             found = {column for key in keys + mask_columns(part.table) if key and (column := part.table.find(key))}
             tables.append(new_attributes(part, found, encoder, reading))
-    labels, first_lent = _new_labels(roster, options.label or parts.label, class_names, reading), len(roster)
+    target = make_target(class_names, **encoder.get("target", {}))
+    labels, first_lent = _new_labels(roster, options.label or parts.label, target, reading), len(roster)
     for kind, ids in known.items():
         roster.add(ids[roster.find(ids, kind, options.exact) < 0], kind)
     lent = slice(first_lent, len(roster))
-    source = _source(parts, roster, read_edges(parts, roster, reading)[0], tables, reading)
-    labelled = np.flatnonzero(labels != UNLABELLED)
-    source.labels[labelled], source.class_names = labels[labelled], list(class_names)
+    source = _source(parts, roster, read_edges(parts, roster, reading)[0], tables, labels, target, reading)
     if roster.kinds and isinstance(table := source.attributes, NodeTable):  # A kind may have no new nodes.
         source.attributes = replace(table, frame=table.frame.reindex(columns=numeric + strings))
     return source, lent
 
 
-def _new_labels(roster: Roster, name: str, class_names: Sequence[Any], reading: Reading) -> np.ndarray:
-    """Each row's class, where it has one of the run's."""
-    key = str if reading.options.exact else value_key
-    classes = {key(str(known)): label for label, known in enumerate(class_names)}
+def _new_labels(roster: Roster, name: str, target: Target, reading: Reading) -> np.ndarray:
     labels = []
     for part in roster.parts:
         column = part.table.find(name.removeprefix(f"{part.kind}."))
-        cells = part.table.text(column) if column else np.full(len(part.table), "", object)
-        labels.append(each(lambda cell: classes.get(key(cell), UNLABELLED), cells, int))
+        labels.append(known_labels(part.table, column, target, reading) if column else target.blank(len(part.table)))
     return np.concatenate(labels)
 
 
@@ -141,8 +134,8 @@ def _lacks_time(table: InputTable, reading: Reading) -> GraphSSLError:
 
 def _labels(
     roster: Roster, name: str, reading: Reading
-) -> tuple[np.ndarray, list[Any], tuple[Split, ...], dict[str, list[str | None]]]:
-    """Each row's label, the classes, the splits, and by kind the columns that they came from."""
+) -> tuple[np.ndarray, Target, tuple[Split, ...], dict[str, list[str | None]]]:
+    """Each row's label, the target, the splits, and by kind the columns that they came from."""
     found = {part.kind: part.table.find(name.removeprefix(f"{part.kind}.")) for part in roster.parts}
     column = next(filter(None, found.values()), None) or label_column(roster.parts[0].table, name)
     labelled = [part for part in roster.parts if found[part.kind]]
@@ -155,16 +148,16 @@ def _labels(
     ]
     usual = [[part.table.find(reading.options.split_column or "split"), *mask_columns(part.table)] for part in labelled]
     table = stacked(labelled, list(dict.fromkeys([column, *(key for keys in usual for key in keys if key)])))
-    own, class_names = node_labels(table, column, reading)
-    splits, split_columns = given_splits(table, own, reading.of_kind(labelled[0].kind, table))
-    own, class_names = without_unused_classes(own, class_names, splits, reading)
+    own, target = node_labels(table, column, reading)
+    splits, split_columns = given_splits(table, own, target, reading.of_kind(labelled[0].kind, table))
+    own, target = without_unused_classes(own, target, splits, reading)
     is_labelled = np.repeat(
         [bool(found[part.kind]) for part in roster.parts], [len(part.table) for part in roster.parts]
     )
-    rows, labels = np.flatnonzero(is_labelled), np.full(len(is_labelled), UNLABELLED)
+    rows, labels = np.flatnonzero(is_labelled), target.blank(len(is_labelled))
     labels[rows] = own
     keys = {part.kind: [found[part.kind], *map(part.table.find, split_columns)] for part in roster.parts}
-    return labels, class_names, tuple(Split(*(rows[nodes] for nodes in split)) for split in splits), keys
+    return labels, target, tuple(Split(*(rows[nodes] for nodes in split)) for split in splits), keys
 
 
 def _listing(parts: list[NodeRows], columns: Sequence[str]) -> str:
@@ -172,16 +165,24 @@ def _listing(parts: list[NodeRows], columns: Sequence[str]) -> str:
     return ", ".join(f"column '{column}'" + (f" ({part.kind})" if part.kind else "") for part, column in pairs)
 
 
-def _refuse_totals_rows(roster: Roster, labels: np.ndarray, edges: Edges) -> None:
+def _refuse_totals_rows(roster: Roster, is_labelled: np.ndarray, edges: Edges) -> None:
     """A spreadsheet's closing row of sums would otherwise be one more node, and skew every column's scale."""
     for part, row in zip(roster.parts, np.cumsum([len(part.table) for part in roster.parts]) - 1, strict=True):
         node, name = roster.of_rows[row], str(part.names[-1])
-        if TOTALS.fullmatch(name) and labels[row] == UNLABELLED and node not in np.r_[edges.sources, edges.targets]:
+        if TOTALS.fullmatch(name) and not is_labelled[row] and node not in np.r_[edges.sources, edges.targets]:
             raise part.table.error(-1, f"{quoted(name)} looks like a row of totals. Delete it, or rename it.")
 
 
-def _source(parts: Parts, roster: Roster, edges: Edges, tables: list[Attributes], reading: Reading) -> Source:
-    """The graph with no labels yet. The rows that can have one are its first nodes."""
+def _source(
+    parts: Parts,
+    roster: Roster,
+    edges: Edges,
+    tables: list[Attributes],
+    labels: np.ndarray,
+    target: Target,
+    reading: Reading,
+) -> Source:
+    """`labels` are those of the tables' rows. The rows that can have one are the graph's first nodes."""
     attributes = _side_by_side(roster, tables) if roster.kinds else tables[0]
     timed = [part for part in roster.parts if part.time]
     dated, count = sum(len(part.table) for part in timed), len(roster.of_rows)
@@ -198,17 +199,20 @@ def _source(parts: Parts, roster: Roster, edges: Edges, tables: list[Attributes]
     kinds = pd.Categorical.from_codes(roster.codes[nodes], pd.Index(roster.kinds)) if roster.kinds else None
     if kinds is not None and isinstance(attributes, NodeTable):
         attributes = replace(attributes, frame=attributes.frame.assign(**{KIND: kinds}))
+    of_nodes, labelled = target.blank(len(nodes)), np.flatnonzero(target.is_labelled(labels))
+    of_nodes[labelled] = labels[labelled]
     return Source(
         _name(reading.options, parts),
         roster.names[nodes],
         edges,
         attributes,
-        np.full(len(nodes), UNLABELLED),
-        [],
+        of_nodes,
+        target.names,
         notes=list(dict.fromkeys(reading.notes + [note for table in parts.nodes for note in table.notes])),
         has_edge_table=bool(parts.edges),
         kinds=kinds,
         timeline=timeline,
+        task=target.task,
     )
 
 

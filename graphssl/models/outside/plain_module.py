@@ -28,7 +28,7 @@ ADAM_SETTINGS = {"lr", "weight_decay"}
 
 
 class PlainModule(NodeClassifier):
-    """Adam on the cross-entropy of a module's outputs. Every step runs the module on the whole graph.
+    """Adam on the supervised loss of a module's outputs. Every step runs the module on the whole graph.
 
     Args:
         lr: Adam's learning rate.

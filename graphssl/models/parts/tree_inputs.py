@@ -125,7 +125,7 @@ def view_degrees(name: str, walk: Walk, back: Walk) -> Block:
 
 @dataclass(frozen=True)
 class LabelColumns:
-    """Each class's share of the known labels one hop and two hops away, and how much is labelled there.
+    """The known labels' mean, such as each class's share, one hop and two hops away, and how much is labelled there.
 
     A node's own label comes back along every walk that goes out and back, and is subtracted. But among nodes that share
     a hub, what then remains still tells that label. So to train on, each fold of the training nodes gets the labels of
@@ -140,26 +140,28 @@ class LabelColumns:
 
     def of(self, title: str, walk: Walk, back: Walk) -> Iterator[Block]:
         """The first hop follows `walk`, and the second follows `back`."""
-        nodes, labels = self.graph.known_nodes.numpy(), self.graph.known_labels.numpy()
-        near = walk @ (known := self._one_hot(slice(None)))
+        nodes, head = self.graph.known_nodes.numpy(), self.graph.head
+        near = walk @ (known := self._known(slice(None)))
         heard_back = near if back is walk else back @ known
         far = walk @ heard_back
         if self.folds is None:
             returning = walk.adjacency[nodes] * back.adjacency[:, nodes].T
-            far[nodes, labels] -= walk.inverse[nodes] * (returning @ back.inverse)
+            far[nodes] -= (walk.inverse[nodes] * (returning @ back.inverse))[:, None] * known[nodes]
         else:
             for is_in_fold in self.folds == np.arange(FOLDS)[:, None]:
-                of_others = heard_back - back @ self._one_hot(is_in_fold)
+                of_others = heard_back - back @ self._known(is_in_fold)
                 far[nodes[is_in_fold]] = walk.at(nodes[is_in_fold], of_others) * FOLDS / (FOLDS - 1)
-        far[far < 1e-13] = 0  # Even the rounding error of a subtraction would tell the label.
+        far[abs(far) < 1e-13] = 0  # Even the rounding error of a subtraction would tell the label.
         classes = list(map(str, self.graph.whole.source.class_names))
-        yield Block(f"{title}near count", (near * walk.degrees[:, None]).round(6).astype(np.float32), classes)
-        for hop, masses in {"near": near, "far": far}.items():
-            total = masses.sum(1, keepdims=True)
+        counts = (near * walk.degrees[:, None]).round(6).astype(np.float32)
+        yield Block(f"{title}near count", counts, [*classes, "labelled"][: head.input_width])
+        for hop, sums in {"near": near, "far": far}.items():
+            masses, total = sums[:, : len(classes)], head.count(torch.from_numpy(sums)).numpy()
             shares = np.divide(masses, total, out=np.full_like(masses, np.nan), where=total > 0)
             yield Block(f"{title}{hop} share", np.hstack([shares, total], dtype=np.float32), [*classes, "labelled"])
 
-    def _one_hot(self, chosen: np.ndarray | slice) -> np.ndarray:
-        known = np.zeros((self.graph.num_nodes, len(self.graph.class_sizes)))
-        known[self.graph.known_nodes.numpy()[chosen], self.graph.known_labels.numpy()[chosen]] = 1
+    def _known(self, chosen: np.ndarray | slice) -> np.ndarray:
+        graph = self.graph
+        known = np.zeros((graph.num_nodes, graph.head.input_width))
+        known[graph.known_nodes.numpy()[chosen]] = graph.head.inputs(graph.known_labels).numpy()[chosen]
         return known

@@ -11,11 +11,13 @@ from matplotlib.ticker import MaxNLocator
 from graphssl.errors import GraphSSLError
 from graphssl.metrics import SCALES, ranked_classes
 from graphssl.reporting.cells import counted
+from graphssl.reporting.figures.answers import lists_figure, numbers_figure
 from graphssl.reporting.figures.embeddings import embedding_figure
 from graphssl.reporting.figures.network import network_figure
 from graphssl.reporting.figures.probabilities import precision_recall_figure, reliability_figure
 from graphssl.reporting.figures.style import INK, MUTED, PALETTE, house_style, label, panel_grid, short_labels
 from graphssl.runs.finished import FinishedRun
+from graphssl.runs.nodes import Nodes
 
 MAX_COUNTED_CLASSES = 15  # beyond this the counts no longer fit their squares
 MAX_NAMED_CLASSES = 120
@@ -26,18 +28,34 @@ def run_figures(run: FinishedRun) -> dict[str, Figure]:
     """What can be drawn of a run, by name: "network" or "embeddings", and whichever others apply to it."""
     nodes, figures = run.nodes, {}
     if nodes.edges is not None:
-        figures["network"] = network_figure(nodes.names, nodes.edges, nodes.labels, nodes.predicted, nodes.class_names)
+        figures["network"] = network_of(nodes, nodes.edges)
     else:
         panel = {f"{run.record.model} on {run.record.data}": nodes.embeddings}
-        figures["embeddings"] = embedding_figure(panel, nodes.labels, nodes.class_names)
+        figures["embeddings"] = embedding_figure(panel, *nodes.target.strata(nodes.labels))
     if _curves(run.metrics):
         figures["curves"] = curves_figure(run.metrics, run.record.best_epoch)
-    if scored := nodes.scored():
-        split, mask = scored
-        figures["confusion"] = confusion_figure(nodes.labels[mask], nodes.predicted[mask], nodes.class_names, split)
-        if split != "training":
-            figures |= _probability_figures(run, split, mask)
+    figures |= answer_figures(nodes)
+    if (scored := nodes.scored()) and scored[0] != "training" and nodes.target.has_classes:
+        figures |= _probability_figures(run, *scored)
     return figures
+
+
+def network_of(nodes: Nodes, edges: np.ndarray) -> Figure:
+    """Without classes, a colour is a range of the numbers or a node's rarest label, and no answer is drawn."""
+    codes, names = nodes.target.strata(nodes.labels)
+    return network_figure(nodes.names, edges, codes, nodes.predicted if nodes.target.has_classes else None, names)
+
+
+def answer_figures(nodes: Nodes) -> dict[str, Figure]:
+    """The one that compares the predictions with the labels, if any node has one."""
+    if not (scored := nodes.scored()):
+        return {}
+    (split, mask), names = scored, nodes.class_names
+    if nodes.target.has_classes:
+        return {"confusion": confusion_figure(nodes.labels[mask], nodes.predicted[mask], names, split)}
+    if nodes.intervals is None:
+        return {"labels": lists_figure(nodes.labels[mask], nodes.probabilities[mask], names, split)}
+    return {"errors": numbers_figure(nodes.labels[mask], nodes.predicted[mask], nodes.intervals[mask], names[0], split)}
 
 
 @house_style()

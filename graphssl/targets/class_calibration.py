@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 from graphssl.metrics import score
@@ -12,7 +11,7 @@ FEWEST_FOR_BIAS = 3  # With fewer nodes of a class, its bias would only learn ne
 
 
 @dataclass(frozen=True)
-class Calibration:
+class ClassCalibration:
     """Probabilities are softmax(scale * logits + bias). The default changes nothing.
 
     Attributes:
@@ -27,8 +26,10 @@ class Calibration:
     seen_classes: list[bool] | None = None
 
     @classmethod
-    def fitted(cls, logits: np.ndarray, labels: np.ndarray, with_bias: bool) -> "Calibration":
+    def fitted(cls, logits: np.ndarray, labels: np.ndarray, with_bias: bool) -> "ClassCalibration":
         """Temperature scaling (Guo et al., ICML 2017). The bias undoes a shift in the classes' shares."""
+        from scipy.optimize import minimize  # Slow to import, and reading a run does not need it.
+
         if not len(labels):
             return cls()
         count, classes = logits.shape
@@ -51,7 +52,7 @@ class Calibration:
         best = minimize(loss, np.zeros(classes + 1), jac=True, method="L-BFGS-B", bounds=bounds).x
         return cls(float(np.exp(best[0]) / spread), best[1:].tolist() if with_bias else 0.0)
 
-    def with_threshold(self, logits: np.ndarray, labels: np.ndarray) -> "Calibration":
+    def with_threshold(self, logits: np.ndarray, labels: np.ndarray) -> "ClassCalibration":
         """Answer rare classes as readily as gives the best macro-F1 on these nodes."""
         logs = self.log_probabilities(logits)
         sizes = np.bincount(labels, minlength=logs.shape[1])
@@ -69,7 +70,7 @@ class Calibration:
     def log_probabilities(self, logits: np.ndarray) -> np.ndarray:
         return log_softmax(self._adjusted(logits), axis=1)
 
-    def probabilities(self, logits: np.ndarray) -> np.ndarray:
+    def estimates(self, logits: np.ndarray) -> np.ndarray:
         probabilities = softmax(self._adjusted(logits), axis=1)
         return (
             probabilities
@@ -77,9 +78,15 @@ class Calibration:
             else probabilities @ np.eye(len(self.seen_classes))[self.seen_classes]
         )
 
-    def classes(self, logits: np.ndarray) -> np.ndarray:
+    def answers(self, logits: np.ndarray) -> np.ndarray:
         best = (logits if self.offsets is None else self._adjusted(logits) + self.offsets).argmax(1)
         return best if self.seen_classes is None else np.flatnonzero(self.seen_classes)[best]
+
+    def widened(self, seen_classes: list[bool] | None) -> "ClassCalibration":
+        return replace(self, seen_classes=seen_classes)
+
+    def intervals(self, logits: np.ndarray) -> None:
+        return None
 
     def _adjusted(self, logits: np.ndarray) -> np.ndarray:
         return self.scale * logits.astype(np.float64) + np.asarray(self.bias)

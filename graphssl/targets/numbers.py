@@ -1,0 +1,165 @@
+"""One number per node."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from graphssl.metrics import Metric
+from graphssl.targets.target import UNLABELLED, Calibration, Strata, Target
+
+COVERAGE = 0.9
+MOST_STRATA, FEWEST_PER_STRATUM = 5, 20
+FENCE = 3.0  # A value is extreme this many times the range of the middle 98% beyond that range.
+TRUST_IN_MODEL = 20.0  # Calibration counts this many imaginary nodes for which the model's own answer is right.
+
+
+@dataclass(frozen=True)
+class NumberCalibration:
+    """The number is scale * logit + bias, and its interval reaches `margin` to either side."""
+
+    scale: float
+    bias: float
+    margin: float | None = None
+
+    def estimates(self, logits: np.ndarray) -> np.ndarray:
+        return self.scale * logits.astype(np.float64) + self.bias
+
+    def answers(self, logits: np.ndarray) -> np.ndarray:
+        return self.estimates(logits)[:, 0]
+
+    def widened(self, seen_classes: list[bool] | None) -> "NumberCalibration":
+        return self
+
+    def intervals(self, logits: np.ndarray) -> np.ndarray:
+        return self.estimates(logits) + np.array([-1, 1]) * (np.nan if self.margin is None else self.margin)
+
+
+@dataclass(frozen=True)
+class Numbers(Target):
+    """A label is a float, or NaN. Models learn it standardised, by its squared error.
+
+    Attributes:
+        fences: A label beyond these is extreme, and is learnt as the nearer of `ends`.
+        ends: The least and the greatest training label that are not extreme.
+    """
+
+    centre: float = 0.0
+    spread: float = 1.0
+    fences: Sequence[float] | None = None
+    ends: Sequence[float] = (0.0, 0.0)
+
+    task = "regression"
+    metrics = ("r2", "mae", "rmse")
+    contents = "numbers"
+
+    def blank(self, count: int) -> np.ndarray:
+        return np.full(count, np.nan)
+
+    def is_labelled(self, labels: np.ndarray) -> np.ndarray:
+        return ~np.isnan(labels)
+
+    def holds(self, labels: np.ndarray) -> bool:
+        return labels.ndim == 1 and labels.dtype.kind == "f"
+
+    def strata(self, labels: np.ndarray) -> Strata:
+        """Ranges of about equal size."""
+        codes, known = np.full(len(labels), UNLABELLED), self.is_labelled(labels)
+        values = np.sort(labels[known])
+        count = min(MOST_STRATA, len(values) // FEWEST_PER_STRATUM) or 1
+        cuts = values[np.arange(1, count) * len(values) // count]
+        codes[known] = np.unique(np.searchsorted(cuts, labels[known], "right"), return_inverse=True)[1]
+        groups = (labels[codes == code] for code in range(codes.max(initial=-1) + 1))
+        return Strata(codes, [f"{_short(group.min())} to {_short(group.max())}" for group in groups])
+
+    def describe(self, labels: np.ndarray) -> str:
+        line = f"Label values: {_short(labels.min())} to {_short(labels.max())}, median {_short(np.median(labels))}"
+        if extreme := np.count_nonzero(self._tamed(labels) != labels):
+            low, high = map(_short, self.ends)
+            line += f". Extreme, so kept within {low} to {high} in training but scored as given: {extreme:,}"
+        return line
+
+    def written(self, labels: np.ndarray) -> np.ndarray:
+        return labels
+
+    def as_counts(self, labels: np.ndarray) -> tuple[np.ndarray, list[Any]]:
+        """Two shares that sum to 1, so that scaling a row of counts keeps their meaning."""
+        high = (1 + np.tanh(self.encoded(labels) / 3)) / 2
+        return np.nan_to_num(np.column_stack([1 - high, high])), ["low", "high"]
+
+    def constant_answer(self, train: np.ndarray, val: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return np.array([[self.centre]]), np.array([self.centre])
+
+    def fitted(self, labels: np.ndarray) -> Self:
+        # Among the distinct values, so that a column of mostly zeros keeps its others. Rounding inward leaves out the
+        # greatest and the least, however few the labels.
+        values = np.unique(labels)
+        outer = math.ceil(0.01 * len(values))
+        low, high, target = float(values[min(outer, len(values) - 1)]), float(values[-1 - outer]), self
+        if len(values) >= 10:
+            fences = [low - FENCE * (high - low), high + FENCE * (high - low)]
+            usual = values[(fences[0] <= values) & (values <= fences[1])]
+            target = replace(self, fences=fences, ends=[float(usual[0]), float(usual[-1])])
+        tamed = target._tamed(labels)
+        return replace(target, centre=float(tamed.mean()), spread=float(tamed.std()) or 1.0)
+
+    def encoded(self, labels: np.ndarray) -> np.ndarray:
+        return self.logits_of(self._tamed(labels)).astype(np.float32)
+
+    def validation_scores(self, metrics: Sequence[Metric], logits: np.ndarray, encoded: np.ndarray) -> dict[str, float]:
+        return super().validation_scores(metrics, logits, self.estimates(encoded))
+
+    def estimates(self, logits: np.ndarray) -> np.ndarray:
+        return self.spread * logits.astype(np.float64) + self.centre
+
+    def logits_of(self, estimates: np.ndarray) -> np.ndarray:
+        return (estimates - self.centre) / self.spread
+
+    def calibration(self, logits: np.ndarray, labels: np.ndarray, with_bias: bool) -> NumberCalibration:
+        """A line through the errors, which undoes the shrinking that dropout and early stopping leave."""
+        inputs = np.column_stack([logits[:, 0], np.full(len(logits), float(with_bias))])
+        errors = self.encoded(labels) - inputs[:, 0]
+        slope, shift = np.linalg.solve(inputs.T @ inputs + TRUST_IN_MODEL * np.eye(2), inputs.T @ errors)
+        return NumberCalibration(float(self.spread * max(0, 1 + slope)), float(self.centre + self.spread * shift))
+
+    def final_calibration(
+        self, logits: np.ndarray, labels: np.ndarray, metric: Metric, is_reweighted: bool
+    ) -> NumberCalibration:
+        """With a split conformal interval (Lei et al., JASA 2018), which takes at least nine nodes."""
+        calibration = self.calibration(logits, labels, with_bias=True)
+        errors, rank = np.sort(abs(labels - calibration.answers(logits))), math.ceil(COVERAGE * (len(labels) + 1))
+        return replace(calibration, margin=float(errors[rank - 1]) if rank <= len(errors) else None)
+
+    def stored_calibration(self, values: dict[str, Any]) -> NumberCalibration:
+        return NumberCalibration(**values)
+
+    def agreement(self, estimates: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """The standardised error."""
+        return self.logits_of(estimates[:, 0]) - self.encoded(labels)
+
+    def log_likelihoods(self, agreements: np.ndarray, least: float = 1e-300) -> np.ndarray:
+        """Those of normal errors, with whatever variance they have."""
+        return -agreements.shape[-1] / 2 * np.log(np.maximum(np.square(agreements).mean(-1), least))
+
+    def loss(self, calibration: Calibration, logits: np.ndarray, labels: np.ndarray) -> float:
+        return float(np.square(self.agreement(calibration.estimates(logits), labels)).sum() / max(1, len(labels)))
+
+    def calibration_error(self, estimates: np.ndarray, labels: np.ndarray) -> float:
+        return np.nan
+
+    def estimate_table(self, estimates: np.ndarray, intervals: np.ndarray | None) -> pd.DataFrame:
+        return pd.DataFrame(intervals, columns=["low", "high"])
+
+    def _tamed(self, labels: np.ndarray) -> np.ndarray:
+        if self.fences is None:
+            return labels
+        return np.where(
+            (labels < self.fences[0]) | (labels > self.fences[1]), labels.clip(self.ends[0], self.ends[1]), labels
+        )
+
+
+def _short(value: float) -> str:
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
