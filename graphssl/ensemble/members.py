@@ -31,6 +31,10 @@ PUBLISHED_GRAND = {
     "dropout": 0.2, "lr": 0.01, "weight_decay": 5e-4, "warmup": 0, "row_norm": "sum", "select_by": "loss",
     "patience": 200,
 }  # fmt: skip
+# Where a node has many neighbours, long windows blur them, and the usual decay erases what is left.
+DENSE_DEEPWALK: dict[str, Any] = {
+    "dimensions": 128, "window": 3, "embedding_decay": 0.1, "walks": 1024, "pretrain_steps": 1000,
+}  # fmt: skip
 
 Losses = Mapping[str, float]
 
@@ -148,10 +152,8 @@ def _without_classes(shape: Shape, may_be_alike: bool, has_few_labels: bool, los
         yield from [_named("gcn")] * has_few_labels
     yield from _residual_networks(shape, losses)
     if may_be_alike or not shape["features"]:
-        # Where a node has many neighbours, long windows blur them, and the usual decay erases what is left.
-        sharp = {"dimensions": 128, "window": 3, "embedding_decay": 0.1, "walks": 1024, "pretrain_steps": 1000}
         is_dense = shape["edges"] > DENSE_GRAPH * shape["nodes"] and shape["nodes"] <= 2 * SMALL_GRAPH
-        yield _named("deepwalk", **sharp if is_dense and not shape["features"] else {})
+        yield _named("deepwalk", **DENSE_DEEPWALK if is_dense and not shape["features"] else {})
 
 
 def _smoothing(shape: Shape, losses: Losses) -> Iterator[Entrant]:

@@ -92,7 +92,7 @@ class Lists(Target):
         return np.column_stack([labels > 0, self.is_labelled(labels)]).astype(np.float32), [*self.names, "known"]
 
     def occur(self, labels: np.ndarray) -> np.ndarray:
-        return (labels > 0).any(0)
+        return labels.sum(0) > 0
 
     def among(self, labels: np.ndarray, is_kept: np.ndarray) -> np.ndarray:
         return labels[:, is_kept]
