@@ -41,6 +41,7 @@ class DeviceGraph:
         head: The loss, and whatever else depends on the task.
         class_sizes: The training nodes of each class. It is empty if the labels are no classes.
         kept: The nodes of the whole graph that are in this one.
+        asked: If set, only these nodes' outputs are read, so a model may leave the others at zero.
     """
 
     def __init__(self, graph: Graph, device: torch.device, hide_held_out: bool = False) -> None:
@@ -48,6 +49,7 @@ class DeviceGraph:
         source, nodes = graph.source, len(graph.source.labels)
         self.kept = graph.split.not_held_out(nodes) if hide_held_out else np.arange(nodes)
         self.num_nodes = len(self.kept)
+        self.asked: np.ndarray | None = None
         self.train_nodes = self.known_nodes = self.renumber(graph.split.train)
         self.head = head_of(target := graph.target, device)
         self.train_labels = self.known_labels = self.encoded(source.labels[graph.split.train])

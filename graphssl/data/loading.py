@@ -9,7 +9,7 @@ import pandas as pd
 
 from graphssl.data.datasets import DATA_SETS, planetoid, read_data_set
 from graphssl.data.datasets.love_island import DEFAULT_SERIES
-from graphssl.data.encoding import Encoder, describe_encoder, encode, fit_encoder
+from graphssl.data.encoding import Encoder, describe_encoder, encode, fit_encoder, fit_text_model
 from graphssl.data.forecast import Known, earlier_labels, split_by_date
 from graphssl.data.graph import Graph, Source, Split
 from graphssl.data.leaks import label_copies
@@ -203,6 +203,8 @@ def prepare(source: Source, options: DataOptions, encoder: Encoder | None = None
             attributes = replace(attributes, frame=attributes.frame.drop(columns=copies))
         encoder = fit_encoder(attributes, rows) | _fit_edges(source, split)
         encoder["left_out"] = dict.fromkeys(copies, LABEL_COPY) | encoder.get("left_out", {})
+        if options.text_model:
+            encoder |= fit_text_model(attributes, rows, encoder, options.text_model)
         if stored := source.target.fitted(source.labels[split.train]).stored:
             # A marker such as -999 is no class of the run's, but in a new table it would pass for a number.
             encoder |= {"target": stored, "also_inherited": ["unlabelled"]}
@@ -215,7 +217,11 @@ def prepare(source: Source, options: DataOptions, encoder: Encoder | None = None
 
 def with_every_label(graph: Graph) -> Graph:
     """The graph with all the nodes of its split as training nodes."""
-    nodes = np.sort(np.concatenate(graph.split))
+    return with_training_nodes(graph, np.sort(np.concatenate(graph.split)))
+
+
+def with_training_nodes(graph: Graph, nodes: np.ndarray) -> Graph:
+    """The graph with the labelled ones of these nodes to train on, and none held out. No other label is an input."""
     nodes = nodes[graph.source.is_labelled[nodes]]
     split, known = Split(nodes, nodes[:0], nodes[:0]), _known(graph.source, nodes)
     return replace(
