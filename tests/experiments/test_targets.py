@@ -104,6 +104,17 @@ def test_a_benchmark_skips_what_needs_classes_and_gives_a_verdict(task, metric, 
     assert main(["report", str(tmp_path / "runs"), "--out", "report.html"]) == 0
 
 
+@pytest.mark.parametrize("task", TASKS)
+def test_an_explanation_ranks_the_inputs(task):
+    nodes, edges = tables(task, 300)
+    run = fit("joint_trees", (nodes.assign(noise=np.sin(nodes["id"])), edges))
+    explanation = graphssl.explain(run.folder, quiet=True)
+    losses = explanation.importance.set_index("input")["loss"]
+    assert min(losses["x"], losses["all edges"]) > 0.05 > abs(losses["noise"])
+    assert "only for classes" in (explanation.folder / "explanation.html").read_text()
+    assert main(["explain", str(run.folder), "--node", "3"]) != 0
+
+
 def test_tuning_looks_for_the_smallest_error():
     data = {"nodes": tables("regression", 200)[0], "metric": "rmse"}
     tuning = graphssl.tune("trees", data, trials=4, space={"rounds": [1, 60]}, workers=1, quiet=True)
