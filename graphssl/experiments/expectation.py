@@ -21,7 +21,7 @@ def expected_score(graph: Graph, nodes: Nodes) -> float | None:
     """The score if the unlabelled nodes' classes followed their probabilities, which held-out labels calibrated."""
     if not graph.target.has_classes:
         return None
-    asked = _some(~nodes.is_labelled)
+    asked = _some(graph.source.is_asked)
     if np.count_nonzero(nodes.split >= SPLIT_CODES["validation"]) < FEWEST_HELD_OUT or not len(asked):
         return None
     if graph.metric == "accuracy":
@@ -35,7 +35,7 @@ def expected_score(graph: Graph, nodes: Nodes) -> float | None:
 
 def describe_expectation(graph: Graph, record: Record) -> list[str]:
     """Lines for the end of a run."""
-    lines, asked = [], np.count_nonzero(~graph.source.is_labelled[: graph.source.num_rows])
+    lines, asked = [], np.count_nonzero(graph.source.is_asked)
     if record.expected_score is not None:
         estimate = f"{TITLES[graph.metric]} about {record.expected_score:.0%}"
         lines.append(f"  {'expected':<11} {estimate} on the {asked:,} unlabelled nodes")
@@ -51,7 +51,9 @@ def _differences(graph: Graph) -> Iterator[tuple[float, str]]:
     """For each column that tells the two sets apart: how well it does, and how they differ."""
     source = graph.source
     is_labelled = source.is_labelled[: source.num_rows]
-    labelled, asked = _some(is_labelled), _some(~is_labelled)
+    # A log grows, so the first dates always have fewer edges. They say nothing of whether the test score holds.
+    is_compared = np.isin(np.arange(source.num_rows), graph.split.test) if source.timeline else is_labelled
+    labelled, asked = _some(is_compared), _some(source.is_asked)
     if min(len(labelled), len(asked)) < FEWEST_COMPARED:
         return
     least = max(CLEAR_DIFFERENCE - 0.5, STANDARD_ERRORS * np.sqrt((1 / len(labelled) + 1 / len(asked)) / 12))

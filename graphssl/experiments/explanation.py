@@ -97,7 +97,7 @@ def _to_label(run: Reopened) -> pd.DataFrame:
     """The unlabelled nodes, from the least certain one on."""
     if not run.graph.target.has_classes:
         return _table(run, np.arange(0), predicted=[], probability=[])
-    nodes = np.flatnonzero(~run.nodes.is_labelled & (run.nodes.split == 0))
+    nodes = np.flatnonzero(run.graph.source.is_asked & (run.nodes.split == 0))
     nodes = nodes[np.argsort(_stored_answers(run, nodes).certainty, kind="stable")]
     return _table(run, nodes, **_stored_answers(run, nodes).columns(run.graph))
 

@@ -113,3 +113,19 @@ def test_the_control_shuffles_within_each_snapshot():
     assert np.array_equal(snapshots[after.targets], snapshots[before.sources])
     assert (after.sources != before.sources).mean() > 0.8
     assert np.isin(after.sources, graph.source.stand_ins).all()
+
+
+def test_a_growing_log_does_not_discredit_the_test_score(capsys):
+    rows, log = trades(0, dates=12, people=80, edges=900)
+    rows.loc[rows["day"] == 120, "label"] = None
+    graphssl.fit(short("features"), timed(rows, log))
+    assert "does not hold" not in capsys.readouterr().out
+
+
+def test_predict_says_when_the_old_edges_are_missing(caplog):
+    rows, log = trades(0)
+    folder = graphssl.fit(short("gcn"), timed(rows[rows["day"] < 60], log[log["day"] < 50]), quiet=True).folder
+    graphssl.predict(folder, (rows[rows["day"] == 60], log))
+    assert "Give the whole log" not in caplog.text
+    graphssl.predict(folder, (rows[rows["day"] == 60], log[log["day"] >= 50]))
+    assert "Give the whole log" in caplog.text

@@ -181,3 +181,34 @@ def test_the_expected_score_is_that_of_the_unlabelled_nodes(hubs_only, capsys):
     assert result.expected_score == pytest.approx(actual, abs=0.06)
     assert (result.test_score > actual + 0.2) == ("They have a median of" in shown) == hubs_only
     assert f"accuracy about {result.expected_score:.0%} on the {np.count_nonzero(known < 0):,} unlabelled" in shown
+
+
+def test_a_kind_without_labels_is_no_part_of_the_expected_score(capsys):
+    users = villages([50] * 2, nodes=130)[0]["nodes"].rename(columns={"id": "user_id"})
+    films = pd.DataFrame({"film_id": range(60), "length": np.sqrt(range(60))})
+    views = pd.DataFrame({"user_id": range(130), "film_id": np.arange(130) % 60})
+    result = graphssl.fit(short("gcn"), {"nodes": [users, films], "edges": views})
+    shown = capsys.readouterr().out
+    assert "on the 30 unlabelled nodes" in shown and "differ from the labelled" not in shown
+    confidence = result.predictions[100:130].filter(like="p_").max(axis=1).mean()
+    assert result.expected_score == pytest.approx(confidence, abs=1e-4)
+    assert set(graphssl.explain(result.folder, suspects=False, quiet=True).to_label["kind"]) == {"user"}
+
+
+def test_new_rows_with_the_whole_edge_table_count_no_edge_twice():
+    data, _ = villages([20] * 3, nodes=120)
+    nodes, edges = data["nodes"], data["edges"]
+    old = {"nodes": nodes[:100], "edges": edges[(edges < 100).all(axis=1)], "repeated_edges": "sum"}
+    folder = graphssl.fit(short("gcn"), data | old, quiet=True).folder
+    added, whole = graphssl.predict(folder, (nodes[100:], edges)), graphssl.predict(folder, (nodes, edges))
+    assert np.allclose(added.filter(like="p_"), whole.filter(like="p_")[100:], atol=1e-5)
+
+
+def test_new_edges_may_spell_a_relation_in_another_case(caplog):
+    data, _ = villages([20] * 3, nodes=120)
+    nodes, edges = data["nodes"], data["edges"].assign(type=["Friend", "Rival"] * 180)
+    folder = graphssl.fit(short("resgnn"), data | {"edges": edges}, quiet=True).folder
+    lower = graphssl.predict(folder, (nodes, edges.assign(type=edges["type"].str.lower())))
+    assert lower.equals(graphssl.predict(folder, (nodes, edges))) and "run's relations" not in caplog.text
+    graphssl.predict(folder, (nodes, edges.drop(columns="type")))
+    assert "none of the run's relations" in caplog.text
