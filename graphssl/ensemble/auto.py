@@ -145,9 +145,9 @@ class Auto(Model):
         final._take(
             {t.entrant.name: coach.fit(t.entrant, t.seed, task.graph.split, "-refit", t.last.epochs) for t in trials}
         )
-        if self.target.has_classes:
+        if task.graph.metric == "accuracy":  # Under the others, a rare class gets a threshold, and needs no more.
             source = task.graph.source
-            asked = final.own_logits[: source.num_rows][~source.is_labelled[: source.num_rows]].softmax(1).numpy()
+            asked = final.own_logits[: source.num_rows][source.is_asked].softmax(1).numpy()
             sizes = np.bincount(source.labels[task.graph.split.train], minlength=asked.shape[1])
             final.lift = class_lift(sizes, self.held_out_estimates, asked).astype(np.float32)
         final.learnt_from = ("training", "validation", "test")
