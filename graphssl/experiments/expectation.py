@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import scipy.sparse as sp
 
-from graphssl.data.graph import UNLABELLED, Graph
+from graphssl.data.graph import Graph
 from graphssl.metrics import TITLES, score
 from graphssl.runs.nodes import SPLIT_CODES, Nodes
 from graphssl.runs.record import Record
@@ -19,6 +19,8 @@ MOST_COLUMNS_COMPARED, MOST_NAMED = 200, 3
 
 def expected_score(graph: Graph, nodes: Nodes) -> float | None:
     """The score if the unlabelled nodes' classes followed their probabilities, which held-out labels calibrated."""
+    if not graph.target.has_classes:
+        return None
     asked = _some(graph.source.is_asked)
     if np.count_nonzero(nodes.split >= SPLIT_CODES["validation"]) < FEWEST_HELD_OUT or not len(asked):
         return None
@@ -48,9 +50,9 @@ def describe_expectation(graph: Graph, record: Record) -> list[str]:
 def _differences(graph: Graph) -> Iterator[tuple[float, str]]:
     """For each column that tells the two sets apart: how well it does, and how they differ."""
     source = graph.source
-    labels = source.labels[: source.num_rows]
+    is_labelled = source.is_labelled[: source.num_rows]
     # A log grows, so the first dates always have fewer edges. They say nothing of whether the test score holds.
-    is_compared = np.isin(np.arange(len(labels)), graph.split.test) if source.timeline else labels != UNLABELLED
+    is_compared = np.isin(np.arange(source.num_rows), graph.split.test) if source.timeline else is_labelled
     labelled, asked = _some(is_compared), _some(source.is_asked)
     if min(len(labelled), len(asked)) < FEWEST_COMPARED:
         return

@@ -11,7 +11,7 @@ from graphssl.data.own.spelling import positions
 from graphssl.data.text_model import embedding_on
 from graphssl.errors import GraphSSLError
 from graphssl.experiments.reopened import Reopened
-from graphssl.explaining.answers import Answers, has_label, label_names
+from graphssl.explaining.answers import Answers, label_names
 from graphssl.explaining.importance import importance
 from graphssl.explaining.jury import FEWEST_LABELS, cross_validated, jurors
 from graphssl.explaining.reasons import reasons
@@ -35,10 +35,12 @@ def explain_run(
     """Write the page and its tables. `given` holds `--data.*` settings that say where the run's data now is."""
     with embedding_on("cpu", quiet):
         run, out = Reopened.of(path, given, named_model), (out or path / DEFAULT_FOLDER).expanduser()
+    if ids and not run.graph.target.has_classes:
+        raise GraphSSLError(f"--node needs classes, and this run predicts {run.graph.target.contents}. Leave it out.")
     rows = list(dict.fromkeys(row for name in ids for row in _rows_named(run, name)))
     check_destinations(out)
-    held_out, labelled = run.held_out, np.flatnonzero(has_label(run.graph.source.labels))
-    is_judged = suspects and len(labelled) >= FEWEST_LABELS
+    held_out, labelled = run.held_out, np.flatnonzero(run.graph.source.is_labelled)
+    is_judged = suspects and run.graph.target.has_classes and len(labelled) >= FEWEST_LABELS
     if not quiet:
         say(f"Explaining {run.record.model} on {run.record.data}, with {len(held_out):,} held-out nodes")
     with cpu_threads(threads_for(run.graph.size, is_dense=bool(run.found.code))), explaining_failures(run.found):
@@ -82,6 +84,8 @@ def _story(run: Reopened, row: int) -> NodeStory:
 
 def _suspects(run: Reopened, nodes: np.ndarray, quiet: bool) -> pd.DataFrame:
     """The labels that the jury contradicts, from the least likely one on."""
+    if not run.graph.target.has_classes:
+        return _table(run, nodes, label=[], label_probability=[], predicted=[], probability=[])
     graph, labels = run.graph, run.graph.source.labels[nodes]
     answers = cross_validated(graph, nodes, run.record.seed, quiet) if len(nodes) else _stored_answers(run, nodes)
     given = {"label": label_names(graph, labels), "label_probability": answers.support(labels)}
@@ -91,6 +95,8 @@ def _suspects(run: Reopened, nodes: np.ndarray, quiet: bool) -> pd.DataFrame:
 
 def _to_label(run: Reopened) -> pd.DataFrame:
     """The unlabelled nodes, from the least certain one on."""
+    if not run.graph.target.has_classes:
+        return _table(run, np.arange(0), predicted=[], probability=[])
     nodes = np.flatnonzero(run.graph.source.is_asked & (run.nodes.split == 0))
     nodes = nodes[np.argsort(_stored_answers(run, nodes).certainty, kind="stable")]
     return _table(run, nodes, **_stored_answers(run, nodes).columns(run.graph))

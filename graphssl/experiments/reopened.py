@@ -20,7 +20,7 @@ from graphssl.experiments.kept_graph import with_kept_graph
 from graphssl.experiments.new_data import with_text_model
 from graphssl.experiments.prediction import find_runs_model
 from graphssl.experiments.settings import read_config, resolve
-from graphssl.explaining.answers import Subject, has_label
+from graphssl.explaining.answers import Subject
 from graphssl.metrics import Metric
 from graphssl.models.outside.resolver import FoundModel
 from graphssl.runs.finished import load_run
@@ -75,7 +75,7 @@ class Reopened:
     def held_out(self) -> np.ndarray:
         """The labelled nodes that the scored model did not train on."""
         nodes = np.setdiff1d(np.concatenate(self.graph.split), self.scored.graph.split.train)
-        return nodes[has_label(self.graph.source.labels[nodes])]
+        return nodes[self.graph.source.is_labelled[nodes]]
 
     def _subject(self, stem: str, learnt_from: list[str]) -> Subject:
         with torch.random.fork_rng(devices=[]):
@@ -109,6 +109,8 @@ def _kept_graph(path: Path, nodes: Nodes, manifest: dict[str, Any], trained_with
     how = {"declared_directed": encoder["edges"]["directed"], "sums_repeats": trained_with["repeated_edges"] == "sum"}
     edges = replace(Edges.none(count), is_pyg=encoder["is_pyg"], **how)
     kinds = None if nodes.kinds is None else pd.Categorical(nodes.kinds)
-    source = Source("", nodes.names, edges, blank, nodes.labels, manifest["class_names"], kinds=kinds)
+    source = Source(
+        "", nodes.names, edges, blank, nodes.labels, manifest["class_names"], kinds=kinds, task=nodes.target.task
+    )
     split = Split(*(np.flatnonzero(nodes.split == code) for code in sorted(SPLIT_CODES.values())))
     return with_kept_graph(encoded(source, split, encoder, None), path, np.arange(count), slice(count))

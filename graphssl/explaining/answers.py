@@ -6,25 +6,23 @@ from typing import Any
 import numpy as np
 
 from graphssl.data.device_graph import DeviceGraph
-from graphssl.data.graph import UNLABELLED, Graph
+from graphssl.data.graph import Graph
 from graphssl.metrics import influence, score
 from graphssl.models.model import Model
-from graphssl.models.parts.calibration import Calibration
+from graphssl.targets import Calibration
 from graphssl.training.devices import ONE_CPU
 
 
 @dataclass(frozen=True)
 class Answers:
-    """For some nodes: the class that is answered, and each class's probability."""
+    """For some nodes: the answers and their estimates. Only `score` and `influence` hold without classes."""
 
     predicted: np.ndarray
     probabilities: np.ndarray
 
     @classmethod
-    def of(cls, logits: np.ndarray, calibration: dict[str, Any]) -> "Answers":
-        """`calibration` is as a run stores it. An empty one changes nothing."""
-        fitted = Calibration(**calibration)
-        return cls(fitted.classes(logits), fitted.probabilities(logits))
+    def of(cls, logits: np.ndarray, calibration: Calibration) -> "Answers":
+        return cls(calibration.answers(logits), calibration.estimates(logits))
 
     def score(self, graph: Graph, nodes: np.ndarray) -> float:
         return score(graph.metric, graph.source.labels[nodes], self.probabilities, self.predicted)
@@ -48,10 +46,6 @@ class Answers:
         return {"predicted": label_names(graph, self.predicted), "probability": self.support(self.predicted)}
 
 
-def has_label(labels: np.ndarray) -> np.ndarray:
-    return labels != UNLABELLED
-
-
 def label_names(graph: Graph, labels: np.ndarray) -> np.ndarray:
     """An unlabelled node gets None."""
     return np.array([*graph.source.class_names, None], object)[labels]
@@ -66,7 +60,7 @@ class Subject:
     graph: Graph
 
     def answers(self, nodes: np.ndarray, changed: Graph | None = None) -> Answers:
-        graph = DeviceGraph(changed or self.graph, ONE_CPU.device)
+        graph = DeviceGraph((changed or self.graph).with_classes(self.calibration.get("seen_classes")), ONE_CPU.device)
         graph.asked = nodes
         logits = self.model.classify_grown(graph, None)[0].float().numpy()
-        return Answers.of(logits[nodes], self.calibration)
+        return Answers.of(logits[nodes], self.graph.target.stored_calibration(self.calibration))

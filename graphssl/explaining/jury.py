@@ -12,6 +12,7 @@ from graphssl.explaining.answers import Answers
 from graphssl.models.fitting import fit_model
 from graphssl.models.outside.resolver import find_model
 from graphssl.progress import show_progress
+from graphssl.targets.class_calibration import ClassCalibration
 from graphssl.training.task import Task
 
 FOLDS, FOLDS_IF_LARGE, MOST_VALUES_FOR_ALL_FOLDS = 5, 3, 2_000_000
@@ -47,4 +48,4 @@ def cross_validated(graph: Graph, nodes: np.ndarray, seed: int, quiet: bool) -> 
             update(fold + 1, "")
     in_order = np.argsort(np.argsort(folds, kind="stable"))
     by_juror = {name: np.concatenate(parts)[in_order] for name, parts in logits.items()}
-    return Answers.of(out_of_fold(by_juror, labels, len(nodes) < FEW_LABELS), {})
+    return Answers.of(out_of_fold(graph.target, by_juror, labels, len(nodes) < FEW_LABELS), ClassCalibration())
