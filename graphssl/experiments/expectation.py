@@ -1,12 +1,18 @@
 """How good the predictions for the unlabelled nodes are likely to be. Test nodes need not resemble them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import scipy.sparse as sp
+import torch
 
+from graphssl.data.device_graph import DeviceGraph
 from graphssl.data.graph import Graph
+from graphssl.data.loading import with_every_label
 from graphssl.metrics import TITLES, score
+from graphssl.models.fitting import Fitted
 from graphssl.runs.nodes import SPLIT_CODES, Nodes
 from graphssl.runs.record import Record
 
@@ -15,22 +21,62 @@ MOST_NODES, DRAWN_LABELS = 20_000, 100_000
 # Two sets differ in a column if it tells them apart with this ROC AUC, and by this many standard errors.
 CLEAR_DIFFERENCE, STANDARD_ERRORS = 0.65, 5.0
 MOST_COLUMNS_COMPARED, MOST_NAMED = 200, 3
+CLEARLY_MORE_EDGES = 2
 
 
-def expected_score(graph: Graph, nodes: Nodes) -> float | None:
+def expected_score(graph: Graph, nodes: Nodes, scored: Fitted, weights: Path) -> float | None:
+    """The lower of two estimates. `weights` are those of `scored`, which has seen no test label."""
+    if not (graph.target.has_classes and graph.source.is_asked.any()):
+        return None
+    if np.count_nonzero(nodes.split >= SPLIT_CODES["validation"]) < FEWEST_HELD_OUT:
+        return None
+    estimates = np.array([_by_confidence(graph, nodes), _with_as_few_edges(graph, scored, weights)])
+    return None if np.isnan(estimates).all() else round(float(np.nanmin(estimates)), 6)
+
+
+def _by_confidence(graph: Graph, nodes: Nodes) -> float:
     """The score if the unlabelled nodes' classes followed their probabilities, which held-out labels calibrated."""
-    if not graph.target.has_classes:
-        return None
     asked = _some(graph.source.is_asked)
-    if np.count_nonzero(nodes.split >= SPLIT_CODES["validation"]) < FEWEST_HELD_OUT or not len(asked):
-        return None
     if graph.metric == "accuracy":
-        return round(float(nodes.probabilities[asked, nodes.predicted[asked]].mean()), 6)
+        return float(nodes.probabilities[asked, nodes.predicted[asked]].mean())
     rows = np.tile(asked, -(-DRAWN_LABELS // len(asked)))
     probabilities = nodes.probabilities[rows]
     labels = (np.log(probabilities + 1e-12) + np.random.default_rng(0).gumbel(size=probabilities.shape)).argmax(1)
-    expected = score(graph.metric, labels, probabilities, nodes.predicted[rows])
-    return None if np.isnan(expected) else round(expected, 6)
+    return score(graph.metric, labels, probabilities, nodes.predicted[rows])
+
+
+def _with_as_few_edges(graph: Graph, scored: Fitted, weights: Path) -> float:
+    """The test score once the test nodes have as few edges as the unlabelled ones, or NaN if they have no more.
+
+    A model that has only met hubs trusts a single neighbour as it would trust twenty, and shows no doubt.
+    """
+    source, test, random = graph.source, graph.split.test, np.random.default_rng(0)
+    degrees = np.diff(source.adjacency.indptr)
+    ours, theirs = degrees[test], degrees[_some(source.is_asked)]
+    if (
+        source.timeline
+        or len(test) < FEWEST_HELD_OUT
+        or np.median(ours) < CLEARLY_MORE_EDGES * (np.median(theirs) + 0.5)
+    ):
+        return np.nan
+    if scored.model.family == "features" or not (model := scored.model.load(weights).for_new_nodes("labels")[0]):
+        return np.nan
+    ranks = (np.argsort(np.argsort(ours)) + 0.5) / len(test)
+    chances = np.ones(len(degrees))
+    chances[test] = np.quantile(theirs, ranks) / ours.clip(1)
+    edges, draws = source.edges, random.random(len(degrees))
+    # Both listings of a pair draw the same number.
+    is_kept = (draws[edges.sources] + draws[edges.targets]) % 1 < np.minimum(
+        chances[edges.sources], chances[edges.targets]
+    )
+    known = graph.without_test_labels().with_classes(scored.calibration.seen_classes)
+    if "validation" in scored.model.learnt_from:
+        known = with_every_label(known)
+    thinned = replace(known, source=replace(known.source, edges=edges[is_kept]))
+    logits = model.classify_grown(DeviceGraph(thinned, torch.device("cpu")), None)[0].float().numpy()[test]
+    return score(
+        graph.metric, source.labels[test], scored.calibration.estimates(logits), scored.calibration.answers(logits)
+    )
 
 
 def describe_expectation(graph: Graph, record: Record) -> list[str]:

@@ -69,10 +69,11 @@ def _lead(plan: Plan, extras: dict[str, Any], keeps_graph: bool) -> Record:
     with track(plan.description, quiet) as tracker, watching_memory(plan.placement.device) as peak_memory:
         final = scored = plan.fit(**extras, quiet=quiet, on_scores=tracker.log)
         record = make_record(plan, scored, 0.0)
+        scored_weights = folder.path / SCORED_STEM if plan.refits else folder.weights
         if plan.refits:
             _tell(plan, "The scores are taken. Training again on every label.")
             final = plan.refit(scored, **extras, quiet=quiet)
-            scored.model.save(folder.path / SCORED_STEM)
+            scored.model.save(scored_weights)
         final.model.save(folder.weights)
         if graph.source.timeline and not plan.refits:
             final = _knowing_every_earlier_label(final, graph, folder.weights)
@@ -86,7 +87,7 @@ def _lead(plan: Plan, extras: dict[str, Any], keeps_graph: bool) -> Record:
             record,
             train_seconds=round(seconds, 3),
             peak_memory=peak_memory(),
-            expected_score=expected_score(graph, nodes),
+            expected_score=expected_score(graph, nodes, scored, scored_weights),
         )
         folder.finish(record)
         tracker.log_result(record)

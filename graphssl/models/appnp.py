@@ -71,7 +71,7 @@ class APPNP(NodeClassifier):
         hidden = relu(drop(graph.features(self.row_norm), batch) @ first.weight.T + first.bias)
         spread = own = second(drop(hidden, batch))
         for _ in range(self.order):
-            spread = (drop(graph.normalised_adjacency, batch) @ spread).lerp(own, self.alpha)
+            spread = (1 - self.alpha) * (drop(graph.normalised_adjacency, batch) @ spread) + self.alpha * own
         return spread.index_select(0, batch.nodes)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:

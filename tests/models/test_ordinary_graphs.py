@@ -77,7 +77,7 @@ def test_a_column_that_is_nearly_the_label_is_asked_about():
 @pytest.mark.parametrize("labelled", [[4, 4, 4], [50, 30, 2], [12, 12, 1], [150, 150, 150, 150, 2]], ids=str)
 def test_with_few_labels_auto_is_as_good_as_gcn_and_answers_every_class(labelled):
     data, truth = villages(labelled, nodes=max(480, 2 * sum(labelled)) // 15 * 15)
-    auto, gcn = (graphssl.fit(model, data, quiet=True) for model in (QUICK, "gcn"))
+    auto, gcn = (graphssl.fit(model, data, quiet=True) for model in ("auto", "gcn"))
     assert right_on_the_rest(auto, truth) >= right_on_the_rest(gcn, truth) - 0.01
     assert auto.predictions.query("label.isna()")["predicted"].nunique() == len(labelled)
 
@@ -159,7 +159,7 @@ def test_labels_that_arrive_are_inputs_for_the_other_rows(model, caplog):
 
     def predicted(label):
         new = pd.DataFrame({"id": range(900, 904), "label": pd.array([None, label, label, label], "Int64")})
-        return graphssl.predict(folder, (pd.concat([data["nodes"][["id", "label"]], new]), edges)).tail(4)
+        return graphssl.predict(folder, (pd.concat([data["nodes"], new]), edges)).tail(4)
 
     ones, twos = predicted(1), predicted(2)
     assert (ones["predicted"].iloc[0], twos["predicted"].iloc[0]) == (1, 2)
@@ -187,7 +187,7 @@ def test_the_expected_score_is_that_of_the_unlabelled_nodes(hubs_only, capsys):
         QUICK, tables(0.7 * np.eye(3)[truth] + random.normal(size=(3000, 3)), known, np.c_[sources, targets])
     )
     actual, shown = right_on_the_rest(result, truth), capsys.readouterr().out
-    assert result.expected_score == pytest.approx(actual, abs=0.06)
+    assert result.expected_score == pytest.approx(actual, abs=0.12 if hubs_only else 0.06)
     assert (result.test_score > actual + 0.2) == ("They have a median of" in shown) == hubs_only
     assert f"accuracy about {result.expected_score:.0%} on the {np.count_nonzero(known < 0):,} unlabelled" in shown
 
