@@ -3,7 +3,7 @@
 import argparse
 import json
 from collections.abc import Iterator
-from itertools import product
+from itertools import groupby, product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,6 +18,8 @@ USELESS_EDGES, USEFUL_EDGES = ("uniform", "hubs"), ("like", "unlike")
 # The edges of `branches` matter. Those of the other two add nothing to the features.
 SHAPED = ("branches", "nearest neighbours", "uniform, heavy tails")
 RULES, BALANCES = ("linear", "non-linear"), ("balanced", "rare")
+# The other kinds are many, so they go without the slow `grand_plus`.
+QUICK_MODELS = ["features", "mlp", "trees", "graph_trees", "gcn", "resgnn", "joint_trees"]
 FEATURES, EDGES_PER_NODE = 8, 4
 PLANTED_SHARE = 0.5  # Of the edges that matter, this share is chosen by class, and the rest is uniform.
 
@@ -97,14 +99,17 @@ def main() -> None:
     parser.add_argument("--results", type=Path, default=Path(__file__).parent.parent / "results")
     parser.add_argument("--workers", type=int)
     parser.add_argument("--task", choices=TARGETS, default="classification", help="what the labels are")
-    parser.add_argument("--models", nargs="+", help="by default those of a benchmark")
+    parser.add_argument("--models", nargs="+", help="the models to compare")
     parser.add_argument("--graphs", type=int, help="use only this many, two in three of them with useless edges")
     arguments = parser.parse_args()
     chosen = list(cases(arguments.task))
     if arguments.graphs:
         useful = [case for case in chosen if case.edges in USEFUL_EDGES][: arguments.graphs // 3]
         chosen = chosen[: arguments.graphs - len(useful)] + useful
-    found = answers(chosen, arguments.runs, 1000, 5, arguments.models, arguments.workers, arguments.task)
+    found = []
+    for is_shaped, group in groupby(chosen, lambda case: case.edges in SHAPED):
+        models, runs = arguments.models or (None if is_shaped else QUICK_MODELS), arguments.runs / arguments.task
+        found += answers(list(group), runs, 1000, 5, models, arguments.workers, arguments.task)
     rows = [json.dumps({**case._asdict(), "answer": answer}) for case, answer in zip(chosen, found, strict=True)]
     name = "verdicts" if arguments.task == "classification" else f"verdicts_{arguments.task}"
     write_text(arguments.results / "records" / f"{name}.json", '{"graphs": [\n' + ",\n".join(rows) + "\n]}\n")
