@@ -1,6 +1,5 @@
 """A graph as it was read (`Source`), and as it is split and encoded for training (`Graph`)."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -145,10 +144,7 @@ class Graph:
 
     @cached_property
     def fingerprint(self) -> str:
-        with ThreadPoolExecutor(1) as beside:  # On a large graph, the source and the features take about as long.
-            beside.submit(lambda: self.columns.scaled_numbers)
-            source = self.source.fingerprint
-        return graph_fingerprint(source, self.columns, self.split)
+        return graph_fingerprint(self.source.fingerprint, self.columns, self.split)
 
     @property
     def size(self) -> Size:

@@ -16,7 +16,6 @@ from graphssl.runs.nodes import Nodes
 from graphssl.targets import Classes, Target
 
 SPLIT_NAMES = ["", "train", "val", "test"]
-ROWS_PER_THREAD = 50_000
 
 
 def prediction_table(
