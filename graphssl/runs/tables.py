@@ -1,6 +1,5 @@
 """The tables that a run and `predict` write, all under the user's own names."""
 
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -45,15 +44,8 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
     """Arrow's writer, because pandas takes many seconds over a few million probabilities."""
     given = pa.Table.from_pandas(table, preserve_index=False)
     columns = {name: _inert(given[name].combine_chunks()) for name in given.column_names}
-    safe = pa.table(columns)
-
-    def text_from(row: int) -> pa.Buffer:
-        text, how = pa.BufferOutputStream(), pyarrow.csv.WriteOptions(include_header=not row)
-        pyarrow.csv.write_csv(safe.slice(row, ROWS_PER_THREAD), text, how)
-        return text.getvalue()
-
-    with atomic_write(path) as file, ThreadPoolExecutor(pa.cpu_count()) as threads:
-        file.writelines(threads.map(text_from, range(0, max(1, len(safe)), ROWS_PER_THREAD)))
+    with atomic_write(path) as file:
+        pyarrow.csv.write_csv(pa.table(columns), file)
 
 
 def _inert(column: Any) -> Any:
