@@ -69,7 +69,7 @@ def _with_as_few_edges(graph: Graph, scored: Fitted, weights: Path) -> float:
     is_kept = (draws[edges.sources] + draws[edges.targets]) % 1 < np.minimum(
         chances[edges.sources], chances[edges.targets]
     )
-    known = graph.without_test_labels().with_classes(scored.calibration.seen_classes)
+    known = graph.without_test_labels().with_classes(graph.seen_classes)
     if "validation" in scored.model.learnt_from:
         known = with_every_label(known)
     thinned = replace(known, source=replace(known.source, edges=edges[is_kept]))
