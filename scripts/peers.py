@@ -24,7 +24,7 @@ from graphssl.metrics import score
 from graphssl.models import DeepWalk
 from graphssl.models.parts.layers import table_group
 from graphssl.models.parts.walks import Walker
-from graphssl.training.replay import Replayed, own_stream
+from graphssl.training.replay import Replayed, can_capture, own_stream
 
 LAYOUTS = list(product(("dense", "sparse"), ("COO", "CSR")))
 CPU = torch.device("cpu")
@@ -75,7 +75,10 @@ def train_captured(network: Any, inputs: Inputs, epochs: int) -> dict[str, float
             best.copy_(best.maximum(accuracy))
 
     with own_stream(device):
-        started, replayed = time.perf_counter(), Replayed(epoch, torch.Generator(device))
+        started, replayed = (
+            time.perf_counter(),
+            Replayed(epoch, torch.Generator(device)) if can_capture(device) else epoch,
+        )
         for _ in range(epochs):
             replayed()
         val_score, seconds = best.item(), time.perf_counter() - started

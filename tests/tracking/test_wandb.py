@@ -69,7 +69,8 @@ def test_a_run_carries_its_config_curves_scores_and_figures(monkeypatch, capfd):
         assert logged.curve(name) == pytest.approx(metrics[name].tolist(), rel=1e-5)
     assert logged.x_axes == {"loss_*": "step", "val_*": "step"}
     for name in content.FINAL_FIELDS:
-        assert logged.curve(f"final/{name}") == [getattr(record, name)]
+        value = getattr(record, name)
+        assert logged.curve(f"final/{name}") == ([] if value is None else [value])
     for name in ("figures/confusion", "figures/embeddings"):
         with Image.open(logged.media(name)) as image:
             assert len(image.getcolors(2**24)) > 100
