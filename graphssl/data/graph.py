@@ -16,6 +16,8 @@ from graphssl.digests import digest, spelt_out
 from graphssl.metrics import Metric
 from graphssl.targets import Target, TaskName, make_target
 
+NOBODY = np.arange(0)  # An empty part of a split.
+
 
 class Split(NamedTuple):
     """Sorted indices of labelled nodes. `val` and `test` may be empty."""

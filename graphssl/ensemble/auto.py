@@ -14,9 +14,9 @@ from torch import Tensor
 from graphssl.arguments import Positive
 from graphssl.data.datamodule import Shape, target_of
 from graphssl.data.device_graph import DeviceGraph
-from graphssl.data.graph import Split
+from graphssl.data.graph import NOBODY, Split
 from graphssl.data.homophily import edge_homophily
-from graphssl.ensemble.folds import NOBODY, Folds
+from graphssl.ensemble.folds import Folds
 from graphssl.ensemble.leaderboard import leaderboard
 from graphssl.ensemble.members import MEMBER_MODELS, entrants
 from graphssl.ensemble.mixing import (
@@ -175,7 +175,8 @@ class Auto(Model):
             logits[places[places >= 0]] = mix(
                 self.target, {**untied, "": 1.0}, {**old, "": self.tied[: len(places)][places >= 0]}
             )
-        return torch.from_numpy(logits + self.lift), torch.from_numpy(logits + self.lift)
+        lifted = torch.from_numpy(logits + self.lift)
+        return lifted, lifted
 
     def for_new_nodes(self, available: Need) -> tuple[Model | None, list[str]]:
         if not (mixture := self.fallbacks.get(available)):

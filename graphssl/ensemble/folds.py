@@ -4,11 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphssl.data.graph import Graph, Split
+from graphssl.data.graph import NOBODY, Graph, Split
 
 FEW_NODES, FEW_PER_CLASS = 100, 5
 FOLDS = {200_000: 5, 5_000_000: 3}  # By the most stored values. On a larger graph, each member is fitted once.
-NOBODY = np.arange(0)
 
 
 class Folds(NamedTuple):

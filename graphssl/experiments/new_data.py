@@ -11,7 +11,7 @@ from graphssl.arguments import arguments_of
 from graphssl.data.columns import Columns
 from graphssl.data.encoding import EMBEDDED, Encoder, encode
 from graphssl.data.forecast import Known
-from graphssl.data.graph import Graph, Source, Split, graph_fingerprint
+from graphssl.data.graph import NOBODY, Graph, Source, Split, graph_fingerprint
 from graphssl.data.loading import encoded
 from graphssl.data.node_table import take_rows
 from graphssl.data.options import INHERITED_BY_PREDICT, FileOptions
@@ -24,8 +24,6 @@ from graphssl.experiments.kept_graph import with_kept_graph
 from graphssl.runs.migrations import were_inputs_of_format_2
 from graphssl.runs.nodes import SPLIT_CODES, Nodes
 from graphssl.runs.record import Record
-
-NOBODY = np.arange(0)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ def drop_features(x: Features, rate: float, training: bool) -> Features:
     return F.dropout(x, rate) if isinstance(x, Tensor) else x.map_values(lambda values: F.dropout(values, rate))
 
 
-def edge_mask(graph: DeviceGraph, rate: float, *heads: int) -> Tensor:
+def edge_mask(graph: DeviceGraph, rate: float, heads: int) -> Tensor:
     """Dropout's factor for each entry of `graph.normalised_adjacency`. PyG lists the self-loops last."""
 
     def places() -> Tensor:
@@ -24,4 +24,4 @@ def edge_mask(graph: DeviceGraph, rate: float, *heads: int) -> Tensor:
         return torch.where(is_loop, len(rows) - graph.num_nodes + rows, (~is_loop).cumsum(0) - 1)
 
     order = graph.cache.once("places_in_pyg", places)
-    return F.dropout(torch.ones(len(order), *heads, device=graph.device), rate).index_select(0, order)
+    return F.dropout(torch.ones(len(order), heads, device=graph.device), rate).index_select(0, order)
