@@ -7,6 +7,7 @@ name. It raises `GraphSSLError` where the command prints an error.
 import logging
 import os
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,10 @@ from graphssl.models.outside.code_hash import object_hash
 from graphssl.reporting.explanation import Explanation
 from graphssl.reporting.page import run_summary
 from graphssl.reporting.report import Report, build_report
+from graphssl.runs.folder import NODES_FILE
+from graphssl.runs.nodes import read_nodes
 from graphssl.runs.record import Record
+from graphssl.runs.tables import stored_predictions
 from graphssl.wording import worded
 
 
@@ -37,9 +41,9 @@ class Result(Record):
 
     folder: Path = Path()
 
-    @property
+    @cached_property
     def predictions(self) -> pd.DataFrame:
-        return predict(self.folder)
+        return stored_predictions(read_nodes(self.folder / NODES_FILE))
 
     def _repr_html_(self) -> str:
         return run_summary(self)
@@ -66,7 +70,9 @@ def fit(model: Any = None, data: Any = None, *, callbacks: Any = (), logger: Any
     callbacks = _instances(Callback, given.pop("trainer.callbacks", callbacks))
     loggers = _instances(Logger, given.pop("trainer.logger", logger))
     plan = replace(Plan.of(resolve(given)).with_usual_refit(), callbacks=_describe(callbacks))
-    return Result(**vars(train(plan, callbacks, loggers, keeps_graph=True)), folder=plan.folder.path)
+    result = Result(**vars(train(plan, callbacks, loggers, keeps_graph=True)), folder=plan.folder.path)
+    _ = result.predictions  # Read now, as the folder may be moved or deleted.
+    return result
 
 
 def predict(

@@ -153,3 +153,9 @@ def test_one_long_id_does_not_swell_the_folder():
     result = graphssl.fit(short("features"), replace(source, node_names=np.array(names, object)), quiet=True)
     assert result.predictions["node"].tolist() == names
     assert (result.folder / "nodes.npz").stat().st_size < 100_000
+
+
+def test_a_result_has_its_predictions_after_its_folder_has_moved():
+    result = graphssl.fit(short("features"), toy_source(), quiet=True)
+    shutil.move(result.folder, "moved")
+    assert result.predictions.equals(graphssl.predict("moved"))
