@@ -26,12 +26,13 @@ class Edges:
 
     Attributes:
         weights: None if each edge weighs 1.
-        declared_directed: What the user or the file says of direction, if anything.
+        declared_directed: Whether direction counts, unless that is left to be inferred from the pairs.
         relations: Each edge's type.
         columns: Numbers to learn from, with a row per edge, and NaN where one is not known.
         times: When each edge arose. Once a timed graph is unrolled, this is measured back from its snapshot's date.
         sums_repeats: A pair that is listed several times weighs the sum of its weights, and not the largest.
         is_pyg: They are a PyG `Data`'s, which a plain module gets as they are.
+        declared_why: The reason for `declared_directed`, for the summary.
     """
 
     num_nodes: int
@@ -44,6 +45,7 @@ class Edges:
     times: np.ndarray | None = None
     sums_repeats: bool = False
     is_pyg: bool = False
+    declared_why: str = "as declared"
 
     @classmethod
     def of_matrix(cls, matrix: sp.sparray) -> "Edges":
@@ -69,8 +71,17 @@ class Edges:
     def renumbered(self, numbers: np.ndarray, num_nodes: int) -> "Edges":
         """Node i becomes `numbers[i]`. A node whose number is negative goes, with its edges."""
         sources, targets = numbers[self.sources], numbers[self.targets]
-        moved = replace(self, num_nodes=num_nodes, sources=sources, targets=targets, declared_directed=self.is_directed)
+        moved = replace(self, num_nodes=num_nodes, sources=sources, targets=targets).directed_like(self)
         return moved if numbers.min(initial=0) >= 0 else moved[(sources >= 0) & (targets >= 0)]
+
+    def directed_like(self, other: "Edges", called: str = "pairs") -> "Edges":
+        """With the direction of `other`, whatever these edges' own pairs suggest."""
+        return replace(self, declared_directed=other.is_directed, declared_why=other.direction_reason(called))
+
+    def direction_reason(self, called: str = "pairs") -> str:
+        if self.declared_directed is not None:
+            return self.declared_why
+        return f"{self.reciprocal_pairs:,} of {self.pairs.upper.nnz:,} {called} are listed both ways"
 
     @property
     def is_tie(self) -> np.ndarray:

@@ -40,7 +40,7 @@ def _rewired(source: Source, share: float, random: np.random.Generator) -> Edges
     new = _random_peers(source, moved, random)
     is_chosen &= new != low + high - moved  # It would become a self-loop.
     sources, targets = np.where(is_chosen[pair_of_row] & (ends == moved[pair_of_row]), new[pair_of_row], ends)
-    return replace(edges, sources=sources, targets=targets, declared_directed=edges.is_directed)
+    return replace(edges, sources=sources, targets=targets).directed_like(edges)
 
 
 def _random_peers(source: Source, nodes: np.ndarray, random: np.random.Generator) -> np.ndarray:

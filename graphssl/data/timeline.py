@@ -74,10 +74,9 @@ def unroll(edges: Edges, entities: np.ndarray, times: np.ndarray, written_dates:
         num_nodes=count,
         sources=sources,
         targets=targets,
-        declared_directed=first_edges.is_directed,
         times=dates[snapshots[sources]] - edges.times[listed],
         is_pyg=False,
-    )
+    ).directed_like(first_edges, "pairs that the first rows see")
     return unrolled, Timeline(
         written_dates, times, dates, snapshots, of_node, rows, np.r_[stand_ins, len(times) : count]
     )

@@ -37,11 +37,8 @@ def fit_edge_encoder(edges: Edges, period: float | None) -> EdgeEncoder:
 
 def describe_edges(edges: Edges, encoder: EdgeEncoder) -> list[str]:
     """Lines for the summary."""
-    pairs = edges.pairs.upper.nnz
-    reason = f"{edges.reciprocal_pairs:,} of {pairs:,} pairs are listed both ways"
-    reason = reason if edges.declared_directed is None or edges.times is not None else "as declared"
     other = f"--data.directed {str(not edges.is_directed).lower()} overrules this"
-    lines = [f"Direction: {'counts' if edges.is_directed else 'does not count'} ({reason}; {other})"]
+    lines = [f"Direction: {'counts' if edges.is_directed else 'does not count'} ({edges.direction_reason()}; {other})"]
     if encoder["relations"]:
         pooled = f", and {encoder['pooled']:,} rarer ones pooled" * bool(encoder["pooled"])
         lines.append(f"Relations: {', '.join(encoder['relations'])}{pooled}")

@@ -10,10 +10,12 @@ import pytest
 import torch
 from torch_geometric.data import Data
 
+from graphssl import GraphDataModule
 from graphssl.cli.parser import Parser
 from graphssl.data.datasets import read_data_set
 from graphssl.data.options import FileOptions
 from graphssl.data.own import read_own
+from graphssl.data.summary import describe
 from graphssl.errors import GraphSSLError
 
 NODES = "id,label\na,cat\nb,dog\nc,cat\nd,dog\n"
@@ -213,3 +215,17 @@ def test_a_time_of_day_or_a_duration_is_no_date(read_tables):
 def test_bad_times_get_a_message(read_tables, nodes, edges, message):
     with pytest.raises(GraphSSLError, match=message):
         read_tables(nodes, edges, time="when")
+
+
+@pytest.mark.parametrize(
+    ("nodes", "edges", "options", "line"),
+    [
+        (NODES, "source,target\na,b\nb,a\nb,c\n", {"edge_noise": 0.5}, "counts (1 of 2 pairs are listed both ways;"),
+        (NODES, "id,film_id\na,1\nb,2\n", {"kinds": True}, "does not count (every edge joins two kinds of node;"),
+        (ROWS, LOG, {"time": "when"}, "does not count (0 of 1 pairs that the first rows see are listed both ways;"),
+        (ROWS, LOG, {"time": "when", "directed": True}, "counts (as declared;"),
+    ],
+)
+def test_the_summary_says_what_settled_direction(write, nodes, edges, options, line):
+    graph = GraphDataModule((write("n.csv", nodes), write("e.csv", edges)), **options).graph
+    assert f"Direction: {line}" in "".join(describe(graph))

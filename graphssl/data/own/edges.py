@@ -46,13 +46,12 @@ def read_edges(parts: Parts, roster: Roster, reading: Reading) -> tuple[Edges, l
             edges = replace(edges, relations=_relations_of_kinds(edges, table, roster))
         lists.append(edges)
     edges = end_to_end(lists)
-    directed = edges.declared_directed if options.directed is None else options.directed
-    if directed is None and roster.kinds and (roster.codes[edges.sources] != roster.codes[edges.targets]).all():
-        directed = False  # Each end's kind tells all that direction could.
-    is_summed = options.repeated_edges == "sum"
-    edges = replace(
-        edges, num_nodes=len(roster), declared_directed=directed, sums_repeats=is_summed, is_pyg=parts.is_pyg
-    )
+    edges = replace(edges, num_nodes=len(roster), sums_repeats=options.repeated_edges == "sum", is_pyg=parts.is_pyg)
+    joins_kinds = roster.kinds and (roster.codes[edges.sources] != roster.codes[edges.targets]).all()
+    if options.directed is not None:
+        edges = replace(edges, declared_directed=options.directed)
+    elif joins_kinds and edges.declared_directed is None:  # Each end's kind tells all that direction could.
+        edges = replace(edges, declared_directed=False, declared_why="every edge joins two kinds of node")
     reading.notes += _losses(edges)
     return edges, links
 
