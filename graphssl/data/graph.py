@@ -161,25 +161,25 @@ class Graph:
 
     @property
     def seen_classes(self) -> list[bool] | None:
-        """Which classes or labels the training or validation nodes have. None if all, or if the graph is timed.
-
-        A timeline's columns name them all.
-        """
-        labels = self.source.labels[np.r_[self.split.train, self.split.val]]
-        is_seen = self.target.occur(labels)
-        return None if is_seen.all() or self.source.timeline else is_seen.tolist()
+        """Which classes or labels the training or validation nodes have. None if all."""
+        is_seen = self.target.occur(self.source.labels[np.r_[self.split.train, self.split.val]])
+        return None if is_seen.all() else is_seen.tolist()
 
     def with_classes(self, is_kept: list[bool] | None) -> "Graph":
         """Nodes of the other classes lose their labels. Test nodes stay, to be hidden from inductive models."""
         if is_kept is None:
             return self
-        labels, target = (
-            self.target.among(self.source.labels, np.array(is_kept)),
-            self.target.narrowed(np.array(is_kept)),
-        )
+        wide, kept = self.target, np.array(is_kept)
+        labels, target = wide.among(self.source.labels, kept), wide.narrowed(kept)
         split = self.split._replace(train=self.split.train[target.is_labelled(labels[self.split.train])])
         source = replace(self.source, labels=labels, class_names=target.names)
-        return replace(self, source=source, split=split, encoder=self.encoder | {"target": target.stored})
+        graph = replace(self, source=source, split=split, encoder=self.encoder | {"target": target.stored})
+        if self.earlier_labels is None:
+            return graph
+        # The last columns of a timed graph name the classes twice: the latest label, and the share of each.
+        titles = wide.as_counts(wide.blank(1))[1]
+        columns = self.columns.with_last_narrowed(np.tile(np.r_[kept, np.ones(len(titles) - len(kept), bool)], 2))
+        return replace(graph, columns=columns, earlier_labels=wide.among(self.earlier_labels, kept))
 
     def shuffled(self, seed: int) -> "Graph":
         """A control: the same degrees and structure in every view, with no tie left to the features or the labels.

@@ -206,8 +206,7 @@ def prepare(source: Source, options: DataOptions, encoder: Encoder | None = None
         if options.text_model:
             encoder |= fit_text_model(attributes, rows, encoder, options.text_model)
         if stored := source.target.fitted(source.labels[split.train]).stored:
-            # A marker such as -999 is no class of the run's, but in a new table it would pass for a number.
-            encoder |= {"target": stored, "also_inherited": ["unlabelled"]}
+            encoder |= {"target": stored}
     notes = [*describe_encoder(encoder), *_split_notes(source, resolved)]
     notes += [f"Noise: {options.noise}"] if options.noise else []
     noisy = with_noise(source, split, options.edge_noise, options.label_noise, resolved.noise_seed or 0)
@@ -216,8 +215,8 @@ def prepare(source: Source, options: DataOptions, encoder: Encoder | None = None
 
 
 def with_every_label(graph: Graph) -> Graph:
-    """The graph with all the nodes of its split as training nodes."""
-    return with_training_nodes(graph, np.sort(np.concatenate(graph.split)))
+    """The graph with all the nodes of its split as training nodes, and only the classes that its model knows."""
+    return with_training_nodes(graph.with_classes(graph.seen_classes), np.sort(np.concatenate(graph.split)))
 
 
 def with_training_nodes(graph: Graph, nodes: np.ndarray) -> Graph:
@@ -271,7 +270,10 @@ def _fit_edges(source: Source, split: Split) -> Encoder:
     seen = edges[timeline.snapshots[edges.sources] <= timeline.snapshots[split.train].max()]
     weights = seen.pairs.upper.data.astype(float)
     unit = float(np.median(weights)) if len(weights) else 1.0
-    return {"edges": fit_edge_encoder(seen, timeline.period(edges)), "is_pyg": False, "weight_unit": unit}
+    # By the size of each snapshot, `predict` tells the whole log from a part of it.
+    sizes = np.bincount(timeline.snapshots[edges.sources], minlength=len(timeline.dates))
+    log = {"dates": timeline.dates.tolist(), "sizes": sizes.tolist()}
+    return {"edges": fit_edge_encoder(seen, timeline.period(edges)), "is_pyg": False, "weight_unit": unit, "log": log}
 
 
 def choose_metric(source: Source, options: DataOptions) -> Metric:
@@ -286,7 +288,9 @@ def choose_metric(source: Source, options: DataOptions) -> Metric:
     # A stratified split has the same class sizes whatever its seed. Thinning would hide how rare a class is.
     kind = options.with_split_resolved(source).split
     usual = replace(options, split=kind, split_seed=0, split_index=0, labels_per_class=None)
-    return source.target.usual_metric(source.labels[_split(source, usual).train])
+    split, target = _split(source, usual), source.target
+    is_seen = target.occur(source.labels[np.r_[split.train, split.val]])
+    return target.narrowed(is_seen).usual_metric(target.among(source.labels[split.train], is_seen))
 
 
 def _split_notes(source: Source, options: DataOptions) -> list[str]:

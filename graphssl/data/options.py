@@ -12,8 +12,9 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".xlsx", ".parquet")
 COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zip")
 # The decimal mark and the order of dates are in a run's encoder instead, where a new file can overrule them.
 INHERITED_BY_PREDICT = (
-    "id", "label", "split_column", "source", "target", "weight", "header", "edges_header",
-    "encoding", "missing", "exact", "unknown_nodes", "repeated_edges", "directed", "relation", "edge_features", "time",
+    "id", "label", "unlabelled", "labels_are_classes", "split_column", "source", "target", "weight", "header",
+    "edges_header", "encoding", "missing", "exact", "unknown_nodes", "repeated_edges", "directed", "relation",
+    "edge_features", "time",
 )  # fmt: skip
 
 

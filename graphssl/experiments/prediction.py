@@ -9,11 +9,11 @@ import pandas as pd
 import torch
 
 from graphssl.data.device_graph import DeviceGraph
-from graphssl.data.graph import Source
+from graphssl.data.graph import NOBODY, Graph, Source
 from graphssl.data.own import read_new
 from graphssl.data.own.table import counted
 from graphssl.errors import GraphSSLError
-from graphssl.experiments.new_data import NOBODY, NewData, file_options, places_in
+from graphssl.experiments.new_data import NewData, file_options, places_in, trained_target
 from graphssl.experiments.settings import read_config
 from graphssl.models.model import Model, Need
 from graphssl.models.outside.resolver import FoundModel, find_model
@@ -54,8 +54,8 @@ def apply_run(path: Path, given: dict[str, Any], named_model: Any = None) -> Pre
     ):
         raise GraphSSLError(f"The weights in this folder belong to another run. {RETRAIN}")
     if whole.need is None:
-        ids_only = {"kind": "none", "reading": manifest["encoder"].get("reading", {})}
-        return _of_known_nodes(run, read_new(options, ids_only)[0])
+        ids_only = {name: manifest["encoder"].get(name, {}) for name in ("reading", "target")} | {"kind": "none"}
+        return _of_known_nodes(run, read_new(options, ids_only, manifest["class_names"])[0])
 
     new = NewData.read(options, run.nodes, manifest, path / GRAPH_FILE if GRAPH_FILE in manifest["checksums"] else None)
     source = new.graph.source
@@ -63,10 +63,11 @@ def apply_run(path: Path, given: dict[str, Any], named_model: Any = None) -> Pre
         "labels" if whole.reads_labels and new.is_grown else "graph" if source.has_edge_table else "features"
     )
     model, notes = whole.for_new_nodes(available)
-    arrived = new.arrived if available == "labels" or source.timeline else NOBODY
-    if model is not whole and not len(arrived) and new.is_training_graph(run.record):
+    takes_labels = available == "labels" or source.timeline is not None
+    on_data = [*source.notes, *_note_on_labels(len(new.arrived), takes_labels)]
+    if model is not whole and not (takes_labels and len(new.arrived)) and new.is_training_graph(run.record):
         # The members of an ensemble that know only their own nodes can then have their say too.
-        return _stored_rows(run.nodes, np.argsort(new.places), source.notes)
+        return _stored_rows(run.nodes, np.argsort(new.places), on_data)
     if model is None:
         why = "reads a node's neighbours"
         if source.has_edge_table:
@@ -75,11 +76,11 @@ def apply_run(path: Path, given: dict[str, Any], named_model: Any = None) -> Pre
             f"This run of {run.record.model} {why}. Give the new nodes' edges to its graph as --data.edges, "
             f"or train another model: {ALTERNATIVES}."
         )
-    if len(arrived):
-        notes.append(f"Used as inputs for the other rows: {counted(len(arrived), 'label')} that the run did not have")
+    if whole.family != "features":
+        on_data += new.check_history()
     if found.code != run.record.code:
         notes.append(f"The code of {found.name}, Python or graphssl has changed since this run was trained.")
-    return _classify(model, new, available, arrived)._replace(notes=[*source.notes, *notes])
+    return _classify(model, new, takes_labels)._replace(notes=[*on_data, *notes])
 
 
 def find_runs_model(record: Record, named: Any, stored_path: str) -> FoundModel:
@@ -95,18 +96,23 @@ def find_runs_model(record: Record, named: Any, stored_path: str) -> FoundModel:
     return found
 
 
-def _classify(model: Model, new: NewData, available: Need, arrived: np.ndarray) -> Predictions:
-    source, target = new.graph.source, new.graph.target
+def _note_on_labels(count: int, are_inputs: bool) -> list[str]:
+    labels = f"{counted(count, 'label')} that the run did not have, new or corrected"
+    used = f"Used as inputs for the other rows: {labels}"
+    unused = f"Not used, as these predictions take no labels as inputs: {labels}. Train again to learn from them"
+    return [used if are_inputs else unused] if count else []
+
+
+def _classify(model: Model, new: NewData, takes_labels: bool) -> Predictions:
+    source, target, arrived = new.graph.source, trained_target(new.manifest), new.arrived
     calibration = target.stored_calibration(new.manifest["calibration"])
 
-    def outputs(arrived: np.ndarray) -> list[np.ndarray]:
-        graph = new.with_labels(arrived) if available == "labels" or source.timeline else new.graph
-        graph = graph.with_classes(new.manifest["calibration"].get("seen_classes"))
+    def outputs(graph: Graph) -> list[np.ndarray]:
         return [each.numpy().copy() for each in model.classify_grown(DeviceGraph(graph, CPU), new.places)]
 
-    logits, embeddings = outputs(arrived)
-    if len(arrived) and not source.timeline:  # No row is answered from its own label.
-        logits[arrived], embeddings[arrived] = (each[arrived] for each in outputs(NOBODY))
+    logits, embeddings = outputs(new.with_labels(arrived) if takes_labels else new.graph)
+    if takes_labels and len(arrived) and not source.timeline:  # No row is answered from its own label.
+        logits[arrived], embeddings[arrived] = (each[arrived] for each in outputs(new.with_labels(NOBODY)))
     logits, embeddings, keys = logits[new.asked], embeddings[new.asked], _keys(source, new.asked)
     outcome = calibration.answers(logits), calibration.estimates(logits), calibration.intervals(logits)
     return Predictions(prediction_table(keys, target, *outcome), embedding_frame(keys, embeddings))
@@ -132,11 +138,12 @@ def _of_known_nodes(run: FinishedRun, source: Source) -> Predictions:
         )
     note = (
         f"This run of {run.record.model} is tied to the graph it was trained on, so these are its stored predictions. "
-        "To use changed edges or features, train again."
+        "To use changed edges, features or labels, train again."
     )
     return _stored_rows(run.nodes, rows, [note])
 
 
 def _stored_rows(nodes: Nodes, rows: np.ndarray, notes: list[str]) -> Predictions:
-    classes, embeddings, _ = _stored(nodes)
-    return Predictions(classes.iloc[rows].reset_index(drop=True), embeddings.iloc[rows].reset_index(drop=True), notes)
+    """With the columns that any other new data gets."""
+    classes, embeddings = (table.iloc[rows].reset_index(drop=True) for table in _stored(nodes)[:2])
+    return Predictions(classes.drop(columns=["split", "label"]), embeddings, notes)

@@ -122,13 +122,31 @@ def test_a_growing_log_does_not_discredit_the_test_score(capsys):
     assert "does not hold" not in capsys.readouterr().out
 
 
-def test_predict_says_when_the_old_edges_are_missing(caplog):
+def test_new_rows_need_the_whole_log_and_the_remedy_works(caplog):
     rows, log = trades(0)
-    folder = graphssl.fit(short("gcn"), timed(rows[rows["day"] < 60], log[log["day"] < 50]), quiet=True).folder
-    graphssl.predict(folder, (rows[rows["day"] == 60], log))
-    assert "Give the whole log" not in caplog.text
-    graphssl.predict(folder, (rows[rows["day"] == 60], log[log["day"] >= 50]))
-    assert "Give the whole log" in caplog.text
+    (old, new), (early, late) = (
+        [part for _, part in each.groupby(each["day"] >= day)] for each, day in ((rows, 60), (log, 50))
+    )
+    folder = graphssl.fit(short("gcn"), timed(old, early), quiet=True).folder
+    whole = graphssl.predict(folder, (pd.concat([old, new]), log))
+    assert "Give the" not in caplog.text
+    for part in (late, log[log["day"] >= 28], pd.concat([early[::3], late])):
+        with pytest.raises(graphssl.GraphSSLError, match=r"of the \d+ earlier edges .* Give the whole log"):
+            graphssl.predict(folder, (new, part))
+    mended = graphssl.predict(folder, ([old, new], [early, late]))
+    assert np.allclose(mended["p_bad"], whole["p_bad"], atol=1e-5)
+    graphssl.predict(folder, (new, log[log["day"] >= 5]))
+    assert "Give the whole log" in caplog.text and "Give the earlier rows too" in caplog.text
+    elsewhere = new.assign(id=new["id"] + 100), late.assign(source=late["source"] + 100, target=late["target"] + 100)
+    assert len(graphssl.predict(folder, elsewhere)) == len(new)
+
+
+def test_a_corrected_label_replaces_the_runs_for_later_rows():
+    rows, log = trades(0)
+    rows.loc[rows["day"] == 60, "label"] = None
+    flipped = rows.assign(label=rows["label"].where(rows["day"] != 50, rows["label"].map({"ok": "bad", "bad": "ok"})))
+    one, other = (graphssl.fit(short("features"), timed(each, log), quiet=True) for each in (rows, flipped))
+    assert np.allclose(graphssl.predict(one.folder, (flipped, log))["p_bad"], other.predictions["p_bad"], atol=1e-5)
 
 
 @pytest.mark.parametrize("model", ["features", "joint_trees"])
@@ -149,3 +167,15 @@ def test_a_later_edge_has_no_say_in_whether_direction_counts():
     answer = log[:1].rename(columns={"source": "target", "target": "source"}).assign(day=55)
     data = {"nodes": rows, "edges": pd.concat([log, answer]), "time": "day"}
     assert not graphssl.GraphDataModule(data).graph.encoder["edges"]["directed"]
+
+
+@pytest.mark.parametrize(("model", "usual", "odd"), [("gcn", "bad", "a new class"), ("graph_trees", "bad;ok", "new")])
+def test_a_class_that_only_the_test_date_has_changes_no_earlier_prediction(model, usual, odd):
+    rows, log = trades(0)
+    rows["label"] = rows["label"].replace("bad", usual).mask(rows["day"] == 60)
+    changed = rows.assign(label=rows["label"].mask((rows["day"] == 50) & (rows["id"] < 3), odd))
+    split = {"split": rows["day"].map({10: "train", 20: "train", 30: "train", 40: "val", 50: "test"})}
+    one, other = (graphssl.fit(short(model), timed(each.assign(**split), log), quiet=True) for each in (rows, changed))
+    shown = ["predicted", "p_bad", "p_ok"]
+    assert one.predictions[shown][rows["day"] < 60].equals(other.predictions[shown][rows["day"] < 60])
+    assert np.allclose(graphssl.predict(other.folder, (changed, log))["p_bad"], other.predictions["p_bad"], atol=1e-4)

@@ -1,6 +1,7 @@
 """Classes that no training or validation node has."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from toy import short, tables, toy_source
 
@@ -33,3 +34,12 @@ def test_a_class_that_only_test_nodes_have_changes_no_prediction(model):
     grown = changed.assign(w0=1 - changed.w0.clip(upper=1))
     anew = graphssl.predict(runs[1].folder, (grown, edges))
     assert np.mean(anew.predicted[widened.index] == widened.predicted) > 0.8
+
+
+def test_a_class_that_only_test_nodes_have_changes_no_metric():
+    rows = np.arange(200)
+    nodes = pd.DataFrame({"id": rows, "label": np.where(rows % 7, "usual", "rare"), "x": np.sin(rows) + (rows % 7 > 0)})
+    nodes["split"] = np.array(["train", "train", "train", "val", "test"])[rows % 5]
+    changed = nodes.assign(label=nodes.label.mask(rows == 4, "odd"))
+    usual, widened = (graphssl.fit(short("features"), table, quiet=True) for table in (nodes, changed))
+    assert (usual.metric, widened.metric, widened.val_score) == ("roc_auc", "roc_auc", usual.val_score)

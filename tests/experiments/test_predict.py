@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from torch_geometric.data import Data
 from toy import short, short_flags, tables, toy_source
 
 import graphssl
@@ -159,3 +160,53 @@ def test_a_result_has_its_predictions_after_its_folder_has_moved():
     result = graphssl.fit(short("features"), toy_source(), quiet=True)
     shutil.move(result.folder, "moved")
     assert result.predictions.equals(graphssl.predict("moved"))
+
+
+def test_the_columns_do_not_depend_on_which_nodes_are_asked_about():
+    stored = Path(__file__).parents[1] / "runs/released/format_2"
+    nodes, edges = (pd.read_csv(stored / f"{name}.csv") for name in ("nodes", "edges"))
+    whole, *others = (graphssl.predict(stored / "auto", data) for data in ((nodes, edges), (nodes, edges[1:]), nodes))
+    assert [list(table) for table in others] == [list(whole)] * 2
+    trained("deepwalk")
+    tied = graphssl.predict("moved", pd.DataFrame({"id": ["n003"]}))
+    assert list(tied) == ["node", "predicted", "p_ant", "p_bee", "p_cat"]
+
+
+def stars(labels):
+    """Node i has the label, and node i + 30 has no other neighbour."""
+    nodes = pd.DataFrame({"id": range(60), "label": [*labels, *[None] * 30]})
+    return nodes, pd.DataFrame({"source": range(30), "target": range(30, 60)})
+
+
+@pytest.mark.parametrize("pair", [("ant", "bee"), ("ant", "ant;bee"), (-4.5, 7.25)])
+def test_a_corrected_label_is_an_input_in_place_of_the_old_one(pair, caplog):
+    labels = [pair[0], pair[1]] * 14 + [pair[0], "bee" if pair[0] == "ant" else pair[1]]
+    nodes, edges = stars(labels)
+    options = {"split_column": "part", "task": "regression" if pair[0] == -4.5 else None}
+    data = {"nodes": nodes.assign(part=["train"] * 30 + [""] * 30), "edges": edges} | options
+    folder = graphssl.fit(short("label_propagation"), data, quiet=True).folder
+    before = graphssl.predict(folder, (nodes, edges))["predicted"]
+    assert "did not have" not in caplog.text
+    after = graphssl.predict(folder, stars([pair[1], *labels[1:]]))["predicted"]
+    assert before[30] != before[31] == after[30] and after[31:].equals(before[31:])
+    assert "Used as inputs for the other rows: 1 label" in caplog.text
+
+
+def test_a_label_corrected_in_an_array_is_an_input_too(caplog):
+    y, edges = torch.tensor([0, 1] * 15 + [-1] * 30), torch.arange(60).view(2, 30)
+    folder = graphssl.fit(short("label_propagation"), Data(y=y, edge_index=edges), quiet=True).folder
+    flipped = Data(y=torch.where(y < 0, y, 1 - y), edge_index=edges)
+    assert graphssl.predict(folder, flipped)["predicted"][30:].tolist() == [1, 0] * 15
+    assert len(graphssl.predict(folder, Data(y=y, edge_index=edges, num_nodes=61))) == 61
+    assert "Labels not used, as 'y' has 60 of them for 61 nodes" in caplog.text
+
+
+def test_labels_that_are_not_used_are_named(caplog):
+    nodes, edges = stars(["ant", "bee", "later"] * 10)
+    data = {"nodes": nodes.assign(x=np.sin(np.arange(60))), "edges": edges, "unlabelled": "later"}
+    folder = graphssl.fit(short("gcn"), data, quiet=True).folder
+    nodes = data["nodes"].copy()
+    nodes.loc[[0, 1, 40, 41], "label"] = "bee", "Zebra", "ANT", "NA"
+    assert graphssl.predict(folder, (nodes, edges)).equals(graphssl.predict(folder, (data["nodes"], edges)))
+    assert "Labels not used, as the run did not learn them: 'Zebra'\n" in caplog.text
+    assert "Not used, as these predictions take no labels as inputs: 2 labels" in caplog.text

@@ -168,7 +168,7 @@ def _read_kinds(data: Any, split: dict[str, Any], reading: Reading) -> Parts:
         label_names = [named.removeprefix(f"{kind}.")] if named else LABELS
         nodes[kind], label, matrix = _nodes(store, label_names, data[kind].num_nodes or 0, None, reading)
         nodes[kind].kinds = (kind,)
-        if reading.training and label and not named:
+        if label in nodes[kind].columns and not named:
             nodes[kind].columns["y"] = nodes[kind].columns.pop(label)
         if matrix is not None:
             require_memory(store.origin, 16 * data.num_nodes * matrix.shape[1])
@@ -211,7 +211,7 @@ def _nodes(
     _, features = store.take(FEATURES)
     _, declared_size = store.take(["num_nodes"])
     label, labels = store.take(label_names)
-    if label and reading.training:
+    if label:
         labels = _labels(store, label, labels, reading)
     # The edges alone would miss isolated nodes at the end.
     sizes = [] if declared_size is None else declared_size.tolist()
@@ -222,6 +222,10 @@ def _nodes(
     columns = {options.id or "id": np.arange(size) if names is None else names.ravel()}
     if label and reading.training:
         columns |= {label: labels} | _split_columns(store, size, options.split_column or "split")
+    elif label and len(labels) == size:
+        columns[label] = labels
+    elif label:
+        reading.notes.append(f"Labels not used, as '{label}' has {len(labels):,} of them for {size:,} nodes")
     time, times = store.take(reading.time_columns[:1])
     nodes = _table(store, columns | ({time: times} if time else {}), size, "node")
     nodes.keys = None if names is None else np.arange(size)

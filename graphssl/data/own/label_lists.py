@@ -3,15 +3,17 @@
 import ast
 import re
 from collections import Counter
+from collections.abc import Collection
 from contextlib import suppress
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 
-from graphssl.data.encoding import natural_order
+from graphssl.data.encoding import abridged, natural_order
 from graphssl.data.own.reading import Reading
-from graphssl.data.own.spelling import MARKER, respelt, value_key
-from graphssl.data.own.table import InputCell, InputTable, cell_text, first
+from graphssl.data.own.spelling import MARKER, places_among, respelt, value_key
+from graphssl.data.own.table import InputCell, InputTable, cell_text, first, quoted
 from graphssl.errors import GraphSSLError
 from graphssl.targets import UNLABELLED, Lists, Target
 from graphssl.targets.lists import NO_LABEL
@@ -64,19 +66,27 @@ def read_lists(table: InputTable, column: str, reading: Reading) -> tuple[np.nda
 
 def known_lists(table: InputTable, column: str, target: Target, reading: Reading) -> np.ndarray:
     """A list of which the target knows no label, although it has some, counts as unlabelled."""
-    if target.names == list(range(target.width)):
+    if isinstance(last := target.names[-1], int):  # The labels are the columns of a matrix.
         matrix = _as_matrix(table, column)
-        if matrix is not None and matrix.shape[1] == target.width:
-            return matrix
-    key = str if reading.options.exact else value_key
-    places = {key(str(name)): place for place, name in enumerate(target.names)}
+        if matrix is not None and matrix.shape[1] > last:
+            return matrix[:, target.names]
     codes, cells = pd.factorize(table.text(column))
-    labels = target.blank(len(cells))
-    for row, items in zip(labels, _lists(cells), strict=True):
-        known = [places[name] for name in map(key, items or ()) if name in places]
+    labels, lists = target.blank(len(cells)), _lists(cells)
+    names = list({item for items in lists for item in items or ()})
+    places = dict(zip(names, known_places(target, names, reading), strict=True))
+    for row, items in zip(labels, lists, strict=True):
+        known = [places[item] for item in items or () if places[item] >= 0]
         if known or items == []:
             row[:], row[known] = 0, 1
     return labels[codes]
+
+
+def known_places(target: Target, names: Collection[str], reading: Reading) -> np.ndarray:
+    """Where each name is among the target's, or -1 with a note."""
+    places = places_among(target.names, names, reading.options.exact)
+    if unknown := [quoted(name) for name in compress(names, places < 0) if not MARKER.fullmatch(name)]:
+        reading.notes.append(f"Labels not used, as the run did not learn them: {abridged(natural_order(unknown))}")
+    return places
 
 
 def _as_matrix(table: InputTable, column: str) -> np.ndarray | None:

@@ -9,13 +9,13 @@ import pandas as pd
 
 from graphssl.data.encoding import abridged, natural_order
 from graphssl.data.options import FileOptions, listed
-from graphssl.data.own.label_lists import holds_lists, known_lists, read_lists
+from graphssl.data.own.label_lists import holds_lists, known_lists, known_places, read_lists
 from graphssl.data.own.numbers import CURRENCY, as_numbers, number
 from graphssl.data.own.reading import Reading
-from graphssl.data.own.spelling import MARKER, gist, positions, respelt, value_key
-from graphssl.data.own.table import InputTable, as_text, each, first, quoted
+from graphssl.data.own.spelling import MARKER, gist, places_among, positions, respelt, value_key
+from graphssl.data.own.table import InputTable, as_text, first, quoted
 from graphssl.errors import GraphSSLError
-from graphssl.targets import UNLABELLED, Classes, Numbers, Target, TaskName
+from graphssl.targets import Classes, Numbers, Target, TaskName
 
 # Up to this many classes are plausible even with a single label each.
 FEW_CLASSES = 20
@@ -39,13 +39,13 @@ def label_column(table: InputTable, name: str) -> str:
 
 def node_labels(table: InputTable, column: str, reading: Reading) -> tuple[np.ndarray, Target]:
     """Each row's label, in the form of the task that the user named or that the labels leave in no doubt."""
+    table = _without_unlabelled(table, column, reading)
     task = reading.options.task or _evident_task(table, column, reading.options)
     if task == "classification":
         labels, classes = _read_classes(table, column, reading)
         return labels, Classes(classes)
     if not reading.options.task:
         reading.notes.append(f"Task: {task} (--data.task changes it)")
-    table = _without_unlabelled(table, column, reading)
     if task == "multilabel":
         labels, target = read_lists(table, column, reading)
     else:
@@ -60,14 +60,13 @@ def node_labels(table: InputTable, column: str, reading: Reading) -> tuple[np.nd
 
 def known_labels(table: InputTable, column: str, target: Target, reading: Reading) -> np.ndarray:
     """The labels that a finished run can use. Any other row is unlabelled."""
-    key = str if reading.options.exact else value_key
-    if target.has_classes:
-        classes = {key(str(known)): label for label, known in enumerate(target.names)}
-        return each(lambda cell: classes.get(key(cell), UNLABELLED), table.text(column), int)
     table = _without_unlabelled(table, column, reading)
+    if target.task == "regression":
+        return _read_numbers(table, column, reading)
     if target.task == "multilabel":
         return known_lists(table, column, target, reading)
-    return _read_numbers(table, column, reading)
+    codes, cells = pd.factorize(table.text(column))
+    return known_places(target, cells, reading)[codes]
 
 
 def _evident_task(table: InputTable, column: str, options: FileOptions) -> TaskName:
@@ -76,8 +75,7 @@ def _evident_task(table: InputTable, column: str, options: FileOptions) -> TaskN
         return "classification"
     if holds_lists(table, column):
         return "multilabel"
-    unlabelled = {"", *map(value_key, listed(options.unlabelled))}
-    cells = [cell for cell in pd.unique(table.text(column))[:CELLS_TO_JUDGE] if value_key(cell) not in unlabelled]
+    cells = list(filter(None, pd.unique(table.text(column))[:CELLS_TO_JUDGE]))
     values = {cell: value for cell in cells if (value := number(cell)) is not None and np.isfinite(value)}
     is_amount = any(value % 1 or CURRENCY.search(cell) for cell, value in values.items())
     return "regression" if is_amount and len(values) > max(FEW_CLASSES, 0.9 * len(cells)) else "classification"
@@ -85,11 +83,21 @@ def _evident_task(table: InputTable, column: str, options: FileOptions) -> TaskN
 
 def _without_unlabelled(table: InputTable, column: str, reading: Reading) -> InputTable:
     """The table, with a blank for each label that --data.unlabelled lists."""
-    if not reading.options.unlabelled:
+    named, exact = reading.options.unlabelled, reading.options.exact
+    if not named:
         return table
-    cells, given = table.text(column), table.columns[column]
-    is_blank = np.isin(cells, _unlabelled(table, column, set(cells), reading))
-    blanked = np.where(is_blank, "" if given.dtype == object else np.nan, given.T).T
+    cells = table.text(column)
+    codes, labels = pd.factorize(cells)
+    markers = [named] if places_among(labels, [named], exact)[0] >= 0 else listed(named)
+    if reading.training:
+        if (is_absent := places_among(labels, markers, exact) < 0).any():
+            raise GraphSSLError(
+                f"{table.origin}: column '{column}' has no label {quoted(markers[first(is_absent)])}. Correct "
+                f"--data.unlabelled. Its labels are: {abridged(natural_order(filter(None, labels)))}."
+            )
+        reading.notes.append(f"Taken as unlabelled: {abridged(map(quoted, markers))}")
+    is_blank, given = places_among(markers, labels, exact)[codes] >= 0, table.columns[column]
+    blanked = np.where(is_blank, np.nan, given.T).T if given.dtype.kind in "iuf" else np.where(is_blank, "", cells)
     return replace(table, columns=table.columns | {column: blanked})
 
 
@@ -117,7 +125,7 @@ def _read_classes(table: InputTable, column: str, reading: Reading) -> tuple[np.
         respelt(given, column, reading) if given.dtype == object else given, use_na_sentinel=False
     )
     names = as_text(values)
-    classes = natural_order(set(names) - {"", *_unlabelled(table, column, set(names), reading)})
+    classes = natural_order(set(names) - {""})
     labels = positions(classes, names, exact=True).astype(np.int64)[codes]
     _check_classes(table, column, labels, classes, reading)
     if (given.dtype == bool or column in table.truths) and classes == ["False", "True"]:
@@ -153,23 +161,6 @@ def _check_classes(table: InputTable, column: str, labels: np.ndarray, classes: 
             + " If these are numbers to predict, use --data.task regression."
             * (number(classes[0]) is not None)
         )
-
-
-def _unlabelled(table: InputTable, column: str, labels: set[str], reading: Reading) -> list[str]:
-    key = str if reading.options.exact else value_key
-    by_key = {key(label): label for label in labels}
-    given = reading.options.unlabelled
-    markers = [given] if given and key(given) in by_key else listed(given)
-    if not reading.training:
-        return [by_key[key(marker)] for marker in markers if key(marker) in by_key]
-    if absent := [marker for marker in markers if key(marker) not in by_key]:
-        raise GraphSSLError(
-            f"{table.origin}: column '{column}' has no label {quoted(absent[0])}. Correct --data.unlabelled. "
-            f"Its labels are: {abridged(natural_order(labels - {''}))}."
-        )
-    if markers:
-        reading.notes.append(f"Taken as unlabelled: {abridged(map(quoted, markers))}")
-    return [by_key[key(marker)] for marker in markers]
 
 
 def _doubt(classes: list[str], options: FileOptions) -> tuple[str, str] | None:

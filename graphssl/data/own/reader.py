@@ -72,7 +72,8 @@ def read_new(
     Args:
         known: The run's ids, by kind. The edges may name them, and the slice holds those that the tables lack.
     """
-    stored = encoder.get(READING, {})
+    stored, target = encoder.get(READING, {}), make_target(class_names, **encoder.get("target", {}))
+    options = replace(options, task=target.task)
     reading = Reading(options, training=False, stored=stored, settled=dict(stored.get("settled", {})))
     numeric, strings = feature_columns(encoder)
     parts = read_parts(numeric + strings, reading)
@@ -84,7 +85,6 @@ def read_new(
             keys = [part.id, part.time, options.label or parts.label, options.split_column or "split"]
             found = {column for key in keys + mask_columns(part.table) if key and (column := part.table.find(key))}
             tables.append(new_attributes(part, found, encoder, reading))
-    target = make_target(class_names, **encoder.get("target", {}))
     labels, first_lent = _new_labels(roster, options.label or parts.label, target, reading), len(roster)
     for kind, ids in known.items():
         roster.add(ids[roster.find(ids, kind, options.exact) < 0], kind)

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal, DecimalException
 from itertools import islice
 from typing import Any
@@ -92,6 +92,13 @@ def _as_ids(ids: Sequence[Any] | np.ndarray) -> np.ndarray:
         return ids.astype(np.int64, copy=False)
     cells = np.asarray(ids, object)
     return cells if pd.api.types.infer_dtype(cells, skipna=False) == "string" else texts(cells)
+
+
+def places_among(names: Sequence[Any], cells: Iterable[str], exact: bool) -> np.ndarray:
+    """Which of `names` each cell spells, or -1."""
+    key = str if exact else value_key
+    places = {key(str(name)): place for place, name in enumerate(names)}
+    return np.array([places.get(key(cell), -1) for cell in cells], np.int64)
 
 
 def respelt(cells: np.ndarray, column: str, reading: Reading, known: Sequence[str] = ()) -> np.ndarray:
