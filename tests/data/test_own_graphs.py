@@ -128,7 +128,7 @@ def test_pyg_data():
     data.x = None
     assert read(data).attributes is None
     data.edge_index[0, 0] = 7
-    with pytest.raises(GraphSSLError, match="edge 7 to 1 names an unknown node"):
+    with pytest.raises(GraphSSLError, match="edge 0: unknown node '7'"):
         read(data)
     with pytest.raises(GraphSSLError, match="Cannot read a list"):
         read([data])

@@ -7,11 +7,13 @@ from typing import Any
 import networkx as nx
 
 from graphssl.data.options import listed
-from graphssl.data.own.arrays import read_array_file, read_pyg
+from graphssl.data.own.arrays import read_arrays
 from graphssl.data.own.ends import USUAL_ENDS
-from graphssl.data.own.inputs import existing_file, name_of
+from graphssl.data.own.inputs import existing_file, name_of, parsing
+from graphssl.data.own.named_arrays import load_arrays
 from graphssl.data.own.networks import from_networkx, read_network
 from graphssl.data.own.numbers import number
+from graphssl.data.own.pyg import read_pyg
 from graphssl.data.own.reading import Parts, Reading
 from graphssl.data.own.table import InputTable, name_key, quoted
 from graphssl.data.own.table_files import read_table
@@ -31,7 +33,10 @@ def read_parts(wanted: list[str], reading: Reading) -> Parts:
     if not isinstance(graph, str | os.PathLike):
         return read_pyg(graph, reading)
     path = existing_file(graph)
-    return read_array_file(path, reading) if path.suffix.lower() in (".npz", ".mat") else read_network(path, reading)
+    if path.suffix.lower() not in (".npz", ".mat"):
+        return read_network(path, reading)._replace(name=name_of(path))
+    with parsing(path, "a graph of arrays"):
+        return read_arrays(load_arrays(path), reading)._replace(name=name_of(path))
 
 
 def _read_tables(wanted: list[str], reading: Reading) -> Parts:
@@ -40,7 +45,8 @@ def _read_tables(wanted: list[str], reading: Reading) -> Parts:
     if not nodes:
         raise GraphSSLError("--data.nodes is missing. Give --data.nodes with --data.edges, or --data.graph.")
     edges = _tables(options.edges, [options.source or "source", options.target or "target"], "edge", reading)
-    return Parts(nodes, edges, "2" if not nodes[0].has_header and len(nodes[0].columns) == 2 else "label")
+    label = "2" if not nodes[0].has_header and len(nodes[0].columns) == 2 else "label"
+    return Parts(nodes, edges, label, name=nodes[0].name)
 
 
 def _tables(given: Any, wanted: list[str], what: str, reading: Reading) -> list[InputTable]:

@@ -18,7 +18,6 @@ from graphssl.data.own.edges import read_edges
 from graphssl.data.own.forms import read_parts
 from graphssl.data.own.given_splits import given_splits, mask_columns, without_unused_classes
 from graphssl.data.own.ids import NodeRows, identified
-from graphssl.data.own.inputs import name_of
 from graphssl.data.own.joins import stacked
 from graphssl.data.own.kinds import by_kind
 from graphssl.data.own.labels import known_labels, label_column, node_labels
@@ -202,7 +201,7 @@ def _source(
     of_nodes, labelled = target.blank(len(nodes)), np.flatnonzero(target.is_labelled(labels))
     of_nodes[labelled] = labels[labelled]
     return Source(
-        _name(reading.options, parts),
+        parts.name or "graph",
         roster.names[nodes],
         edges,
         attributes,
@@ -225,10 +224,3 @@ def _side_by_side(roster: Roster, tables: list[Attributes]) -> NodeTable:
             text += [f"{part.kind}.{name}" for name in table.text]
         start += len(part.table)
     return NodeTable(pd.concat(frames, axis=1), text)
-
-
-def _name(options: FileOptions, parts: Parts) -> str:
-    if hasattr(type(options.graph), "processed_dir"):  # A PyG Dataset, told without importing PyG.
-        name = getattr(options.graph, "name", None)
-        return name if isinstance(name, str) else type(options.graph).__name__
-    return name_of(options.graph) or parts.nodes[0].name or "graph"

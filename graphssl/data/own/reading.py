@@ -23,6 +23,7 @@ class Parts(NamedTuple):
         label: What the column of classes is called, unless the user names another.
         matrix: The features, if they came as a matrix and not as columns.
         directed: What a graph file declares.
+        name: That of its file, or of its PyG data set.
     """
 
     nodes: list[InputTable]
@@ -31,6 +32,7 @@ class Parts(NamedTuple):
     matrix: Matrix | None = None
     directed: bool | None = None
     is_pyg: bool = False
+    name: str = ""
 
 
 @dataclass
