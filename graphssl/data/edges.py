@@ -2,15 +2,17 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
+from pandas.api.types import union_categoricals
 
 from graphssl.digests import digest, sparse_digest
 
 FORWARD, BACKWARD = 1, 2  # Bits that say whether a pair is listed from its lower node, or from its higher one.
+NO_RELATION = "(blank)"
 
 
 class Pairs(NamedTuple):
@@ -161,3 +163,31 @@ class Edges:
         rows = rows.assign(weight=1.0 if self.weights is None else self.weights.astype(float), **details)
         hashes = pd.util.hash_pandas_object(rows[self.is_tie], index=False).to_numpy()
         return digest([str(self.is_directed), *details], np.sort(hashes))
+
+
+def end_to_end(lists: list[Edges]) -> Edges:
+    """The first list, with the rows of the others. What only some of them have is filled in for the rest."""
+    if len(lists) == 1:
+        return lists[0]
+
+    def whole(columns: list[Any], filler: Any, join: Any = np.concatenate) -> Any:
+        if all(column is None for column in columns):
+            return None
+        pairs = zip(columns, lists, strict=True)
+        return join([np.repeat(filler, len(part)) if column is None else column for column, part in pairs])
+
+    names = dict.fromkeys(name for part in lists for name in part.columns)
+    return replace(
+        lists[0],
+        sources=np.concatenate([part.sources for part in lists]),
+        targets=np.concatenate([part.targets for part in lists]),
+        weights=whole([part.weights for part in lists], 1.0),
+        declared_directed=max({part.declared_directed for part in lists} - {None}, key=bool, default=None),
+        relations=whole([part.relations for part in lists], pd.Categorical([NO_RELATION]), _joined_relations),
+        columns={name: whole([p.columns.get(name) for p in lists], 0.0 if "=" in name else np.nan) for name in names},
+        times=whole([part.times for part in lists], np.nan),
+    )
+
+
+def _joined_relations(lists: list[pd.Categorical]) -> pd.Categorical:
+    return union_categoricals([each for each in lists if len(each)] or lists[:1])

@@ -9,9 +9,8 @@ import pandas as pd
 import scipy.sparse as sp
 
 from graphssl.data.columns import Block, Columns
-from graphssl.data.edges import Edges
+from graphssl.data.edges import end_to_end
 from graphssl.data.graph import Graph
-from graphssl.data.own.edges import end_to_end
 from graphssl.files import atomic_write
 
 MOST_VALUES_KEPT = 50_000_000
@@ -51,13 +50,16 @@ def with_kept_graph(graph: Graph, path: Path, places: np.ndarray, lent: slice) -
         relations = pd.Categorical.from_codes(stored["relations"], pd.Index(stored["relation_names"].tolist()))
     columns = dict(zip(stored["column_names"].tolist(), stored["columns"], strict=True))
     sources, targets = places[stored["ends"]]
-    old = Edges(count, sources, targets, stored.get("weights"), relations=relations, columns=columns)
-    is_listed_again = np.isin(sources * count + targets, source.edges.sources * count + source.edges.targets).all()
-    joined = end_to_end([source.edges] if is_listed_again and len(old) else [old, source.edges])
-    edges = replace(
+    old = replace(
         source.edges,
-        **{name: getattr(joined, name) for name in ("sources", "targets", "weights", "relations", "columns")},
+        sources=sources,
+        targets=targets,
+        weights=stored.get("weights"),
+        relations=relations,
+        columns=columns,
     )
+    is_listed_again = np.isin(sources * count + targets, source.edges.sources * count + source.edges.targets).all()
+    edges = source.edges if is_listed_again and len(old) else end_to_end([old, source.edges])
 
     rows, old_rows = np.arange(count), np.full(count, -1)
     old_rows[places] = np.arange(len(places))

@@ -204,6 +204,7 @@ def test_a_time_of_day_or_a_duration_is_no_date(read_tables):
     ("nodes", "edges", "message"),
     [
         (NODES, LOG, "nodes.csv has no column 'when' to say when each row's prediction is made"),
+        (ROWS.replace("when", "day"), LOG, "nodes.csv has no column 'when' to say when"),
         (ROWS, "source,target,day\na,b,1\n", "edges.csv has no column 'when'.* NODE_COLUMN,EDGE_COLUMN"),
         (ROWS + "b,,cat,1,test\n", LOG, "line 5: the time in column 'when' is missing"),
         (ROWS, LOG + "a,b,soon\n", "line 5: 'soon' in column 'when' is not a date"),

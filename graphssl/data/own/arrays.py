@@ -150,9 +150,8 @@ def _features(nodes: InputTable, matrix: Matrix, reading: Reading) -> Matrix:
         require_memory(f"the features of {nodes.origin}", 8 * matrix.shape[0] * matrix.shape[1])
         matrix = counts.toarray()
     matrix = without_markers(matrix, reading)
-    lowest, highest = (extreme.reduce(matrix, axis=None, initial=0) for extreme in (np.fmin, np.fmax))
-    if np.isinf([lowest, highest]).any():
-        raise nodes.error(first(np.isinf(matrix)), "a feature is infinite. Correct it, or make it NaN if unknown.")
+    if (is_infinite := np.isinf(matrix)).any():
+        raise nodes.error(first(is_infinite), "a feature is infinite. Correct it, or make it NaN if unknown.")
     if reading.training:
-        refuse_marker(nodes, "the features", matrix, reading, lowest)
+        refuse_marker(nodes, "the features", matrix, reading)
     return matrix

@@ -1,18 +1,13 @@
 """The other columns of a node table, typed for the encoder."""
 
 import re
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from graphssl.data.encoding import (
-    NEARLY_UNIQUE,
-    Encoder,
-    abridged,
-    feature_columns,
-    natural_order,
-)
+from graphssl.data.encoding import NEARLY_UNIQUE, Encoder, abridged, feature_columns, natural_order
 from graphssl.data.node_table import NodeTable
 from graphssl.data.options import listed
 from graphssl.data.own import numbers
@@ -28,9 +23,10 @@ _DRAWING = {"r", "g", "b", "x", "y", "z", "size"}
 _COLOUR = re.compile(r"#[\da-f]{6,8}|rgba?\(.*\)|", re.IGNORECASE)
 
 
-def training_attributes(table: InputTable, keys: set[str | None], reading: Reading) -> NodeTable | None:
+def training_attributes(part: NodeRows, keys: set[str | None], reading: Reading) -> NodeTable | None:
     """Every column but `keys`, which say who a node is, what its class is, or where it is in the split."""
-    text, categorical = reading.columns(table, "text"), {*reading.columns(table, "categorical"), *table.categorical}
+    table, reading = part.table, reading.of_kind(part.kind, part.table)
+    text, categorical = reading.columns(table, "text"), reading.columns(table, "categorical")
     if clashes := [name for name in reading.kept(table) if name in keys]:
         raise GraphSSLError(
             f"{table.origin}: column '{min(clashes)}' is the id, label, time or split, so it cannot be a feature. "
@@ -45,12 +41,8 @@ def training_attributes(table: InputTable, keys: set[str | None], reading: Readi
         cells = table.columns[name]
         if name in text:
             columns[name] = table.text(name)
-        elif name in categorical:
+        elif name in categorical or table.types.get(name) == "categories":
             columns[name] = pd.Categorical(respelt(table.text(name), name, reading))
-        elif cells.dtype.kind in "mM":
-            dates.append(name)
-        elif cells.dtype != object:
-            numeric.append(name)
         elif numbers.holds_codes(cells):
             columns[name] = pd.Categorical(cells) if len(set(cells)) <= NEARLY_UNIQUE * len(cells) else cells
         elif numbers.holds_choices(cells, choices_mark):
@@ -66,7 +58,7 @@ def training_attributes(table: InputTable, keys: set[str | None], reading: Readi
             is_names = len(set(map(value_key, set(cells)))) > max(2, NEARLY_UNIQUE * len(table))
             columns[name] = cells if is_names else respelt(cells, name, reading)
     minutes = [name for name in dates if holds_minutes(table.columns[name])]
-    columns |= _numbers(table, numeric, numeric, reading) | as_dates(table, dates, reading, minutes=minutes)
+    columns |= _numbers(table, numeric, [], reading) | as_dates(table, dates, reading, minutes=minutes)
     ticked = [name for name in numeric if columns[name].ndim == 1 and _is_ticked(columns[name])]
     columns |= {name: np.nan_to_num(columns[name]) for name in ticked}
     if dates:
@@ -84,7 +76,9 @@ def _is_ticked(values: np.ndarray) -> bool:
     return bool(ticks and blanks and ticks + blanks == len(values))
 
 
-def new_attributes(part: NodeRows, keys: set[str], encoder: Encoder, reading: Reading) -> NodeTable | np.ndarray | None:
+def new_attributes(
+    part: NodeRows, keys: set[str | None], encoder: Encoder, reading: Reading
+) -> NodeTable | np.ndarray | None:
     """The columns that `encoder` was fitted on, under the names and with the types that they had then."""
     table, prefix = part.table, f"{part.kind}." if part.kind else ""
     others = [name for name in table.columns if name not in keys]
@@ -109,12 +103,12 @@ def new_attributes(part: NodeRows, keys: set[str], encoder: Encoder, reading: Re
         )
     if not found:
         return None
-    dates = [found[name] for name in numeric if name in stored["dates"]]
-    amounts = [name for name in numeric if name not in stored["dates"]]
-    unsigned = [found[name] for name in amounts if name not in stored["signed"]]
-    values = _numbers(table, [found[name] for name in amounts], unsigned, reading)
-    values |= as_dates(table, dates, reading, minutes=[found[name] for name in numeric if name in stored["minutes"]])
-    values |= {found[name]: np.nan_to_num(values[found[name]]) for name in numeric if name in stored["ticked"]}
+    dates, minutes, ticked, signed = (
+        [found[name] for name in numeric if name in stored[role]] for role in ("dates", "minutes", "ticked", "signed")
+    )
+    amounts = [found[name] for name in numeric if found[name] not in dates]
+    values = _numbers(table, amounts, set(signed), reading) | as_dates(table, dates, reading, minutes=minutes)
+    values |= {name: np.nan_to_num(values[name]) for name in ticked}
     columns = {name: values[found[name]] for name in numeric} | {name: table.text(found[name]) for name in strings}
     for name in strings:
         if (known := encoder["categories"].get(prefix + name)) is None:
@@ -165,21 +159,20 @@ def _blank_missing(table: InputTable, names: list[str], reading: Reading) -> Non
             table.columns[name] = np.where(is_missing, "" if cells.dtype == object else np.nan, cells)
 
 
-def _numbers(table: InputTable, names: list[str], suspects: list[str], reading: Reading) -> dict[str, np.ndarray]:
-    """`suspects` are the columns in which a negative number may mean that the value is not known."""
+def _numbers(table: InputTable, names: list[str], signed: Collection[str], reading: Reading) -> dict[str, np.ndarray]:
+    """Outside the `signed` columns, a negative number may mean that the value is not known."""
     parsed = numbers.as_numbers(table, names, reading)
     columns = {name: numbers.without_markers(parsed[name], reading) for name in names}
-    for name in suspects:
-        numbers.refuse_marker(
-            table, f"column '{name}'", columns[name], reading, np.fmin.reduce(columns[name], None, initial=0)
-        )
+    for name in names:
+        if name not in signed:
+            numbers.refuse_marker(table, f"column '{name}'", columns[name], reading)
     return columns
 
 
 def _new_matrix(table: InputTable, names: list[str], width: int, reading: Reading) -> np.ndarray:
     """A run trained on a matrix knows no column names, so only their numbers can put them in order."""
     for name in names:
-        if table.columns[name].dtype == object and numbers.holds_vectors(table.columns[name]):
+        if numbers.holds_vectors(table.columns[name]):
             table.columns[name] = numbers.as_vectors(table, name, reading)
     features = one_per_element(table, {name: table.columns[name] for name in names})
     table.columns |= features
@@ -189,7 +182,7 @@ def _new_matrix(table: InputTable, names: list[str], width: int, reading: Readin
             f"{table.origin}: the run was trained on a matrix of {width:,} features. Give them as numbered "
             f"columns, such as x0 to x{width - 1}; this table has {len(names):,}."
         )
-    return np.column_stack(list(_numbers(table, names, [], reading).values()))
+    return np.column_stack(list(_numbers(table, names, set(names), reading).values()))
 
 
 def _frame(table: InputTable, columns: dict[str, Any], reading: Reading) -> pd.DataFrame:

@@ -44,7 +44,8 @@ _MINUTES = re.compile(r"(\d+):([0-5]\d(\.\d+)?)$")
 
 def holds_dates(cells: np.ndarray) -> bool:
     shapes = _DAY_AND_MONTH, _OTHER_DATE, _DURATION, _MINUTES
-    return mostly(sample(cells), lambda cell: any(shape.match(_rewritten(cell)) for shape in shapes))
+    is_typed = cells.dtype.kind in "mM"
+    return is_typed or mostly(sample(cells), lambda cell: any(shape.match(_rewritten(cell)) for shape in shapes))
 
 
 def holds_minutes(cells: np.ndarray) -> bool:

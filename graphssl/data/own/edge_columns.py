@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from graphssl.data.edges import Edges
+from graphssl.data.edges import NO_RELATION, Edges, end_to_end
 from graphssl.data.encoding import abridged, natural_order
 from graphssl.data.own import numbers
 from graphssl.data.own.dates import as_dates, holds_dates
@@ -18,7 +18,6 @@ from graphssl.errors import GraphSSLError
 
 WEIGHTS = ["edge_weight", "edge_weights"]
 DIRECTIONS = {"directed", "undirected", "mutual", ""}
-NO_RELATION = "(blank)"
 MOST_CATEGORIES = 100
 
 
@@ -26,7 +25,7 @@ def described(edges: Edges, table: InputTable, ends: tuple[str, str], reading: R
     """`edges` has the table's rows, and in `declared_directed` what its file says of them all."""
     time = table.require(reading.time_columns[1], TWO_NAMES) if reading.time_columns[1] else None
     direction, features = _direction_column(table), _feature_columns(table, reading)
-    relation = _relation_column(table, [*ends, time, direction], reading)
+    relation = _relation_column(table, [*ends, time, direction, *features], reading)
     weight = _weight_column(table, [*ends, time, relation, *features], reading)
     used = [*ends, time, direction, relation, weight, *features]
     if unused := [name for name in table.columns if name not in used]:
@@ -66,21 +65,21 @@ def _with_direction(edges: Edges, table: InputTable, column: str, reading: Readi
         return edges
     is_directed = (words == "directed") | ((words == "") & bool(edges.declared_directed))
     reading.notes.append(f"Edge direction: column '{column}'")
-    if is_directed.all() or not is_directed.any():
-        return replace(edges, declared_directed=bool(is_directed[0]))
-    both = edges[np.r_[: len(edges), np.flatnonzero(~is_directed)]]
-    sources, targets = (
-        np.r_[edges.sources, edges.targets[~is_directed]],
-        np.r_[edges.targets, edges.sources[~is_directed]],
-    )
-    return replace(both, sources=sources, targets=targets, declared_directed=True)
+    if not is_directed.any():
+        return replace(edges, declared_directed=False)
+    mutual = edges[~is_directed]
+    back = replace(mutual, sources=mutual.targets, targets=mutual.sources)
+    return replace(end_to_end([edges, back]), declared_directed=True)
 
 
 def _relation_column(table: InputTable, taken: list[str | None], reading: Reading) -> str | None:
     if (named := reading.options.relation) is not None:
         return None if named == "none" else table.find(named)
-    taken = taken + [table.find(name) for name in reading.edge_features]
-    return next((column for column in map(table.find, RELATIONS) if column and column not in taken), None)
+    return _first_free(table, RELATIONS, taken)
+
+
+def _first_free(table: InputTable, names: list[str], taken: list[str | None]) -> str | None:
+    return next((column for column in map(table.find, names) if column and column not in taken), None)
 
 
 def _relations(table: InputTable, column: str, reading: Reading) -> pd.Categorical:
@@ -99,12 +98,12 @@ def _feature_columns(table: InputTable, reading: Reading) -> list[str]:
 def _feature(table: InputTable, column: str, reading: Reading) -> dict[str, np.ndarray]:
     """The column as numbers. Each category becomes a column of 0 and 1."""
     cells = table.columns[column]
-    if column not in table.categorical:
-        if cells.dtype.kind in "mM" or (cells.dtype == object and holds_dates(cells)):
+    if table.types.get(column) != "categories":
+        if holds_dates(cells):
             return as_dates(table, [column], reading, "Correct it.")
-        if cells.dtype == object and numbers.holds_vectors(cells):
+        if numbers.holds_vectors(cells):
             return {column: numbers.as_vectors(table, column, reading)}
-        if cells.dtype != object or numbers.holds_numbers(cells):
+        if numbers.holds_numbers(cells):
             return {column: numbers.without_markers(_numbers(table, column, reading, "Correct it."), reading)}
     codes, values = pd.factorize(respelt(table.text(column), column, reading))
     if len(values) > MOST_CATEGORIES:
@@ -128,8 +127,7 @@ def _weight_column(table: InputTable, taken: list[str | None], reading: Reading)
     if reading.options.weight:
         return table.find(reading.options.weight)
     usual = ["3"] if not table.has_header and len(table.columns) == 3 else ["weight"]
-    usual += WEIGHTS if table.form == "arrays" else []
-    return next((column for column in map(table.find, usual) if column and column not in taken), None)
+    return _first_free(table, usual + (WEIGHTS if table.form == "arrays" else []), taken)
 
 
 def _weights(table: InputTable, column: str | None, reading: Reading) -> np.ndarray | None:

@@ -5,16 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import union_categoricals
 
-from graphssl.data.edges import Edges
+from graphssl.data.edges import Edges, end_to_end
 from graphssl.data.encoding import abridged
-from graphssl.data.own.edge_columns import NO_RELATION, described
+from graphssl.data.own.edge_columns import described
 from graphssl.data.own.ends import end_columns
 from graphssl.data.own.kinds import end_kinds
 from graphssl.data.own.reading import Parts, Reading
 from graphssl.data.own.roster import Roster
-from graphssl.data.own.spelling import gist, id_key, id_keys
+from graphssl.data.own.spelling import gist, id_keys
 from graphssl.data.own.table import InputTable, as_text, chained, counted, first, name_key, quoted
 
 SHIFTED = "One table seems to count from 0, and the other from 1. Number them alike."
@@ -61,88 +60,78 @@ def _matched(
 ) -> list[np.ndarray]:
     """The nodes at either end. That of an edge to drop is -1."""
     exact = reading.options.exact
-    columns = [reading.ids(table, name) for name in names]
+    columns = [reading.ids(table.columns[name]) for name in names]
     found = [roster.find(column, kind, exact=True) for column, kind in zip(columns, kinds, strict=True)]
     if all(nodes.min(initial=0) >= 0 for nodes in found):
         return found
-    ends, indices = chained(columns).reshape(2, -1).T.ravel(), np.column_stack(found).ravel()
+    ends, nodes = chained(columns).reshape(2, -1).T, np.column_stack(found)
     if ends.dtype == object and (blank := ends == "").any():
-        raise table.error(first(blank) // 2, "the edge lacks one of its ends. Fill it in, or delete it.")
+        raise table.error(first(blank), "the edge lacks one of its ends. Fill it in, or delete it.")
     for kind in dict.fromkeys(kinds):
-        is_of_kind = np.tile([each == kind for each in kinds], len(table))
-        inexact = is_of_kind & (indices < 0)
-        indices[inexact] = roster.find(ends[inexact], kind, exact)
-        if (respelt := inexact & (indices >= 0)).any():
-            pair = f"{quoted(ends[first(respelt)])} as {quoted(roster.keys[indices[first(respelt)]])}"
+        sides = np.array(kinds) == kind
+        inexact = sides & (nodes < 0)
+        nodes[inexact] = roster.find(ends[inexact], kind, exact)
+        if (respelt := inexact & (nodes >= 0)).any():
+            pair = f"{quoted(ends[respelt][0])} as {quoted(roster.keys[nodes[respelt][0]])}"
             reading.notes.append(
                 f"Merged spellings of ids in the edges (--data.exact true keeps them apart), such as {pair}"
             )
-        if not (unknown := is_of_kind & (indices < 0)).any():
+        if not (unknown := sides & (nodes < 0)).any():
             continue
         codes, strangers = pd.factorize(ends[unknown] if exact else id_keys(ends[unknown]))
         listing = abridged(as_text(strangers), 5)
-        if _adds_unknown(table, ends, np.where(is_of_kind, indices, -2), strangers, kind, roster, reading):
-            indices[unknown] = len(roster) + codes
+        if _adds_unknown(table, ends[:, sides], unknown[:, sides], kind, roster, reading):
+            nodes[unknown] = len(roster) + codes
             roster.add(strangers, kind)
-            reading.notes.append(
-                f"Added {counted(len(strangers), f'{kind} node'.strip())} that only edges name: {listing}"
-            )
+            added = counted(len(strangers), f"{kind} node".strip())
+            reading.notes.append(f"Added {added} that only edges name: {listing}")
         else:
-            dropped = int((unknown[::2] | unknown[1::2]).sum())
-            reading.notes.append(f"Dropped {counted(dropped, 'edge')} to unknown nodes: {listing}")
-    return [indices[::2], indices[1::2]]
+            reading.notes.append(f"Dropped {counted(unknown.any(axis=1).sum(), 'edge')} to unknown nodes: {listing}")
+    return list(nodes.T.copy())
 
 
 def _adds_unknown(
-    table: InputTable,
-    ends: np.ndarray,
-    indices: np.ndarray,
-    strangers: np.ndarray,
-    kind: str,
-    roster: Roster,
-    reading: Reading,
+    table: InputTable, ends: np.ndarray, unknown: np.ndarray, kind: str, roster: Roster, reading: Reading
 ) -> bool:
-    """Whether the nodes that no table has are added, or their edges dropped. In `indices`, -2 is another kind."""
+    """Whether the nodes that no table has are added, or their edges dropped. `ends` are those of this kind."""
     nodes = next((part for part in roster.parts if kind in ("", part.kind)), None)
-    way = reading.options.unknown_nodes
     if nodes is None and not reading.stored.get("kinds", {}).get(kind):
         return True
-    if (is_timed := bool(nodes and nodes.time)) and way == "error":
+    ids = as_text(roster.ids(kind))
+    reached, strangers = (pd.unique(id_keys(as_text(pd.unique(ends[flags])))) for flags in (~unknown, unknown))
+    way, is_timed, keep = reading.options.unknown_nodes, bool(nodes and nodes.time), ~unknown.any(axis=1)
+    if is_timed and way == "error":
         way = "add"
-        if strangers.dtype == object and reading.training and (twins := _twins(as_text(roster.ids(kind)), strangers)):
+        if ends.dtype == object and reading.training and (twins := _twins(ids, strangers)):
             raise table.error(
-                first(ends == twins[0]) // 2,
+                first(ends == twins[0]),
                 f"{quoted(twins[0])} has no row, but {quoted(twins[1])} has, and ids are exact. Write them alike, or "
                 "use --data.unknown_nodes add if they are two nodes.",
             )
-    ids, unknown = roster.ids(kind), indices == -1
-    keep, reached = ~(unknown[::2] | unknown[1::2]), np.count_nonzero(np.bincount(indices[indices >= 0]))
     # Neither remedy may part the table's nodes from the graph.
-    is_safe = {"drop": keep.mean() >= 0.5, "add": reached > min(len(ids), len(strangers)) / 4}
-    if is_timed and (is_safe.get(way) or not reading.training):
-        return way == "add"
-    ids, named, strangers = map(as_text, (ids, pd.unique(ends[indices > -2]), strangers))
+    is_safe = {"drop": keep.mean() >= 0.5, "add": len(reached) > min(len(ids), len(strangers)) / 4}
     extremes = {"0", str(len(ids))}
-    is_shifted = set(strangers) < extremes and extremes - set(strangers) <= set(ids) - set(id_keys(named))
-    if is_safe.get(way) and not (is_shifted and reading.training):
+    is_shifted = not is_timed and set(strangers) < extremes and extremes - set(strangers) <= set(ids) - set(reached)
+    if (is_safe.get(way) and not (is_shifted and reading.training)) or (is_timed and not reading.training):
         return way == "add"
-    remedy = _other_spelling(nodes.table, ids, named, strangers) if nodes else f"Give the {kind} table as --data.nodes."
+    remedy = (
+        _other_spelling(nodes.table, ids, reached, strangers) if nodes else f"Give the {kind} table as --data.nodes."
+    )
     offers = "".join(f", or use --data.unknown_nodes {other}" for other, safe in is_safe.items() if safe)
     if len(table.columns) > 2 and not keep.any():
         offers = f", or name the two ends with --data.source and --data.target{offers}"
     refusal = f", too many to {way}" if way in is_safe and not is_safe[way] else ""
     raise table.error(
-        first(unknown) // 2,
-        f"unknown {kind or 'node'} {quoted(ends[first(unknown)])}. Unknown nodes are in {(~keep).sum():,} of the "
-        f"{counted(len(keep), 'edge')}{refusal}. {remedy or (SHIFTED if is_shifted else f'Correct the ids{offers}.')}",
+        first(unknown),
+        f"unknown {kind or 'node'} {quoted(ends[unknown][0])}. Unknown nodes are in {(~keep).sum():,} of the "
+        f"{counted(len(table), 'edge')}{refusal}. {remedy or (SHIFTED if is_shifted else f'Correct the ids{offers}.')}",
     )
 
 
-def _other_spelling(nodes: InputTable, ids: np.ndarray, ends: np.ndarray, strangers: np.ndarray) -> str | None:
+def _other_spelling(nodes: InputTable, ids: np.ndarray, reached: np.ndarray, strangers: np.ndarray) -> str | None:
     """The remedy, if the edges seem to mean the table's nodes but call them something else."""
-    named = set(map(id_key, set(ends)))
     for column in nodes.columns:
-        if len(named - set(map(id_key, nodes.text(column)))) < len(strangers) / 2:
+        if len({*reached, *strangers} - {*id_keys(nodes.text(column))}) < len(strangers) / 2:
             return f"The edges use the values of column '{column}': give --data.id '{column}'."
     if twins := _twins(ids, strangers[:1]):
         return f"There is a node {quoted(twins[1])}, but ids are exact. Write them alike."
@@ -167,36 +156,6 @@ def _relations_of_kinds(edges: Edges, table: InputTable, roster: Roster) -> pd.C
     return names[sources * len(kinds) + targets].remove_unused_categories()
 
 
-def end_to_end(lists: list[Edges]) -> Edges:
-    """What only some of the tables have is filled in for the others."""
-    if len(lists) == 1:
-        return lists[0]
-
-    def whole(columns: list[np.ndarray | None], filler: float) -> np.ndarray:
-        pairs = zip(columns, lists, strict=True)
-        return np.concatenate([np.full(len(part), filler) if column is None else column for column, part in pairs])
-
-    def is_given(name: str) -> bool:
-        return any(getattr(part, name) is not None for part in lists)
-
-    blank = pd.Categorical([NO_RELATION])
-    relations = [blank.repeat(len(part)) if part.relations is None else part.relations for part in lists]
-    names = dict.fromkeys(name for part in lists for name in part.columns)
-    directions = {part.declared_directed for part in lists} - {None}
-    return Edges(
-        0,
-        np.concatenate([part.sources for part in lists]),
-        np.concatenate([part.targets for part in lists]),
-        whole([part.weights for part in lists], 1) if is_given("weights") else None,
-        any(directions) if directions else None,
-        union_categoricals([each for each in relations if len(each)] or relations[:1])
-        if is_given("relations")
-        else None,
-        {name: whole([part.columns.get(name) for part in lists], 0 if "=" in name else np.nan) for name in names},
-        whole([part.times for part in lists], np.nan) if is_given("times") else None,
-    )
-
-
 def _losses(edges: Edges) -> list[str]:
     """What was merged or dropped. Edges that differ in direction, relation or time are not the same edge."""
     loops = int(np.count_nonzero(edges.sources == edges.targets))
@@ -205,11 +164,9 @@ def _losses(edges: Edges) -> list[str]:
         0 if edges.times is not None else ties - edges.pairs.upper.nnz - edges.is_directed * edges.reciprocal_pairs
     )
     if repeats and edges.relations is not None:
-        tied = edges[edges.is_tie]
-        ends = np.array([tied.sources, tied.targets], np.int64)
-        ends = ends if edges.is_directed else np.sort(ends, axis=0)
-        pairs = pd.factorize(ends[0] * edges.num_nodes + ends[1])[0]
-        repeats = ties - len(pd.unique(pairs * len(edges.relations.categories) + edges.relations.codes[edges.is_tie]))
+        ends = np.column_stack([edges.sources, edges.targets])
+        rows = pd.DataFrame(ends if edges.is_directed else np.sort(ends)).assign(relation=edges.relations.codes)
+        repeats = int(rows[edges.is_tie].duplicated().sum())
     notes = []
     if repeats:
         what = counted(repeats, "duplicate edge" if edges.is_directed else "duplicate or reciprocal edge")

@@ -8,13 +8,12 @@ import pandas as pd
 from graphssl.data.own.conversions import matrix_as_edges
 from graphssl.data.own.numbers import number
 from graphssl.data.own.reading import Reading
-from graphssl.data.own.spelling import id_key, positions
+from graphssl.data.own.spelling import id_key, positions, spaced
 from graphssl.data.own.table import InputTable, as_text, quoted
 from graphssl.errors import GraphSSLError
 
 USUAL_ENDS = [("source", "target"), ("from", "to"), ("src", "dst"), ("src", "dest"), ("source", "destination")]
 RELATIONS = ["relation", "edge_type", "type", ":type"]
-ROWS_TO_SAMPLE = 2000
 
 
 def stem(name: str) -> str:
@@ -49,11 +48,10 @@ def named_ends(table: InputTable, reading: Reading) -> tuple[str, str] | None:
 
 def share_known(table: InputTable, column: str, ids: np.ndarray, reading: Reading) -> float:
     """The share of a column's values that are among `ids`, judged on a sample."""
-    cells = table.columns[column][:: len(table) // ROWS_TO_SAMPLE + 1]
+    cells = spaced(table.columns[column])
     if not len(cells) or cells.ndim > 1 or cells.dtype.kind not in "iufO":
         return 0
-    values = reading.ids(InputTable("", {column: pd.unique(cells)}, ()), column)
-    return float(np.mean(positions(ids, values) >= 0))
+    return float(np.mean(positions(ids, reading.ids(pd.unique(cells))) >= 0))
 
 
 def end_columns(table: InputTable, ids: np.ndarray, kinds: list[str], reading: Reading) -> tuple[str, str]:
@@ -67,18 +65,17 @@ def end_columns(table: InputTable, ids: np.ndarray, kinds: list[str], reading: R
     _refuse_other_layouts(table, as_text(ids))
     if table.form == "grid" and table.has_header and options.edges_header is None:
         _refuse_edge_as_header(table, others[:2], as_text(ids))
-    if ends and len(others) <= 2:
-        return ends
     fitting = [name for name in others if share_known(table, name, ids, reading) >= 0.5]
-    strays = [name for name in ends or () if name not in fitting]
-    if len(fitting) == 2 and strays and not any(share_known(table, name, ids, reading) for name in strays):
+    strays = [name for name in ends or () if not share_known(table, name, ids, reading)]
+    if len(fitting) == 2 and strays:
         raise GraphSSLError(
             f"{table.origin}: column {strays[0]} names no node. "
             f"Use --data.source {fitting[0]} --data.target {fitting[1]}."
         )
     # A few small numbers, such as ratings, are among most tables' ids by chance.
-    if not ends and len(fitting) == 2 and not any(_is_scale(table, name, len(ids)) for name in fitting):
-        ends = None if options.source or options.target else (fitting[0], fitting[1])
+    likely = [name for name in fitting if not _is_scale(table, name, len(ids))]
+    if len(likely) == 2 and likely in (fitting, others[:2]) and not (ends or options.source or options.target):
+        return likely[0], likely[1]
     return ends or (
         table.require(options.source or "source", "--data.source"),
         table.require(options.target or "target", "--data.target"),

@@ -22,18 +22,19 @@ def mask_columns(table: InputTable) -> list[str | None]:
     return [next(filter(None, (table.find(f"{word}_mask") for word in words)), None) for words in PART_WORDS]
 
 
-def given_splits(
-    table: InputTable, labels: np.ndarray, target: Target, reading: Reading
-) -> tuple[tuple[Split, ...], list[str]]:
-    """The splits, and the columns that they came from."""
-    named, masks = reading.options.split_column, mask_columns(table)
-    if column := table.require(named, "--data.split_column") if named else table.find("split"):
-        columns, members = [column], _split_column(table, column)
-    elif columns := list(filter(None, masks)):
-        members = _split_masks(table, masks, reading)
-    else:
+def split_columns(table: InputTable, reading: Reading) -> list[str]:
+    """The column that names each row's part, or else the masks."""
+    column = table.find(reading.options.split_column or "split")
+    return [column] if column else list(filter(None, mask_columns(table)))
+
+
+def given_splits(table: InputTable, labels: np.ndarray, target: Target, reading: Reading) -> tuple[Split, ...]:
+    if named := reading.options.split_column:
+        table.require(named, "--data.split_column")
+    if not (columns := split_columns(table, reading)):
         _refuse_unnamed_split(table, reading)
-        return (), []
+        return ()
+    members = _split_column(table, columns[0]) if table.find(named or "split") else _split_masks(table, reading)
     used, labelled = ", ".join(map(quoted, columns)), target.is_labelled(labels)
     splits = tuple(Split(*(np.flatnonzero(part & labelled) for part in parts)) for parts in members)
     if not all(target.varies(labels[split.train]) for split in splits):
@@ -45,7 +46,7 @@ def given_splits(
     reading.notes.append(f"Found {counted(len(splits), 'split')} in {used}")
     if unused := np.count_nonzero(labelled) - sum(map(len, splits[0])):
         reading.notes.append(f"In no part of the split: {counted(int(unused), 'labelled node')}")
-    return splits, columns
+    return splits
 
 
 def without_unused_classes(
@@ -74,8 +75,9 @@ def _split_column(table: InputTable, column: str) -> np.ndarray:
     return each(parts, table.text(column), bool).T[None]
 
 
-def _split_masks(table: InputTable, masks: list[str | None], reading: Reading) -> np.ndarray:
+def _split_masks(table: InputTable, reading: Reading) -> np.ndarray:
     """Each column of a two-dimensional mask is a split. A mask with one column serves them all."""
+    masks = mask_columns(table)
     flags = as_numbers(table, list(filter(None, masks)), reading, "Write true or false.")
     parts = [(flags[mask] > 0 if mask else np.zeros(len(table), bool)).reshape(len(table), -1) for mask in masks]
     if len({part.shape[1] for part in parts} - {1}) > 1:

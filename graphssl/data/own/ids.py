@@ -38,6 +38,10 @@ class NodeRows:
     def ids(self) -> np.ndarray:
         return self.names if self.times is None else pd.unique(self.names)
 
+    def find(self, name: str) -> str | None:
+        """`age` is every kind's column of that name, and `user.age` only the users'."""
+        return self.table.find(name.removeprefix(f"{self.kind}."))
+
 
 def identified(table: InputTable, parts: Parts, reading: Reading) -> NodeRows:
     time = table.find(reading.time_columns[0]) if reading.time_columns[0] else None
@@ -45,7 +49,7 @@ def identified(table: InputTable, parts: Parts, reading: Reading) -> NodeRows:
     if column == ROW_NUMBER:
         table.columns[column] = _row_numbers(table)
     times = times_of(table, time, reading) if time else None
-    names = checked_ids(table, column, reading.ids(table, column), reading.options.exact, times)
+    names = checked_ids(table, column, reading.ids(table.columns[column]), reading.options.exact, times)
     return NodeRows(table, column, names, time, times, *table.kinds)
 
 
@@ -95,48 +99,46 @@ def _evident_id(table: InputTable, time: str | None, parts: Parts, reading: Read
         return table.require("id", "--data.id")
     label, edges = table.find(reading.options.label or "label"), parts.edges
     columns = {
-        name: pd.unique(reading.ids(table, name))
+        name: pd.unique(reading.ids(cells))
         for name, cells in table.columns.items()
         if name not in (label, time) and cells.ndim == 1
         if cells.dtype.kind in "iuO" or (cells.dtype.kind == "f" and not (cells % 1).any())
     }
-    choices = {name: ids for name, ids in columns.items() if time or len(ids) >= NEARLY_ALL * len(table)}
-    named = [name for name in choices if is_named_as_ids(name)]
-    in_edges = [name for name in named if any(other.find(name) for other in edges)]
-    shares = {name: _share_of_ends(ids, edges, reading) for name, ids in choices.items()}
-    fitting = [name for name, share in shares.items() if share >= (0.5 if name in named else NEARLY_ALL)]
-    if len(fitting) > 1:
-        fitting = [name for name in fitting if name in named] or fitting
-        fitting = [name for name in fitting if shares[name] == 1] or fitting
-    # A column whose values recur may be the ids all the same, of a table that needs mending or --data.time.
-    recurring = [name for name in columns if name not in choices]
-    if _rows_fit(table, edges, reading) and not (time or named) and fitting != list(table.columns)[:1]:
-        fitting += [
-            ROW_NUMBER,
-            *(name for name in recurring if _share_of_ends(columns[name], edges, reading) >= NEARLY_ALL),
-        ]
-    is_unnamed = reading.training and not (
-        choices or edges or time or parts.nodes[1:] or any(map(is_named_as_ids, recurring))
-    )
-    for found in (in_edges, fitting or named, [ROW_NUMBER] if is_unnamed else []):
-        if len(found) == 1:
-            return found[0]
-    return table.require("id", "--data.id", " If nodes are numbered by their rows from 0, use --data.id none.")
+    distinct = [name for name, ids in columns.items() if time or len(ids) >= NEARLY_ALL * len(table)]
+    named = list(filter(is_named_as_ids, distinct))
+    if reading.training and not (distinct or edges or time or parts.nodes[1:] or any(map(is_named_as_ids, columns))):
+        return ROW_NUMBER  # Nothing refers to the rows.
+    choices = {name: columns[name] for name in distinct}
+    if not (time or named) and _rows_fit(table, edges, reading):
+        # A column whose values recur may be the ids all the same, of a table that needs mending or --data.time.
+        choices = columns | {ROW_NUMBER: _row_numbers(table)}
+
+    def evidence(name: str) -> tuple[bool, ...]:
+        share, is_named = _share_of_ends(choices[name], edges, reading), name in named
+        is_in_edges = is_named and any(other.find(name) for other in edges)
+        is_first = ROW_NUMBER in choices and name in distinct and name == next(iter(table.columns))
+        return is_in_edges, share >= (0.5 if is_named else NEARLY_ALL), is_named, is_first, share == 1
+
+    ranks = {name: evidence(name) for name in choices}
+    best = [name for name, rank in ranks.items() if rank == max(ranks.values()) and any(rank[:3])]
+    hint = " If nodes are numbered by their rows from 0, use --data.id none."
+    return best[0] if len(best) == 1 else table.require("id", "--data.id", hint)
+
+
+def _shares(ids: np.ndarray, table: InputTable, reading: Reading) -> dict[str, float]:
+    """How much of each end is among `ids`. Ends that have no name are the two columns that fit best."""
+    shares = {end: share_known(table, end, ids, reading) for end in named_ends(table, reading) or table.columns}
+    return {end: shares[end] for end in sorted(shares, key=shares.__getitem__, reverse=True)[:2]}
 
 
 def _share_of_ends(ids: np.ndarray, edges: list[InputTable], reading: Reading) -> float:
-    """How much of its ends an edge table finds among `ids`. Ends that have no name are the two that fit best."""
-    shares = (
-        sorted(share_known(table, end, ids, reading) for end in named_ends(table, reading) or table.columns)
-        for table in edges
-    )
-    return max((sum(each[-2:]) / 2 for each in shares), default=0)
+    return max((sum(_shares(ids, table, reading).values()) / 2 for table in edges), default=0)
 
 
 def _rows_fit(table: InputTable, edges: list[InputTable], reading: Reading) -> bool:
     """Edges that never name the first row may count from 1."""
     rows = _row_numbers(table)
-    ends = (other.text(end) for other in edges for end in named_ends(other, reading) or ())
+    ends = (other.text(end) for other in edges for end in _shares(rows, other, reading))
     return _share_of_ends(rows, edges, reading) == 1 and any(str(rows.min()) in cells for cells in ends)
 
 

@@ -40,8 +40,7 @@ def joined(first: NodeRows, second: NodeRows, reading: Reading) -> NodeRows:
     if first.time and second.time and len(new):
         table.columns[first.time] = chained([left.columns[first.time], right.columns[second.time][new]])
         times = np.r_[first.times, np.asarray(second.times)[new]]
-    table.categorical, table.typed = left.categorical | right.categorical, left.typed | right.typed
-    table.truths = left.truths | right.truths
+    table.types = right.types | left.types
     for name in others:
         cells = _placed(right, name, rows)
         # Columns with no name of their own are numbered on from one table to the next.
@@ -73,7 +72,7 @@ def stacked(parts: list[NodeRows], columns: list[str]) -> InputTable:
         if len({piece.shape[1:] for piece in pieces}) > 1:
             raise GraphSSLError(f"{whole.origin} differ in the shape of '{name}'. Make them alike.")
         whole.columns[name] = chained(pieces)
-    whole.truths = {name for table in tables for name in table.truths}
+    whole.types = {name: held for table in tables for name, held in table.types.items()}
     return whole
 
 

@@ -12,7 +12,7 @@ from graphssl.data.options import FileOptions, listed
 from graphssl.data.own.label_lists import holds_lists, known_lists, known_places, read_lists
 from graphssl.data.own.numbers import CURRENCY, as_numbers, number
 from graphssl.data.own.reading import Reading
-from graphssl.data.own.spelling import MARKER, gist, places_among, positions, respelt, value_key
+from graphssl.data.own.spelling import MARKER, gist, places_among, respelt, value_key
 from graphssl.data.own.table import InputTable, as_text, first, quoted
 from graphssl.errors import GraphSSLError
 from graphssl.targets import Classes, Numbers, Target, TaskName
@@ -120,17 +120,14 @@ def _read_numbers(table: InputTable, column: str, reading: Reading) -> np.ndarra
 
 def _read_classes(table: InputTable, column: str, reading: Reading) -> tuple[np.ndarray, list[Any]]:
     """Each node's class index, and the classes in the type that they were given in. A whole number is an int."""
-    given = table.columns[column].ravel() if table.columns[column].size == len(table) else table.text(column)
-    codes, values = pd.factorize(
-        respelt(given, column, reading) if given.dtype == object else given, use_na_sentinel=False
-    )
-    names = as_text(values)
+    given = table.columns[column]
+    codes, names = pd.factorize(respelt(given, column, reading) if given.dtype == object else as_text(given))
     classes = natural_order(set(names) - {""})
-    labels = positions(classes, names, exact=True).astype(np.int64)[codes]
+    labels = places_among(classes, names, exact=True)[codes]
     _check_classes(table, column, labels, classes, reading)
-    if (given.dtype == bool or column in table.truths) and classes == ["False", "True"]:
+    if (given.dtype == bool or table.types.get(column) == "truths") and classes == ["False", "True"]:
         return labels, [False, True]
-    if given.dtype.kind in "iuf":
+    if given.dtype.kind in "iuf" and given.size == len(given):
         return labels, [int(name) if name.lstrip("-").isdigit() else float(name) for name in classes]
     return labels, classes
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from graphssl.data.options import listed
 from graphssl.data.own.reading import Reading
-from graphssl.data.own.spelling import CELLS_TO_SAMPLE, MISSING, mostly, sample
+from graphssl.data.own.spelling import MISSING, mostly, sample, spaced
 from graphssl.data.own.table import InputCell, InputTable, first
 from graphssl.errors import GraphSSLError
 
@@ -49,8 +49,9 @@ def number(cell: str, mark: str | None = None) -> float | None:
 
 
 def holds_numbers(cells: np.ndarray) -> bool:
-    filled = cells[cells != ""]
-    if _plain(some := pd.unique(filled[:: len(filled) // CELLS_TO_SAMPLE + 1])) is not None:
+    if cells.dtype != object:
+        return cells.dtype.kind in "biuf"
+    if _plain(some := pd.unique(spaced(cells[cells != ""]))) is not None:
         return not _are_bits(some)
     counts = sample(cells)
     numbers = {cell for cell in counts if number(cell) is not None}
@@ -65,7 +66,7 @@ def _are_bits(cells: Collection[str]) -> bool:
 
 def holds_codes(cells: np.ndarray) -> bool:
     """Postcodes and the like have leading zeros, and letters or five digits, which the hour 0930 has not."""
-    values = sample(cells[:: len(cells) // CELLS_TO_SAMPLE + 1])
+    values = sample(spaced(cells))
     padded = [cell for cell in values if re.fullmatch(r"0\d\d+", cell)]
     if not padded or _are_bits(values) or not all(re.fullmatch(r"[\w -]+", cell) for cell in values):
         return False
@@ -74,10 +75,9 @@ def holds_codes(cells: np.ndarray) -> bool:
 
 def holds_choices(cells: np.ndarray, mark: str | None) -> bool:
     """Answers such as `2`, `1|3` and `1|2|4` are tags. Unlike vectors they differ in length, and are no numbers."""
-    values = sample(cells[:: len(cells) // CELLS_TO_SAMPLE + 1])
-    if not all(map(_CHOICES.fullmatch, values)) or 10 * sum(number(cell, mark) is None for cell in values) <= len(
-        values
-    ):
+    values = sample(spaced(cells))
+    no_numbers = (cell for cell in values if number(cell, mark) is None)
+    if not all(map(_CHOICES.fullmatch, values)) or 10 * len(list(no_numbers)) <= len(values):
         return False
     lengths = {len(re.findall(r"\d+", cell)) for cell in values} - {0}
     return len(lengths) > (1 if 1 in lengths else 2)
@@ -86,7 +86,7 @@ def holds_choices(cells: np.ndarray, mark: str | None) -> bool:
 def as_numbers(table: InputTable, names: list[str], reading: Reading, remedy: str = "") -> dict[str, np.ndarray]:
     """The columns as floats, with NaN where a value is missing. `remedy` is for text in what is no feature."""
     texts = {name: pd.factorize(table.text(name)) for name in names if table.columns[name].dtype.kind not in "biuf"}
-    written = {name: cells for name, (_, cells) in texts.items() if name not in table.typed}
+    written = {name: cells for name, (_, cells) in texts.items() if table.types.get(name) != "numbers"}
     if reading.stored.get("decimal_marks") == "per_column":
         marks = {name: _own_mark(table, name, reading.options.decimal) for name in written}
     else:
@@ -219,14 +219,15 @@ def without_markers(values: np.ndarray, reading: Reading) -> np.ndarray:
     return np.where(np.isin(values, np.array(markers, float)), np.nan, values) if markers else values
 
 
-def refuse_marker(table: InputTable, what: str, values: np.ndarray, reading: Reading, lowest: float) -> None:
+def refuse_marker(table: InputTable, what: str, values: np.ndarray, reading: Reading) -> None:
     """Stop at a -1 or -999 that stands apart from the other values."""
-    is_code = float(lowest) in MARKER_LIMITS and lowest >= reading.stored.get("lowest_code", -np.inf)
+    lowest = float(np.fmin.reduce(values, axis=None, initial=0))
+    is_code = lowest in MARKER_LIMITS and lowest >= reading.stored.get("lowest_code", -np.inf)
     if not is_code or "none" in listed(reading.options.missing):
         return
     others = values[values > lowest]
     is_sign = reading.training and lowest == -1 and (others == others[:1]).all()
-    if (others >= MARKER_LIMITS[float(lowest)]).all() and not is_sign:
+    if (others >= MARKER_LIMITS[lowest]).all() and not is_sign:
         raise table.error(
             first(values == lowest),
             f"{lowest:.0f} stands apart in {what}. Use {reading.missing_flag(f'{lowest:.0f}')} if it means that the "

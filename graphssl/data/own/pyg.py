@@ -34,9 +34,8 @@ def read_pyg(data: Any, reading: Reading) -> Parts:
     with parsing("the PyG Data", "a graph of arrays", "Give its fields as tensors."):
         if isinstance(data, HeteroData):
             return _read_kinds(data, split, reading)._replace(name=name)
-        return read_arrays(NamedArrays("the PyG Data", split | data.to_dict()), reading)._replace(
-            name=name, is_pyg=True
-        )
+        arrays = NamedArrays("the PyG Data", split | data.to_dict())
+        return read_arrays(arrays, reading)._replace(name=name, is_pyg=True)
 
 
 def _read_kinds(data: Any, split: dict[str, Any], reading: Reading) -> Parts:

@@ -16,7 +16,7 @@ from graphssl.data.options import FileOptions, listed
 from graphssl.data.own.attributes import new_attributes, training_attributes
 from graphssl.data.own.edges import read_edges
 from graphssl.data.own.forms import read_parts
-from graphssl.data.own.given_splits import given_splits, mask_columns, without_unused_classes
+from graphssl.data.own.given_splits import given_splits, split_columns, without_unused_classes
 from graphssl.data.own.ids import NodeRows, identified
 from graphssl.data.own.joins import stacked
 from graphssl.data.own.kinds import by_kind
@@ -40,15 +40,11 @@ def read_own(options: FileOptions) -> Source:
     for edge_table in parts.edges if options.time is None else ():
         refuse_dated_edges(edge_table, reading)
     roster = _roster(parts, reading)
-    labels, target, splits, keys = _labels(roster, options.label or parts.label, reading)
+    label = options.label or parts.label
+    labels, target, splits = _labels(roster, label, reading)
     tables: list[Attributes] = [parts.matrix]
     if parts.matrix is None:
-        tables = [
-            training_attributes(
-                part.table, {part.id, part.time, *keys[part.kind]}, reading.of_kind(part.kind, part.table)
-            )
-            for part in roster.parts
-        ]
+        tables = [training_attributes(part, _keys(part, label, reading), reading) for part in roster.parts]
     edges, links = read_edges(parts, roster, reading)
     _refuse_totals_rows(roster, target.is_labelled(labels), edges)
     source = replace(_source(parts, roster, edges, tables, labels, target, reading), splits=splits)
@@ -77,14 +73,11 @@ def read_new(
     numeric, strings = feature_columns(encoder)
     parts = read_parts(numeric + strings, reading)
     roster = _roster(parts, reading)
+    label, first_lent = options.label or parts.label, len(roster)
     tables: list[Attributes] = [parts.matrix]
     if parts.matrix is None:
-        tables = []
-        for part in roster.parts:
-            keys = [part.id, part.time, options.label or parts.label, options.split_column or "split"]
-            found = {column for key in keys + mask_columns(part.table) if key and (column := part.table.find(key))}
-            tables.append(new_attributes(part, found, encoder, reading))
-    labels, first_lent = _new_labels(roster, options.label or parts.label, target, reading), len(roster)
+        tables = [new_attributes(part, _keys(part, label, reading), encoder, reading) for part in roster.parts]
+    labels = np.concatenate([_new_labels(part, label, target, reading) for part in roster.parts])
     for kind, ids in known.items():
         roster.add(ids[roster.find(ids, kind, options.exact) < 0], kind)
     lent = slice(first_lent, len(roster))
@@ -94,32 +87,32 @@ def read_new(
     return source, lent
 
 
-def _new_labels(roster: Roster, name: str, target: Target, reading: Reading) -> np.ndarray:
-    labels = []
-    for part in roster.parts:
-        column = part.table.find(name.removeprefix(f"{part.kind}."))
-        labels.append(known_labels(part.table, column, target, reading) if column else target.blank(len(part.table)))
-    return np.concatenate(labels)
+def _new_labels(part: NodeRows, name: str, target: Target, reading: Reading) -> np.ndarray:
+    column = part.find(name)
+    return known_labels(part.table, column, target, reading) if column else target.blank(len(part.table))
+
+
+def _keys(part: NodeRows, label: str, reading: Reading) -> set[str | None]:
+    """The columns that are no features."""
+    return {part.id, part.time, part.find(label), *split_columns(part.table, reading)}
 
 
 def _roster(parts: Parts, reading: Reading) -> Roster:
     """A table for each kind of node, those with times first. The columns that the user ignores are removed."""
-    tables = [identified(table, parts, reading) for table in parts.nodes]
-    tables = by_kind(tables, parts.edges, reading)
+    if (time := reading.time_columns[0]) and not any(table.find(time) for table in parts.nodes):
+        raise _lacks_time(parts.nodes[0], reading)
+    tables = by_kind([identified(table, parts, reading) for table in parts.nodes], parts.edges, reading)
     kinds = list(dict.fromkeys([*reading.stored.get("kinds", {}), *(part.kind for part in tables if part.kind)]))
-    if reading.time_columns[0] and not any(part.time for part in tables):
-        raise _lacks_time(tables[0].table, reading)
     for option in COLUMN_LISTS if kinds and parts.nodes[0].form != "arrays" else ():
         for name in listed(getattr(reading.options, option)):
-            if not any(part.table.find(name.removeprefix(f"{part.kind}.")) for part in tables):
+            if not any(part.find(name) for part in tables):
                 tables[0].table.require(name, f"--data.{option}")
     for part in tables:
         table = part.table
         if table.form != "arrays" and (ignored := reading.of_kind(part.kind, table).columns(table, "ignore")):
             reading.notes.append(f"Ignored: {abridged(ignored)}")
-            if part.time in ignored:
-                ignored.remove(part.time)
-            table.columns = {name: cells for name, cells in table.columns.items() if name not in ignored}
+            for name in {*ignored} - {part.time}:
+                del table.columns[name]
     return Roster(sorted(tables, key=lambda part: not part.time), kinds, reading)
 
 
@@ -131,13 +124,10 @@ def _lacks_time(table: InputTable, reading: Reading) -> GraphSSLError:
     )
 
 
-def _labels(
-    roster: Roster, name: str, reading: Reading
-) -> tuple[np.ndarray, Target, tuple[Split, ...], dict[str, list[str | None]]]:
-    """Each row's label, the target, the splits, and by kind the columns that they came from."""
-    found = {part.kind: part.table.find(name.removeprefix(f"{part.kind}.")) for part in roster.parts}
-    column = next(filter(None, found.values()), None) or label_column(roster.parts[0].table, name)
-    labelled = [part for part in roster.parts if found[part.kind]]
+def _labels(roster: Roster, name: str, reading: Reading) -> tuple[np.ndarray, Target, tuple[Split, ...]]:
+    """Each row's label, the target, and the splits."""
+    labelled = [part for part in roster.parts if part.find(name)]
+    column = str(labelled[0].find(name)) if labelled else label_column(roster.parts[0].table, name)
     if undated := [part for part in labelled if reading.time_columns[0] and not part.time]:
         raise _lacks_time(undated[0].table, reading)
     reading.notes[:0] = [
@@ -145,18 +135,14 @@ def _labels(
         f"Labels: {_listing(labelled, [column] * len(labelled))}",
         *(f"Node times: {_listing([part], [part.time])}" for part in roster.parts if part.time),
     ]
-    usual = [[part.table.find(reading.options.split_column or "split"), *mask_columns(part.table)] for part in labelled]
-    table = stacked(labelled, list(dict.fromkeys([column, *(key for keys in usual for key in keys if key)])))
+    table = stacked(labelled, [column, *(key for part in labelled for key in split_columns(part.table, reading))])
     own, target = node_labels(table, column, reading)
-    splits, split_columns = given_splits(table, own, target, reading.of_kind(labelled[0].kind, table))
+    splits = given_splits(table, own, target, reading.of_kind(labelled[0].kind, table))
     own, target = without_unused_classes(own, target, splits, reading)
-    is_labelled = np.repeat(
-        [bool(found[part.kind]) for part in roster.parts], [len(part.table) for part in roster.parts]
-    )
-    rows, labels = np.flatnonzero(is_labelled), target.blank(len(is_labelled))
+    rows = np.flatnonzero(np.concatenate([np.full(len(part.table), bool(part.find(name))) for part in roster.parts]))
+    labels = target.blank(len(roster.of_rows))
     labels[rows] = own
-    keys = {part.kind: [found[part.kind], *map(part.table.find, split_columns)] for part in roster.parts}
-    return labels, target, tuple(Split(*(rows[nodes] for nodes in split)) for split in splits), keys
+    return labels, target, tuple(Split(*(rows[nodes] for nodes in split)) for split in splits)
 
 
 def _listing(parts: list[NodeRows], columns: Sequence[str]) -> str:

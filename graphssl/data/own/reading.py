@@ -9,7 +9,7 @@ import numpy as np
 
 from graphssl.data.columns import Matrix
 from graphssl.data.options import FileOptions, listed
-from graphssl.data.own.table import InputCell, InputTable, each
+from graphssl.data.own.table import InputCell, InputTable, as_text, each
 from graphssl.errors import GraphSSLError
 
 COLUMN_LISTS = ("text", "categorical", "ignore", "keep")
@@ -64,12 +64,13 @@ class Reading:
     def edge_features(self) -> list[str]:
         return [name for name in listed(self.options.edge_features) if name != "none"]
 
-    def ids(self, table: InputTable, column: str) -> np.ndarray:
-        """The column as ids. R writes 100000 as 1e+05."""
-        ids = table.ids(column)
-        if ids.dtype != object or self.options.exact or not self.stored.get("exponent_ids", True):
-            return ids
-        if "e+" not in "".join(ids.tolist()):
+    def ids(self, cells: np.ndarray) -> np.ndarray:
+        """As int64 if they are all whole numbers, and otherwise as text. R writes 100000 as 1e+05."""
+        is_whole = cells.dtype.kind in "uf" and cells.ndim == 1 and ((np.abs(cells) < 2**63) & (cells % 1 == 0)).all()
+        if is_whole or cells.dtype.kind == "i":
+            return cells.astype(np.int64, copy=False)
+        ids = as_text(cells)
+        if self.options.exact or not self.stored.get("exponent_ids", True) or "e+" not in "".join(ids.tolist()):
             return ids
         return each(lambda cell: f"{Decimal(cell):f}" if _R_EXPONENT.fullmatch(cell) else cell, ids)
 

@@ -55,9 +55,14 @@ def gist(cell: str) -> str:
         return " ".join(unicodedata.normalize("NFKC", cell).casefold().split()).rstrip(".")
 
 
+def spaced(cells: np.ndarray) -> np.ndarray:
+    """A sample from all over the column."""
+    return cells[:: len(cells) // CELLS_TO_SAMPLE + 1]
+
+
 def sample(cells: np.ndarray) -> dict[str, int]:
-    """Enough values to tell a column's kind, each with its number of rows. Markers say nothing about it."""
-    counts = islice(Counter(cells.tolist()).items(), CELLS_TO_SAMPLE)
+    """Enough of a column's text to tell its kind, each value with its number of rows. Markers say nothing about it."""
+    counts = islice(Counter(cells.tolist() if cells.dtype == object else ()).items(), CELLS_TO_SAMPLE)
     return {cell: rows for cell, rows in counts if not MARKER.fullmatch(cell)}
 
 

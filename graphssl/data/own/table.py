@@ -30,9 +30,8 @@ class InputTable:
             fields, and so does a "graph", which may also describe a drawing. "arrays" hold only ids, labels and splits.
         separator: That of a text file.
         has_header: If not, the columns are named "1", "2" and so on.
-        categorical: The columns that their source declares to be categories.
-        typed: The columns that hold text beside true numbers, whose point is therefore no matter of spelling.
-        truths: The columns of Python's True and False. Beside blanks, they are held as text.
+        types: What a typed source says of columns that are held as text. Among "numbers", a point is no matter of
+            spelling, and "truths" are Python's True and False.
         repeated: The names that several columns have. All but the first are renamed.
         name: What its file is called, if it has one.
         keys: What edges call its nodes, if not by their ids.
@@ -48,9 +47,7 @@ class InputTable:
     form: Literal["grid", "records", "graph", "arrays"] = "records"
     separator: str = ""
     has_header: bool = True
-    categorical: set[str] = field(default_factory=set)
-    typed: set[str] = field(default_factory=set)
-    truths: set[str] = field(default_factory=set)
+    types: dict[str, Literal["categories", "numbers", "truths"]] = field(default_factory=dict)
     repeated: set[str] = field(default_factory=set)
     name: str = ""
     keys: np.ndarray | None = None
@@ -90,14 +87,8 @@ class InputTable:
                 name = f"{name} (column {position})"
             name = name or f"unnamed_{position}"
             self.columns[name] = column if isinstance(column, np.ndarray) else _typed_column(column)
-            if isinstance(column.dtype, pd.CategoricalDtype):
-                self.categorical.add(name)
-            if isinstance(column, pd.Series) and self.columns[name].dtype in (object, bool):
-                content = pd.api.types.infer_dtype(column)
-                if content == "boolean":
-                    self.truths.add(name)
-                elif content not in ("string", "categorical") and any(map(_is_fraction, column)):
-                    self.typed.add(name)
+            if isinstance(column, pd.Series) and (held := _held_as_text(column, self.columns[name])):
+                self.types[name] = held
         return self
 
     def refuse_repeats(self, among: Iterable[str | None]) -> None:
@@ -105,17 +96,7 @@ class InputTable:
             raise GraphSSLError(f"{self.origin} has two columns called '{min(names)}'. Rename or delete one.")
 
     def text(self, name: str) -> np.ndarray:
-        column = self.columns[name]
-        if column.size > len(column):
-            return texts("" if np.isnan(vector).all() else vector.tolist() for vector in column)
-        return as_text(column.ravel())
-
-    def ids(self, name: str) -> np.ndarray:
-        """The column as int64 if it holds only whole numbers, and otherwise as text."""
-        column = self.columns[name]
-        if column.dtype.kind in "uf" and column.ndim == 1 and (np.abs(column) < 2**63).all() and not (column % 1).any():
-            return column.astype(np.int64)
-        return column.astype(np.int64, copy=False) if column.dtype.kind == "i" else self.text(name)
+        return as_text(self.columns[name])
 
     def place(self, row: int) -> str:
         return f"{self.unit} {self.places[row]}"
@@ -241,8 +222,12 @@ def _typed_column(series: pd.Series) -> Any:
     return texts(cells)
 
 
-def _is_fraction(cell: Any) -> bool:
-    return isinstance(cell, float | Decimal) and "." in cell_text(cell)
+def _held_as_text(series: pd.Series, cells: np.ndarray) -> Literal["categories", "numbers", "truths"] | None:
+    content = pd.api.types.infer_dtype(series)
+    if content in ("categorical", "boolean"):
+        return "categories" if content == "categorical" else "truths"
+    fractions = (isinstance(cell, float | Decimal) and "." in cell_text(cell) for cell in series)
+    return "numbers" if cells.dtype == object and content != "string" and any(fractions) else None
 
 
 def texts(cells: Iterable[Any]) -> np.ndarray:
@@ -252,7 +237,9 @@ def texts(cells: Iterable[Any]) -> np.ndarray:
 def as_text(column: np.ndarray) -> np.ndarray:
     if column.dtype == object:
         return column
-    codes, values = pd.factorize(column, use_na_sentinel=False)
+    if column.size > len(column):
+        return texts("" if np.isnan(vector).all() else vector.tolist() for vector in column)
+    codes, values = pd.factorize(column.ravel(), use_na_sentinel=False)
     if column.dtype.kind in "iu":
         return pa.array(values).cast(pa.large_string()).to_numpy(zero_copy_only=False)[codes]
     return texts(values.tolist())[codes]

@@ -9,6 +9,7 @@ from graphssl.data.own.dates import as_dates, holds_dates
 from graphssl.data.own.ends import named_ends
 from graphssl.data.own.numbers import as_numbers, holds_numbers, number
 from graphssl.data.own.reading import Reading
+from graphssl.data.own.spelling import spaced
 from graphssl.data.own.table import InputTable, first, quoted
 from graphssl.errors import GraphSSLError
 
@@ -20,8 +21,7 @@ _EARLIEST_STAMP = 10**8  # 1973, in seconds since 1970.
 
 def times_of(table: InputTable, column: str, reading: Reading) -> np.ndarray:
     """Dates as seconds, or plain numbers as they are."""
-    cells, remedy = table.columns[column], "Correct it, or name another column with --data.time."
-    are_numbers = holds_numbers(cells) if cells.dtype == object else cells.dtype.kind not in "mM"
+    are_numbers, remedy = holds_numbers(table.columns[column]), "Correct it, or name another column with --data.time."
     times = (as_numbers if are_numbers else as_dates)(table, [column], reading, remedy)[column].ravel()
     if len(times) != len(table):
         raise GraphSSLError(f"{table.origin}: column '{column}' holds lists. Give each {table.unit} one time.")
@@ -40,11 +40,10 @@ def times_of(table: InputTable, column: str, reading: Reading) -> np.ndarray:
 
 def refuse_dated_edges(table: InputTable, reading: Reading) -> None:
     """Only the user knows whether the labels lie in the edges' future."""
-    dates = {column: date for column in table.columns if (date := _a_date(table, column))}
-    for column in dates:
-        if column not in (named_ends(table, reading) or ()):
+    for column in table.columns:
+        if (date := _a_date(table, column)) and column not in (named_ends(table, reading) or ()):
             raise GraphSSLError(
-                f"{table.origin}: column '{column}' holds dates, such as {quoted(dates[column])}, and later edges can "
+                f"{table.origin}: column '{column}' holds dates, such as {quoted(date)}, and later edges can "
                 f"give earlier labels away. To forecast, give each node row its date and use --data.time '{column}'. "
                 "If the labels do not lie in the future, use --data.time none."
             )
@@ -52,11 +51,11 @@ def refuse_dated_edges(table: InputTable, reading: Reading) -> None:
 
 def _a_date(table: InputTable, column: str) -> str | None:
     """One of the column's values, if they are dates or Unix times, and not mere times of day or durations."""
-    cells = table.columns[column][:: len(table) // 1000 + 1]
+    cells = spaced(table.columns[column])
     if cells.ndim > 1 or not len(cells := cells[pd.notna(cells) & (cells != "")]):
         return None
     example = str(cells[0])
-    if cells.dtype.kind == "M" or (cells.dtype == object and holds_dates(cells) and not _CLOCK.match(example)):
+    if holds_dates(cells) and not _CLOCK.match(example):
         return example
     is_stamp = _STAMP_NAME.search(column) and all((number(str(cell)) or 0) > _EARLIEST_STAMP for cell in cells)
     return example if is_stamp else None
