@@ -76,17 +76,17 @@ def fit(model: Any = None, data: Any = None, *, callbacks: Any = (), logger: Any
 
 
 def predict(
-    run: str | os.PathLike[str], data: Any = None, *, model: Any = None, embeddings: bool = False
+    run: str | os.PathLike[str] | Result, data: Any = None, *, model: Any = None, embeddings: bool = False
 ) -> pd.DataFrame:
     """Classify nodes with a finished run, as `graphssl predict` does.
 
     Args:
-        run: The run folder.
+        run: The run folder, or what `fit` returned.
         data: A DataFrame of new rows, or a graph in any form that `fit` takes. By default the run's own nodes.
         model: The run's model, if it is your own and there is new data. A run folder never imports code by itself.
         embeddings: Return each node's embedding in place of its class and probabilities.
     """
-    predictions = apply_run(Path(run), as_options(data), model)
+    predictions = apply_run(_folder_of(run), as_options(data), model)
     for note in predictions.notes:
         logging.getLogger("graphssl").warning(worded(note))
     return predictions.embeddings if embeddings else predictions.classes
@@ -114,8 +114,7 @@ def explain(
         quiet: Print nothing.
     """
     ids = [] if node is None else list(node) if pd.api.types.is_list_like(node) else [node]
-    path = run.folder if isinstance(run, Result) else Path(run)
-    return explain_run(path, as_options(data), model, ids, Path(out) if out else None, suspects, quiet)
+    return explain_run(_folder_of(run), as_options(data), model, ids, Path(out) if out else None, suspects, quiet)
 
 
 def benchmark(models: Any = None, data: Any = None, **settings: Any) -> Report | None:
@@ -153,6 +152,10 @@ def tune(model: Any = None, data: Any = None, **settings: Any) -> Tuning:
             `{"hidden": [16, 64], "lr": {"low": 0.001, "high": 0.1, "log": True}}`. By default it is the model's own.
     """
     return run_tuning(merge(*with_configs(_named(model=model, data=data) | settings)))
+
+
+def _folder_of(run: str | os.PathLike[str] | Result) -> Path:
+    return run.folder if isinstance(run, Result) else Path(run)
 
 
 def _named(**arguments: Any) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 
 from graphssl.data.columns import Block
@@ -63,7 +64,7 @@ def describe_dates(timeline: Timeline, split: Split) -> list[str]:
     for name, rows in zip(("training", "validation", "test"), split, strict=True):
         if len(rows):
             ends = timeline.written_dates[rows[[timeline.times[rows].argmin(), timeline.times[rows].argmax()]]]
-            spans[name] = " to ".join(dict.fromkeys(map(str, ends)))
+            spans[name] = " to ".join(dict.fromkeys(pd.Index(ends).astype(str)))
     is_forecast = not len(split.test) or timeline.times[split.test].min() > timeline.times[split.train].max()
     caveat = (
         "" if is_forecast else ". The test rows are no later than the training rows, so their score is no forecast's"

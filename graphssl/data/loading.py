@@ -194,10 +194,8 @@ def prepare(source: Source, options: DataOptions, encoder: Encoder | None = None
     if not source.target.varies(source.labels[split.train]):
         lack = "fewer than two classes" if source.target.has_classes else "no two different labels"
         raise GraphSSLError(f"The training nodes of {source.name} hold {lack}. Label more nodes.")
-    attributes, rows = source.attributes, np.delete(np.arange(source.num_rows), split.test)
-    if source.timeline:  # Nothing is learnt from a later date either.
-        rows = rows[source.timeline.times[rows] <= source.timeline.times[split.train].max()]
     if encoder is None:
+        attributes, rows = source.attributes, _rows_to_fit(source, split)
         copies = _label_copies(attributes, source, rows, options) if isinstance(attributes, NodeTable) else []
         if isinstance(attributes, NodeTable):
             attributes = replace(attributes, frame=attributes.frame.drop(columns=copies))
@@ -212,6 +210,19 @@ def prepare(source: Source, options: DataOptions, encoder: Encoder | None = None
     noisy = with_noise(source, split, options.edge_noise, options.label_noise, resolved.noise_seed or 0)
     graph = encoded(noisy, split, encoder, _known(noisy, np.r_[split.train, split.val]))
     return replace(graph, notes=notes, metric=choose_metric(source, options))
+
+
+def _rows_to_fit(source: Source, split: Split) -> np.ndarray:
+    """All but the test rows. In a timed graph, nothing is learnt from a date after the training rows' either."""
+    rows, timeline = np.delete(np.arange(source.num_rows), split.test), source.timeline
+    if timeline is None:
+        return rows
+    rows = rows[timeline.times[rows] <= timeline.times[split.train].max()]
+    if source.kinds is None:
+        return rows
+    # A kind with no dates has no rows either, only a copy in each snapshot.
+    is_undated = ~np.isin(source.kinds.codes, source.kinds.codes[: source.num_rows])
+    return np.r_[rows, np.flatnonzero(is_undated & (timeline.snapshots == timeline.snapshots[split.train].max()))]
 
 
 def with_every_label(graph: Graph) -> Graph:

@@ -19,7 +19,7 @@ def describe(graph: Graph) -> list[str]:
         *graph.notes,
         graph.target.describe(source.labels[source.is_labelled]),
         f"Split: {len(split.train):,} training, {len(split.val):,} validation, {len(split.test):,} test; "
-        f"{np.count_nonzero(~source.is_labelled[: len(labels)]):,} unlabelled",
+        f"{np.count_nonzero(source.is_asked):,} unlabelled",
         *(describe_dates(timeline, split) if timeline else ()),
         f"Metric: {TITLES[graph.metric]}",
     ]

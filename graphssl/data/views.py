@@ -42,8 +42,8 @@ def describe_edges(edges: Edges, encoder: EdgeEncoder) -> list[str]:
     if encoder["relations"]:
         pooled = f", and {encoder['pooled']:,} rarer ones pooled" * bool(encoder["pooled"])
         lines.append(f"Relations: {', '.join(encoder['relations'])}{pooled}")
-    elif edges.relations is not None:
-        lines.append("Relations: all are pooled, as there is only one or all are rare")
+    elif edges.relations is not None and len(edges.relations.categories) > 1:
+        lines.append("Relations: all are pooled, as they are too rare")
     if unused := [name for name in edges.columns if name not in encoder["columns"]]:
         lines.append(
             f"Edge columns left out, as they are constant or past the {MOST_SUMMARISED_COLUMNS}th: {len(unused)}"

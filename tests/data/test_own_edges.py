@@ -189,6 +189,11 @@ def test_pandas_dates_on_edges_are_asked_about_before_ids_that_recur():
         read_own(FileOptions(nodes, log))
 
 
+def test_ids_that_recur_are_pointed_at_time(read_tables):
+    with pytest.raises(GraphSSLError, match=r"duplicate id 'a'.* name the dates with --data\.time"):
+        read_tables(ROWS)
+
+
 def test_a_slip_in_an_id_adds_no_node_unasked(read_tables):
     log = LOG + "A,b,2020-01-06\n"
     with pytest.raises(GraphSSLError, match="line 5: 'A' has no row, but 'a' has"):

@@ -179,3 +179,14 @@ def test_a_class_that_only_the_test_date_has_changes_no_earlier_prediction(model
     shown = ["predicted", "p_bad", "p_ok"]
     assert one.predictions[shown][rows["day"] < 60].equals(other.predictions[shown][rows["day"] < 60])
     assert np.allclose(graphssl.predict(other.folder, (changed, log))["p_bad"], other.predictions["p_bad"], atol=1e-4)
+
+
+def test_a_kind_with_no_dates_keeps_its_columns(capsys):
+    users = pd.DataFrame({"user_id": range(120), "label": ["a", "b"] * 60})
+    users["day"] = pd.to_datetime(2001 + users.user_id // 30, format="%Y")
+    films = pd.DataFrame({"film_id": range(120), "genre": ["war", "noir"] * 60})
+    seen = pd.DataFrame({"user_id": range(120), "film_id": range(120), "day": users.day - pd.Timedelta(days=9)})
+    result = graphssl.fit(short("gcn"), {"nodes": [users, films], "edges": seen, "time": "day"})
+    summary = capsys.readouterr().out
+    assert result.test_accuracy == 1 and "film.genre (2 values)" in summary
+    assert "Dates: training 2001-01-01 to 2002-01-01; validation 2003-01-01;" in summary

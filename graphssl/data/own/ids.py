@@ -49,12 +49,14 @@ def identified(table: InputTable, parts: Parts, reading: Reading) -> NodeRows:
     if column == ROW_NUMBER:
         table.columns[column] = _row_numbers(table)
     times = times_of(table, time, reading) if time else None
-    names = checked_ids(table, column, reading.ids(table.columns[column]), reading.options.exact, times)
+    may_be_timed = reading.training and reading.options.time is None and table.form != "graph"
+    hint = " If each row is a node at a date, name the dates with --data.time." if may_be_timed else ""
+    names = checked_ids(table, column, reading.ids(table.columns[column]), reading.options.exact, times, hint)
     return NodeRows(table, column, names, time, times, *table.kinds)
 
 
 def checked_ids(
-    table: InputTable, column: str, names: np.ndarray, exact: bool, times: np.ndarray | None = None
+    table: InputTable, column: str, names: np.ndarray, exact: bool, times: np.ndarray | None = None, hint: str = ""
 ) -> np.ndarray:
     """`names`, which may recur only at different `times`."""
     table.refuse_repeats(table.columns)
@@ -72,7 +74,7 @@ def checked_ids(
             "" if names[earlier] == names[row] else f", or tell it from {quoted(names[earlier])} with --data.exact true"
         )
         what = f"{quoted(names[row])} in column '{column}'" + (" at one time" if times is not None else "")
-        raise table.error(row, f"duplicate id {what}{where}. Rename or delete one{remedy}.")
+        raise table.error(row, f"duplicate id {what}{where}. Rename or delete one{remedy}.{hint}")
     return names
 
 
