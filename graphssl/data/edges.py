@@ -13,6 +13,7 @@ from graphssl.digests import digest, sparse_digest
 
 FORWARD, BACKWARD = 1, 2  # Bits that say whether a pair is listed from its lower node, or from its higher one.
 NO_RELATION = "(blank)"
+FEWEST_SORTED, MOST_UNSORTED = 30, 0.02
 
 
 class Pairs(NamedTuple):
@@ -83,7 +84,8 @@ class Edges:
     def direction_reason(self, called: str = "pairs") -> str:
         if self.declared_directed is not None:
             return self.declared_why
-        return f"{self.reciprocal_pairs:,} of {self.pairs.upper.nnz:,} {called} are listed both ways"
+        others = ", and the others in the order of the nodes" if self.reciprocal_pairs and self._is_sorted else ""
+        return f"{self.reciprocal_pairs:,} of {self.pairs.upper.nnz:,} {called} are listed both ways{others}"
 
     @property
     def is_tie(self) -> np.ndarray:
@@ -133,7 +135,13 @@ class Edges:
         """An undirected list names each pair once, often in an order that tells the class, or else both ways."""
         if self.declared_directed is not None:
             return self.declared_directed
-        return 0 < self.reciprocal_pairs < self.pairs.upper.nnz
+        return 0 < self.reciprocal_pairs < self.pairs.upper.nnz and not self._is_sorted
+
+    @cached_property
+    def _is_sorted(self) -> bool:
+        """Whether the pairs that are listed one way follow the nodes' order. The others are then mere repeats."""
+        fewer, more = sorted(int(np.count_nonzero(self.pairs.ways == way)) for way in (FORWARD, BACKWARD))
+        return more >= FEWEST_SORTED and fewer <= MOST_UNSORTED * more
 
     @cached_property
     def symmetric_digest(self) -> str:

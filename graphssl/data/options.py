@@ -49,7 +49,7 @@ class FileOptions:
         target: The edge table's column of second nodes, if it is not called "target".
         weight: The edge table's column of weights, if it is not called "weight".
         directed: Whether an edge's direction counts. By default as a graph file declares, and in a table if some
-            pairs, but not all, are listed both ways.
+            pairs, but not all, are listed both ways, and the others are not in the order of the nodes.
         relation: The edge table's column of edge types, if it is not called "relation" or "type", or none.
         edge_features: Edge columns to learn from, such as an amount or a signed rating, separated by commas.
         time: The column that says when an edge arose and when a node row's prediction is made, or the node table's

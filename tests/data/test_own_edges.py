@@ -43,6 +43,18 @@ def test_a_tables_direction(read_tables, edges, flag, is_directed):
     assert (edges.is_directed, edges.relations) == (is_directed, None)
 
 
+@pytest.mark.parametrize("repeats", [1, 20])
+def test_a_few_repeats_do_not_make_a_sorted_list_directed(repeats):
+    """Its direction would tell each node's place in the table, which is often sorted by class."""
+    random = np.random.default_rng(0)
+    nodes = pd.DataFrame({"id": range(90), "label": np.arange(90) // 30})
+    pairs = np.unique(np.sort(random.integers(90, size=(300, 2))), axis=0)
+    for listed, is_directed in ((pairs, False), (pairs[:, ::-1], False), (random.permuted(pairs, axis=1), True)):
+        edges = pd.DataFrame(np.r_[listed, listed[:repeats, ::-1]], columns=["source", "target"])
+        read = read_own(FileOptions(nodes, edges)).edges
+        assert read.is_directed == is_directed == ("in the order of the nodes" not in read.direction_reason())
+
+
 def test_an_undirected_edge_among_directed_ones_runs_both_ways(read_tables):
     edges = read_tables(NODES, "Source,Target,Type,Weight\na,b,Directed,2\nb,c,Undirected,3\n").edges
     assert (rows(edges), edges.weights.tolist(), edges.is_directed) == ([(0, 1), (1, 2), (2, 1)], [2, 3, 3], True)

@@ -149,6 +149,7 @@ def test_pyg_fields_under_other_names_are_used_or_named():
     source = read(data)
     assert (source.attributes.tolist(), source.labels.tolist()) == (COUNTS, [0, 1, 1])
     assert [part.tolist() for part in source.splits[0]] == [[0, 2], [], [1]]
+    assert "use --data.weight edge_attr" in "".join(source.notes)
     assert "Arrays not used: edge_attr" in read(data, edge_features="none").notes
     assert read(data, weight="edge_attr").adjacency.toarray().tolist() == ADJACENCY
     assert read(data, ignore="train_idx,test_idx").splits == ()

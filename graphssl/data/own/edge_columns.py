@@ -132,7 +132,9 @@ def _weight_column(table: InputTable, taken: list[str | None], reading: Reading)
 
 def _weights(table: InputTable, column: str | None, reading: Reading) -> np.ndarray | None:
     if column is None:
-        reading.notes.append("Edge weights: none, so each edge weighs 1")
+        may_be_weights = "edge_attr" in table.columns and table.columns["edge_attr"].size == len(table)
+        hint = " (use --data.weight edge_attr if it holds them, as after PyG's GDC)" if may_be_weights else ""
+        reading.notes.append(f"Edge weights: none, so each edge weighs 1{hint}")
         return None
     weights = _numbers(table, column, reading, "Correct it, or name another with --data.weight.")
     if weights.size != len(table):
