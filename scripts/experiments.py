@@ -25,9 +25,9 @@ NELL_MODELS = [
     *("features", "label_propagation", "deepwalk", "planetoid_g"),
     *("manireg", "semiemb", "planetoid_i", "planetoid_t", "gcn"),
 ]
-PAPER_MODELS = [*NELL_MODELS, "tsvm", "grand"]
+PAPER_MODELS = [*NELL_MODELS, "tsvm"]
 TREES = ["trees", "graph_trees", "joint_trees"]
-CITATION_MODELS = [*PAPER_MODELS, "mlp", *TREES, "gat", "graphsage", "appnp", "resgnn", "grand_plus"]
+CITATION_MODELS = [*PAPER_MODELS, "mlp", *TREES, "gat", "graphsage", "appnp", "resgnn", "grand", "grand_plus"]
 HETEROPHILOUS_MODELS = ["features", "mlp", "label_propagation", "gcn", "resgnn", *TREES]
 CURVE_MODELS = ["features", "deepwalk", "planetoid_t", "gcn"]
 LABELS_PER_CLASS = (1, 2, 5, 10, 20, 40)
