@@ -223,7 +223,8 @@ class Trees(Model):
 class GraphTrees(Trees):
     """Boosted trees on degrees, and on the training labels one and two hops away. Neighbours need not be alike.
 
-    Each view of the edges gives these columns again, and the edges' own columns and ages are summed up per node.
+    Each view of the edges gives these columns again, with the labels of the nodes that have nearly the same neighbours
+    in it. The edges' own columns and ages are summed up per node.
     """
 
     family = "graph"
@@ -244,6 +245,7 @@ class GraphTrees(Trees):
             ]
         for name, walk, back in _view_walks(graph):
             blocks += [view_degrees(name, walk, back), *labels.of(f"{name} ", walk, back)]
+            blocks += labels.of_peers(f"{name} ", walk, back)
         return [*blocks, *graph.views.summaries()]
 
 

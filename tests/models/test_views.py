@@ -3,9 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse as sp
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.metrics.pairwise import cosine_similarity
 from torch_geometric.data import Data
 from torch_geometric.nn import GATConv, GCNConv
 from toy import short, tables, toy_source
@@ -14,6 +16,7 @@ import graphssl
 from graphssl.data.batches import Batch
 from graphssl.data.sparse import SparseMatrix
 from graphssl.models import GRAND
+from graphssl.models.parts import peers
 
 CPU = torch.device("cpu")
 
@@ -50,6 +53,30 @@ def test_a_clue_that_the_symmetric_graph_lacks_is_learnt(model, clue):
     assert with_views.test_accuracy > 0.8 > 0.65 > without.test_accuracy
     again = graphssl.predict(with_views.folder, {"nodes": data["nodes"][::-1], "edges": data["edges"][::-1]})
     assert (again["predicted"] == data["nodes"]["label"].to_numpy()[::-1]).mean() > 0.8
+
+
+def test_the_trees_find_the_few_nodes_that_point_at_nearly_the_same_ones():
+    """Each family has a random class, and points at its own few of 60 popular nodes, which all classes point at."""
+    random, families = np.random.default_rng(0), np.arange(600) // 4
+    favourites = np.argsort(random.random((150, 60)))[:, :8]
+    edges = pd.DataFrame({"source": np.arange(600).repeat(8), "target": 600 + favourites[families].ravel()})
+    labels = pd.Series(random.integers(3, size=150)[families], dtype="Int64").reindex(range(660))
+    data = {
+        "nodes": pd.DataFrame({"id": range(660), "label": labels}),
+        "edges": edges.sample(frac=0.95, random_state=0),
+    }
+    assert graphssl.fit(short("graph_trees"), data | {"directed": True}, quiet=True).test_accuracy > 0.85
+
+
+def test_peers_votes_equal_those_of_dense_matrices(monkeypatch):
+    monkeypatch.setattr(peers, "PAIRS_AT_ONCE", 50)
+    random = np.random.default_rng(0)
+    links, ballots, voters = (random.random((40, 40)) < 0.1) * 1.0, random.random((20, 3)), np.arange(0, 40, 2)
+    groups = np.where(np.arange(40) % 2, -1, np.arange(40) % 5)
+    closest, votes = peers.peer_votes(sp.csr_array(links), links.sum(0), voters, ballots, groups)
+    likeness = cosine_similarity(links / np.log(2 + links.sum(0)))[:, voters] * (groups[:, None] != groups[voters])
+    np.testing.assert_allclose(closest, likeness.max(1))
+    np.testing.assert_allclose(votes["close"], (likeness / closest.clip(1e-30)[:, None]) ** 8 @ ballots)
 
 
 def test_the_control_shuffles_all_views_together():

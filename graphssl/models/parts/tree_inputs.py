@@ -11,6 +11,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from graphssl.data.columns import Block
 from graphssl.data.device_graph import DeviceGraph
+from graphssl.models.parts.peers import peer_votes
 
 MOST_PLAIN_COLUMNS = 128
 COMPONENTS = 64
@@ -152,13 +153,27 @@ class LabelColumns:
                 of_others = heard_back - back @ self._known(is_in_fold)
                 far[nodes[is_in_fold]] = walk.at(nodes[is_in_fold], of_others) * FOLDS / (FOLDS - 1)
         far[abs(far) < 1e-13] = 0  # Even the rounding error of a subtraction would tell the label.
-        classes = list(map(str, self.graph.whole.source.class_names))
         counts = (near * walk.degrees[:, None]).round(6).astype(np.float32)
-        yield Block(f"{title}near count", counts, [*classes, "labelled"][: head.input_width])
-        for hop, sums in {"near": near, "far": far}.items():
-            masses, total = sums[:, : len(classes)], head.count(torch.from_numpy(sums)).numpy()
-            shares = np.divide(masses, total, out=np.full_like(masses, np.nan), where=total > 0)
-            yield Block(f"{title}{hop} share", np.hstack([shares, total], dtype=np.float32), [*classes, "labelled"])
+        yield Block(f"{title}near count", counts, self._names[: head.input_width])
+        yield from (self._shares(f"{title}near", near), self._shares(f"{title}far", far))
+
+    def of_peers(self, title: str, walk: Walk, back: Walk) -> Iterator[Block]:
+        """The labels of the nodes that have nearly the same neighbours, which a mean over two hops would drown."""
+        nodes = self.graph.known_nodes.numpy()
+        groups = np.full(self.graph.num_nodes, -1)
+        groups[nodes] = np.arange(len(nodes)) if self.folds is None else self.folds
+        likeness, votes = peer_votes(walk.adjacency, back.degrees, nodes, self._known(slice(None))[nodes], groups)
+        yield Block(f"{title}peer likeness", likeness[:, None].astype(np.float32))
+        yield from (self._shares(f"{title}{kind} peer", sums) for kind, sums in votes.items())
+
+    @property
+    def _names(self) -> list[str]:
+        return [*map(str, self.graph.whole.source.class_names), "labelled"]
+
+    def _shares(self, title: str, sums: np.ndarray) -> Block:
+        masses, total = sums[:, : len(self._names) - 1], self.graph.head.count(torch.from_numpy(sums)).numpy()
+        shares = np.divide(masses, total, out=np.full_like(masses, np.nan), where=total > 0)
+        return Block(f"{title} share", np.hstack([shares, total], dtype=np.float32), self._names)
 
     def _known(self, chosen: np.ndarray | slice) -> np.ndarray:
         graph = self.graph
