@@ -3,6 +3,8 @@
 import runpy
 from pathlib import Path
 
+from graphssl.experiments.grid import DEFAULT_MODELS
+
 SCRIPT = runpy.run_path(str(Path(__file__).parent.parent / "scripts" / "verdicts.py"))
 
 
@@ -19,6 +21,12 @@ def test_the_verdict_says_yes_exactly_where_the_edges_matter():
     cases = [SCRIPT["Case"](*kind, seed) for seed, kind in enumerate(kinds)]
     found = SCRIPT["answers"](cases, Path("runs"), 1000, 5, ["trees", "graph_trees", "joint_trees"], workers=0)
     assert [answer == "yes" for answer in found] == [False] * 4 + [True] * 3
+
+
+def test_edges_between_nodes_with_like_features_earn_the_graph_no_credit():
+    case, models = SCRIPT["Case"]("nearest neighbours", "linear", "balanced", 63), ["trees", "label_propagation"]
+    assert {"nearest", *models} <= set(DEFAULT_MODELS)
+    assert SCRIPT["answers"]([case], Path("runs"), 1000, 5, ["nearest", *models], workers=0) != ["yes"]
 
 
 def test_a_hidden_layer_earns_the_graph_no_credit():

@@ -14,6 +14,7 @@ SHORT = {
     "deepwalk": {"pretrain_steps": 50, "classifier_steps": 30, "walks": 64},
     **dict.fromkeys(("planetoid_t", "planetoid_i", "planetoid_g"), PLANETOID),
     **dict.fromkeys(("trees", "graph_trees", "joint_trees"), {"rounds": 30, "lr": 0.2}),  # noqa: RUF024
+    "nearest": {},
     "gat": {"epochs": 30, "lr": 0.03},
     "graphsage": {"epochs": 30, "hidden": 16},
     "appnp": {"epochs": 30, "order": 3, "lr": 0.03},

@@ -21,7 +21,7 @@ from graphssl.training.devices import ONE_CPU, Placement
 
 # In each family, these include a model that is strong with few labels, and one that is strong with many.
 DEFAULT_MODELS = (
-    *("features", "mlp", "trees"),
+    *("features", "mlp", "trees", "nearest"),
     *("label_propagation", "graph_trees"),
     *("gcn", "grand_plus", "resgnn", "joint_trees"),
 )

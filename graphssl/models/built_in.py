@@ -8,6 +8,7 @@ MODELS = {
     "tsvm": "models.tsvm.TSVM",
     "mlp": "models.mlp.MLP",
     "trees": "models.trees.Trees",
+    "nearest": "models.nearest.Nearest",
     "label_propagation": "models.label_propagation.LabelPropagation",
     "deepwalk": "models.deepwalk.DeepWalk",
     "planetoid_g": "models.planetoid.PlanetoidG",

@@ -36,6 +36,8 @@ def probabilities(result):
 def weights(result):
     if (trees := result.folder / "best" / "trees.txt").exists():
         return trees.read_text()
+    if (voters := result.folder / "best" / "voters.npz").exists():
+        return sp.load_npz(voters).toarray().tolist()
     state = torch.load(result.folder / "best.ckpt", weights_only=True)["state_dict"]
     return {name: tensor.tolist() for name, tensor in state.items()}
 
