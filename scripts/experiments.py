@@ -27,7 +27,18 @@ NELL_MODELS = [
 ]
 PAPER_MODELS = [*NELL_MODELS, "tsvm"]
 TREES = ["trees", "graph_trees", "joint_trees"]
-CITATION_MODELS = [*PAPER_MODELS, "mlp", *TREES, "gat", "graphsage", "appnp", "resgnn", "grand", "grand_plus"]
+CITATION_MODELS = [
+    *PAPER_MODELS,
+    "mlp",
+    "nearest",
+    *TREES,
+    "gat",
+    "graphsage",
+    "appnp",
+    "resgnn",
+    "grand",
+    "grand_plus",
+]
 HETEROPHILOUS_MODELS = ["features", "mlp", "label_propagation", "gcn", "resgnn", *TREES]
 CURVE_MODELS = ["features", "deepwalk", "planetoid_t", "gcn"]
 LABELS_PER_CLASS = (1, 2, 5, 10, 20, 40)
@@ -49,12 +60,14 @@ class Lab:
 
     Attributes:
         known: Records that stand in for their runs, which are then not trained.
+        files: The folder of the data sets that graphssl does not download.
     """
 
     runs: Path
     workers: int | None = None
     tiny: bool = False
     known: Sequence[Record] = field(default_factory=list)
+    files: Path = Path()
 
     def some(self, values: Sequence[Any], keep: int = 1) -> Sequence[Any]:
         return values[:keep] if self.tiny else values
@@ -72,8 +85,8 @@ class Lab:
             result = graphssl.fit(self.model(model), data, seed=seed, threads=1, quiet=True)
             return replace(result, folder=result.folder.resolve())
 
-    def table(self, models: Sequence[Any], data: Sequence[Any], seeds: int) -> list[Record]:
-        own = {"models": list(map(self.model, models)), "seeds": 1 if self.tiny else seeds}
+    def table(self, models: Sequence[Any], data: Sequence[Any], seeds: int, control: bool = True) -> list[Record]:
+        own = {"models": list(map(self.model, models)), "seeds": 1 if self.tiny else seeds, "control": control}
         outcome, _ = run_benchmark(
             flatten(own) | {"out": self.runs, "workers": self.workers}, self.some(data), self.known
         )
@@ -121,7 +134,15 @@ def sampled(lab: Lab) -> list[Record]:
 
 def cora_csv(lab: Lab) -> list[Record]:
     """Cora as a user would bring it: two CSV files, and so no preset."""
-    cora, folder = read_source(DataOptions(name="cora")), lab.runs / "cora_csv_files"
+    (nodes, edges), folder = cora_tables(), lab.runs / "cora_csv_files"
+    write_text(folder / "cora_csv.csv", nodes.to_csv(index=False))
+    write_text(folder / "edges.csv", edges.to_csv(index=False))
+    tables = (folder / "cora_csv.csv", folder / "edges.csv")
+    return lab.table(["gcn"], [tables], 10) + lab.table(["auto"], [tables], 3)
+
+
+def cora_tables() -> tuple[pd.DataFrame, pd.DataFrame]:
+    cora = read_source(DataOptions(name="cora"))
     assert isinstance(cora.attributes, sp.csr_array)
     split = np.full(len(cora.labels), "", object)
     for part, members in cora.splits[0]._asdict().items():
@@ -129,7 +150,4 @@ def cora_csv(lab: Lab) -> list[Record]:
     keys = pd.DataFrame({"id": cora.node_names, "label": cora.labels, "split": split})
     words = pd.DataFrame(cora.attributes.toarray().astype(int)).add_prefix("word")
     edges = pd.DataFrame(dict(zip(("source", "target"), sp.triu(cora.adjacency).nonzero(), strict=True)))
-    write_text(folder / "cora_csv.csv", keys.join(words).to_csv(index=False))
-    write_text(folder / "edges.csv", edges.to_csv(index=False))
-    tables = (folder / "cora_csv.csv", folder / "edges.csv")
-    return lab.table(["gcn"], [tables], 10) + lab.table(["auto"], [tables], 3)
+    return keys.join(words), edges

@@ -1,6 +1,6 @@
 """Train the experiments behind `results/`, then write their records, tables and figures.
 
-    python scripts/reproduce.py                  # everything
+    python scripts/reproduce.py                  # all but other_kinds, which needs --files
     python scripts/reproduce.py citation nell    # some of it
 
 Finished runs are reused, so the same command continues after an interruption. Speed and scale are measured
@@ -15,14 +15,16 @@ from pathlib import Path
 import experiments
 import love_island
 import numpy as np
+import other_kinds
 import render
 import scipy.sparse as sp
+import wrong_labels
 from experiments import Lab
 
 from graphssl import GraphDataModule
 from graphssl.data.datasets.love_island import read_love_island
 from graphssl.errors import GraphSSLError, unknown
-from graphssl.files import write_text
+from graphssl.files import write_json, write_text
 from graphssl.reporting.figures import embedding_figure, network_figure, save_figure
 from graphssl.reporting.records import load_records, write_records
 from graphssl.runs.finished import load_run
@@ -40,6 +42,7 @@ GRIDS = {
         experiments.sampled,
         experiments.cora_csv,
         love_island.love_island,
+        other_kinds.other_kinds,
     )
 }
 
@@ -64,26 +67,37 @@ def couples(lab: Lab, results: Path) -> None:
     save_figure(figure, results / "figures" / "couples.png")
 
 
-OTHERS = {step.__name__: step for step in (forecast, tsne, couples)}
+def suspects(lab: Lab, results: Path) -> None:
+    nodes, edges = experiments.cora_tables()
+    nodes = nodes.drop(columns="split").astype({"label": str})
+    found = wrong_labels.count_found(nodes, edges, "label", lab.model("auto"), lab.runs / "suspects")
+    write_json(results / "records" / "suspects.json", found)
+
+
+OTHERS = {step.__name__: step for step in (forecast, tsne, couples, suspects)}
 
 
 def main() -> None:
     names = [*GRIDS, *OTHERS]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("experiments", nargs="*", default=names, help=f"any of: {', '.join(names)}")
+    parser.add_argument("experiments", nargs="*", help=f"any of: {', '.join(names)}")
     parser.add_argument("--runs", type=Path, default=Path("runs/reproduce"), help="where run folders go")
     parser.add_argument("--results", type=Path, default=render.RESULTS)
+    parser.add_argument("--files", type=Path, help="the folder of the data sets of other_kinds")
     parser.add_argument("--workers", type=int)
     parser.add_argument("--keep_records", action="store_true", help="train only the runs that the records lack")
     parser.add_argument("--tiny", action="store_true", help="a few steps of each, to check the scripts")
     arguments = parser.parse_args()
     if arguments.tiny and arguments.results == render.RESULTS:
         parser.error("--tiny needs a --results folder of its own")
-    lab = Lab(arguments.runs, arguments.workers, arguments.tiny)
-    for name in arguments.experiments:
+    chosen = arguments.experiments or [name for name in names if arguments.files or name != "other_kinds"]
+    for name in chosen:
         if name not in names:
             raise unknown("experiment", name, names)
-    for name in arguments.experiments:
+    if "other_kinds" in chosen and not arguments.files:
+        parser.error("other_kinds needs --files: see docs/results.md")
+    lab = Lab(arguments.runs, arguments.workers, arguments.tiny, files=arguments.files or Path())
+    for name in chosen:
         print(f"== {name}", flush=True)
         if name in GRIDS:
             path = arguments.results / "records" / f"{name}.jsonl"

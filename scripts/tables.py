@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from statistics import fmean
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from extraction import summary as extraction_summary
+from other_kinds import MODELS as OTHER_KINDS_MODELS
 from scipy.stats import bootstrap, rankdata
 
 from graphssl.families import FAMILIES
@@ -17,6 +19,11 @@ from graphssl.runs.record import Record
 
 CITATION_ORDER = ("cora", "citeseer", "pubmed")
 HEADLINE_MODELS = ("features", "deepwalk", "planetoid_t", "gcn", "gat", "appnp", "grand", "grand_plus", "auto")
+SECOND_FIGURES = {
+    "classification": ("test_average_precision", "Average precision {:.1f}"),
+    "regression": ("test_coverage", "{:.1f}% inside their intervals"),
+    "multilabel": ("test_macro_f1", "Macro-F1 {:.1f}"),
+}
 CLAIMS = {
     "Joint training beats features alone and embeddings alone": [
         ("planetoid_t", "features"),
@@ -39,9 +46,8 @@ def headline(citation: list[Record], auto: list[Record]) -> str:
 
     def entry(model: str, name: str) -> str:
         cell = cells.loc[model, name]
-        margin = "" if pd.isna(cell["high"]) else f" ± {100 * (cell['high'] - cell['mean']):.1f}"
         published = "" if pd.isna(cell["published"]) else f" ({100 * cell['published']:.1f})"
-        return f"{100 * cell['mean']:.1f}{margin}{published}"
+        return _with_margin(SimpleNamespace(**cell)) + published
 
     rows = [
         [f"`{model}`", FAMILIES[cells.loc[model]["family"].iloc[0]].uses, *(entry(model, name) for name in names)]
@@ -63,21 +69,9 @@ def auto(records: list[Record], from_csv: list[Record], citation: list[Record], 
         runs = _of(records, cell.data, "auto")
         rivals = singles[singles["data"] == cell.data].nlargest(1, "val_mean")
         rival = [f"`{each.model}` {100 * each.mean:.1f}" for each in rivals.itertuples()]
-        margin = "" if pd.isna(cell.high) else f" ± {100 * (cell.high - cell.mean):.1f}"
-        error, seconds = fmean(run.test_calibration_error or 0 for run in runs), max(run.train_seconds for run in runs)
-        rows.append(
-            [
-                cell.data,
-                TITLES[cell.metric],
-                f"{100 * cell.mean:.1f}{margin}",
-                "".join(rival),
-                f"{error:.3f}",
-                f"{seconds:.0f}",
-            ]
-        )
-    return markdown(
-        ["Data", "Metric", "`auto`", "Best single model by validation", "Calibration error", "Longest run (s)"], rows
-    )
+        error = fmean(run.test_calibration_error or 0 for run in runs)
+        rows.append([cell.data, TITLES[cell.metric], _with_margin(cell), "".join(rival), f"{error:.3f}"])
+    return markdown(["Data", "Metric", "`auto`", "Best single model by validation", "Calibration error"], rows)
 
 
 def few_labels(generated: dict[str, Any]) -> str:
@@ -99,18 +93,36 @@ def few_citation_labels(measured: dict[str, Any]) -> str:
     return markdown(["Labels per class", "Graph", *(f"`{name}`" for name in means)], rows)
 
 
+def _with_margin(cell: Any) -> str:
+    return f"{100 * cell.mean:.1f}" + ("" if pd.isna(cell.high) else f" ± {100 * (cell.high - cell.mean):.1f}")
+
+
 def _or_blank(score: float) -> str:
     return "" if pd.isna(score) else f"{score:.1f}"
 
 
-def verdicts(measured: dict[str, Any]) -> str:
-    graphs = pd.DataFrame(measured["graphs"])
+def verdicts(*studies: dict[str, Any]) -> str:
+    graphs = pd.concat(pd.DataFrame(study["graphs"]).assign(task=study["task"]) for study in studies)
     answers = ["yes", "no", "cannot tell"]
     rows = [
-        [edges, len(group), *((group["answer"] == answer).sum() for answer in answers)]
-        for edges, group in graphs.groupby("edges", sort=False)
+        [*kind, len(group), *((group["answer"] == answer).sum() for answer in answers)]
+        for kind, group in graphs.groupby(["task", "edges"], sort=False)
     ]
-    return markdown(["Edges", "Graphs", "Yes", "No", "Cannot tell"], rows)
+    return markdown(["Task", "Edges", "Graphs", "Yes", "No", "Cannot tell"], rows)
+
+
+def other_kinds(records: list[Record]) -> str:
+    cells, rows = build_report(records).cells, []
+    for name, of_models in cells.groupby("data", sort=False):
+        runs, scores = _of(records, str(name), "auto"), of_models.set_index("model").loc[OTHER_KINDS_MODELS]
+        field, text = SECOND_FIGURES[runs[0].task]
+        also = text.format(100 * fmean(getattr(run, field) for run in runs))
+        rows.append([name, TITLES[runs[0].metric], len(runs), *map(_with_margin, scores.itertuples()), also])
+    return markdown(["Data", "Metric", "Runs", *(f"`{model}`" for model in OTHER_KINDS_MODELS), "`auto` also"], rows)
+
+
+def suspects(counts: dict[str, int]) -> str:
+    return "Of the {suspects} top suspects, {found} are among the {changed} changed labels.".format(**counts)
 
 
 def extraction(measured: dict[str, Any]) -> str:

@@ -19,7 +19,7 @@ USELESS_EDGES, USEFUL_EDGES = ("uniform", "hubs"), ("like", "unlike")
 SHAPED = ("branches", "nearest neighbours", "uniform, heavy tails")
 RULES, BALANCES = ("linear", "non-linear"), ("balanced", "rare")
 # The other kinds are many, so they go without the slow `grand_plus`.
-QUICK_MODELS = ["features", "mlp", "trees", "graph_trees", "gcn", "resgnn", "joint_trees"]
+QUICK_MODELS = ["features", "mlp", "trees", "nearest", "graph_trees", "gcn", "resgnn", "joint_trees"]
 FEATURES, EDGES_PER_NODE = 8, 4
 PLANTED_SHARE = 0.5  # Of the edges that matter, this share is chosen by class, and the rest is uniform.
 
@@ -112,7 +112,8 @@ def main() -> None:
         found += answers(list(group), runs, 1000, 5, models, arguments.workers, arguments.task)
     rows = [json.dumps({**case._asdict(), "answer": answer}) for case, answer in zip(chosen, found, strict=True)]
     name = "verdicts" if arguments.task == "classification" else f"verdicts_{arguments.task}"
-    write_text(arguments.results / "records" / f"{name}.json", '{"graphs": [\n' + ",\n".join(rows) + "\n]}\n")
+    opening = f'{{"task": "{arguments.task}", "graphs": [\n'
+    write_text(arguments.results / "records" / f"{name}.json", opening + ",\n".join(rows) + "\n]}\n")
     print(pd.crosstab([case.edges for case in chosen], np.array(found), rownames=["edges"], colnames=["answer"]))
 
 

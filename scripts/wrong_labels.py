@@ -4,13 +4,14 @@ python scripts/wrong_labels.py nodes.csv edges.csv LABEL --out runs/wrong-labels
 """
 
 import argparse
-import time
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 import graphssl
+from graphssl.files import write_text
 
 CHANGED_SHARE, TOP = 0.05, 100
 
@@ -21,6 +22,15 @@ def with_changed_labels(labels: pd.Series, seed: int) -> pd.Series:
     rows = rng.choice(labels.index[labels != ""], round(CHANGED_SHARE * (labels != "").sum()), replace=False)
     changed[rows] = [rng.choice([name for name in classes if name != label]) for label in labels[rows]]
     return changed
+
+
+def count_found(nodes: pd.DataFrame, edges: Any, label: str, model: Any, out: Path, seed: int = 0) -> dict[str, int]:
+    labels = with_changed_labels(nodes[label], seed)
+    changed = nodes.iloc[:, 0][labels != nodes[label]].astype(str)
+    write_text(out / "nodes.csv", nodes.assign(**{label: labels}).to_csv(index=False))
+    run = graphssl.fit(model, {"nodes": out / "nodes.csv", "edges": edges, "label": label}, seed=seed, out=out / "run")
+    suspects = graphssl.explain(run.folder).suspects.head(TOP)["node"].astype(str)
+    return {"changed": len(changed), "suspects": len(suspects), "found": int(suspects.isin(changed).sum())}
 
 
 def main() -> None:
@@ -34,16 +44,8 @@ def main() -> None:
     options = parser.parse_args()
 
     nodes = pd.read_csv(options.nodes, dtype=str, keep_default_na=False)
-    labels = with_changed_labels(nodes[options.label], options.seed)
-    options.out.mkdir(parents=True, exist_ok=True)
-    nodes.assign(**{options.label: labels}).to_csv(options.out / "nodes.csv", index=False)
-    data = {"nodes": options.out / "nodes.csv", "edges": options.edges, "label": options.label}
-    run = graphssl.fit(options.model, data, seed=options.seed, out=str(options.out / "run"))
-
-    started = time.process_time()
-    suspects = graphssl.explain(run.folder).suspects.head(TOP)
-    found = suspects["node"].astype(str).isin(nodes.iloc[:, 0][labels != nodes[options.label]]).sum()
-    print(f"{found} of the {len(suspects)} top suspects were changed. CPU seconds: {time.process_time() - started:.0f}")
+    counts = count_found(nodes, options.edges, options.label, options.model, options.out, options.seed)
+    print("{found} of the {suspects} top suspects are among the {changed} changed labels.".format(**counts))
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import yaml
@@ -85,6 +86,20 @@ def test_reproduce_the_paper(real_data):
     assert {record.model for record in load_records("results/records/citation.jsonl")} == set(MODELS) - {"auto"}
     assert "no graph context" in Path("results/tables/all.md").read_text()
     assert len(list(Path("results/figures").iterdir())) == 7
+
+
+def test_reproduce_the_other_kinds():
+    random = np.random.default_rng(0)
+    ratings = pd.DataFrame(random.integers(60, size=(900, 2)), columns=["source", "target"]).assign(
+        rating=random.integers(-1, 9, 900), time=pd.date_range("2011-07-01", "2014-07-01", periods=900).round("s")
+    )
+    Path("files/ratings").mkdir(parents=True)
+    ratings.to_csv("files/ratings/edges.csv", index=False)
+    script("reproduce.py", "other_kinds", "--files=files", "--tiny", "--results=results", "--workers=0")
+    assert "| ratings |" in Path("results/tables/all.md").read_text()
+    traders = pd.read_csv("runs/reproduce/traders.csv").query("time == '2014-01-01' and label == 'bad'")
+    later = ratings[ratings["time"].between("2014-01-01", "2014-06-30")]
+    assert set(traders["id"]) and set(traders["id"]) <= set(later.query("rating < 0")["target"])
 
 
 def test_the_winner_of_a_search_becomes_the_preset(real_data):
