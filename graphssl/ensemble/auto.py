@@ -70,7 +70,7 @@ class Auto(Model):
     needs_features = False
     needs_edges = False
     new_nodes_need = "features"
-    version = 3
+    version = 4
     fits_validation = True
     reads_edge_columns = True
     own_logits: Tensor
@@ -118,11 +118,11 @@ class Auto(Model):
         logits = {name: trial.logits for name, trial in trials.items()}
         self.calibrations = calibrate(self.target, logits, labels, is_few)
         estimates = calibrated(logits, self.calibrations)
-        self.mixture = choose_mixture(self.target, estimates, labels, is_few)
+        self.mixture = choose_mixture(self.target, estimates, labels)
         self.held_out_estimates = self.target.estimates(mix(self.target, self.mixture, estimates))
         for need in NEEDS:
             able = {name: each for name, each in estimates.items() if trials[name].last.model.for_new_nodes(need)[0]}
-            self.fallbacks[need] = choose_mixture(self.target, able, labels, is_few)
+            self.fallbacks[need] = choose_mixture(self.target, able, labels)
         for key, mixture in {"all": self.mixture, **self.fallbacks}.items():
             if mixture and not np.isnan(held_out_score := score(graph.metric, labels, mean_of(mixture, estimates))):
                 self.scores[key] = held_out_score

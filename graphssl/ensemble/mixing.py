@@ -38,15 +38,13 @@ def calibrated_loss(target: Target, logits: np.ndarray, labels: np.ndarray) -> f
     return target.loss(target.calibration(logits, labels, with_bias=True), logits, labels)
 
 
-def choose_mixture(target: Target, estimates: Outputs, labels: np.ndarray, is_few: bool) -> Mixture:
-    """The greedy weights. With few labels they are shrunk toward even ones."""
+def choose_mixture(target: Target, estimates: Outputs, labels: np.ndarray) -> Mixture:
+    """The greedy weights, shrunk toward even ones the more, the fewer the labels are."""
     if not (estimates and len(labels)):
         return {name: 1 / len(estimates) for name in estimates}
     agreements = np.stack([target.agreement(each, labels).ravel() for each in estimates.values()])
-    names, weights = list(estimates), _greedy_weights(target, agreements)
-    if is_few:
-        trust = len(labels) / (len(labels) + LABELS_TO_TRUST)
-        weights = trust * weights + (1 - trust) * _even_weights(target, agreements, names)
+    names, trust = list(estimates), len(labels) / (len(labels) + LABELS_TO_TRUST)
+    weights = trust * _greedy_weights(target, agreements) + (1 - trust) * _even_weights(target, agreements, names)
     return {names[member]: float(weights[member]) for member in np.argsort(-weights, kind="stable") if weights[member]}
 
 
@@ -57,7 +55,7 @@ def out_of_fold(target: Target, logits: Outputs, labels: np.ndarray, is_few: boo
     for is_held in (fold == index for index in np.unique(fold)):
         seen, held = ({name: each[mask] for name, each in logits.items()} for mask in (~is_held, is_held))
         calibrations = calibrate(target, seen, labels[~is_held], is_few)
-        mixture = choose_mixture(target, calibrated(seen, calibrations), labels[~is_held], is_few)
+        mixture = choose_mixture(target, calibrated(seen, calibrations), labels[~is_held])
         mixed[is_held] = mix(target, mixture, calibrated(held, calibrations))
     return mixed
 
