@@ -51,7 +51,7 @@ def texts(results: Path) -> dict[Path, str]:
     inputs, files, blocks = read_inputs(results), {}, {}
     for name in filter(inputs.__contains__, REPORTED):
         report = build_report(inputs[name])
-        blocks[name] = report.markdown()
+        blocks |= {name: report.markdown(), f"{name}_table": report.markdown(verdicts=False)}
         for suffix, text in {"md": report.markdown(), "tex": report.latex(), "csv": report.csv()}.items():
             files[results / "tables" / f"{name}.{suffix}"] = text
     makers: list[tuple[Any, tuple[str, ...]]] = [
@@ -78,7 +78,7 @@ def texts(results: Path) -> dict[Path, str]:
     for make, needed in makers:
         if inputs.keys() >= set(needed):
             blocks[make.__name__] = make(*(inputs[name] for name in needed))
-    blocks["cost"] = tables.cost({name: records for name, records in inputs.items() if isinstance(records, list)})
+    files |= {results / "tables" / f"{name}.md": blocks[name] for name in ("calls", "gpu") if name in blocks}
     if results != RESULTS:  # The pages describe the project's own results, and no others.
         return {**files, results / "tables" / "all.md": "\n".join(blocks.values())}
     blocks |= {"models": reference.models(), "api": reference.api()}

@@ -167,14 +167,6 @@ def gcn_checks(presets: list[Record], sampled: list[Record], cora_csv: list[Reco
     return markdown(["`gcn` on", "Accuracy", "Built-in, full batch"], rows)
 
 
-def cost(grids: dict[str, list[Record]]) -> str:
-    rows = [
-        [f"`{name}`", len(records), f"{sum(record.train_seconds for record in records) / 60:.1f}"]
-        for name, records in grids.items()
-    ]
-    return markdown(["Experiment", "Runs", "Minutes of `train_seconds`, one thread"], rows)
-
-
 def forecast(chances: pd.DataFrame) -> str:
     """ROC AUC within a villa, averaged over the series, with a bootstrap over islanders."""
     models, rows = list(chances.columns[4:]), []
