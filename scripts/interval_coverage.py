@@ -1,25 +1,31 @@
-"""Measure how often the report's 95% intervals hold the truth, and print the table of docs/reports.md.
+"""Measure how often the report's 95% intervals hold the truth, for the table in docs/reports.md.
 
 Each repetition draws a small sample from a known population, and trains two simple models on random splits of it.
 The truth is their expected score over all such samples, which is estimated on many fresh ones.
+The result goes to results/records/coverage.json, from which scripts/render.py makes the table.
 """
 
 import argparse
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import softmax, stdtrit
 
-from graphssl.metrics import Metric
+from graphssl.files import write_text
+from graphssl.metrics import Metric, score
 from graphssl.reporting.statistics import estimate, paired_difference
 from graphssl.runs.migrations import FORMAT
 from graphssl.runs.record import Record
 from graphssl.runs.scores import Answers, scores_on_test
 from graphssl.targets import Classes
 
+RECORD = Path(__file__).resolve().parent.parent / "results" / "records" / "coverage.json"
 COLUMNS = 10
 TEST_SHARE = 0.2
 SAMPLES_FOR_TRUTH = 20  # per repetition
@@ -35,6 +41,11 @@ class Population:
     metric: Metric = "accuracy"
     rare_share: float = 0.5
     train_share: float = 0.6
+
+    @cached_property
+    def target(self) -> Classes:
+        """Two classes that are scored in this metric alone. The other three would take most of the time."""
+        return type("OneMetric", (Classes,), {"metrics": (self.metric,)})([0, 1])
 
     def sample(self, random: np.random.RandomState) -> tuple[np.ndarray, np.ndarray]:
         labels = (np.arange(self.nodes) < self.rare_share * self.nodes).astype(int)
@@ -74,16 +85,27 @@ def ridge(features: np.ndarray, labels: np.ndarray, train: np.ndarray) -> np.nda
     return inputs @ np.linalg.solve(weighted @ inputs[train] + np.eye(COLUMNS + 1), weighted @ targets)
 
 
+MODELS = (ridge, nearest_centroid)
+
+
+def fresh_scores(population: Population, random: np.random.RandomState) -> list[float]:
+    """Each model's test score on one split of a fresh sample."""
+    features, labels = population.sample(random)
+    train, test = population.split(labels, random)
+    outputs = (softmax(model(features, labels, train)[test], axis=1) for model in MODELS)
+    return [score(population.metric, labels[test], probabilities) for probabilities in outputs]
+
+
 def benchmark(population: Population, splits: int, random: np.random.RandomState) -> list[list[Record]]:
     """The runs of each model on the same random splits of one fresh sample."""
     features, labels = population.sample(random)
-    runs: dict[Any, list[Record]] = {ridge: [], nearest_centroid: []}
+    runs: dict[Any, list[Record]] = {model: [] for model in MODELS}
     for seed in range(splits):
         train, test = population.split(labels, random)
         for model, records in runs.items():
-            probabilities = softmax(model(features, labels, train), axis=1)
-            answers = Answers(probabilities[test], probabilities[test].argmax(1))
-            scores = scores_on_test(Classes([0, 1]), population.metric, labels, (train, train[:0], test), answers)
+            probabilities = softmax(model(features, labels, train)[test], axis=1)
+            answers = Answers(probabilities, probabilities.argmax(1))
+            scores = scores_on_test(population.target, population.metric, labels, (train, train[:0], test), answers)
             records.append(_record(model.__name__, seed, population, scores))
     return list(runs.values())
 
@@ -95,8 +117,7 @@ def measure(population: Population, split_counts: Sequence[int], repetitions: in
     `textbook_width` is that of the corrected t interval of Nadeau and Bengio (2003).
     """
     random = np.random.RandomState(seed)
-    fresh = [benchmark(population, 1, random) for _ in range(SAMPLES_FOR_TRUTH * repetitions)]
-    truths = np.array([[runs[0].test_score for runs in models] for models in fresh]).mean(axis=0)
+    truths = np.mean([fresh_scores(population, random) for _ in range(SAMPLES_FOR_TRUTH * repetitions)], axis=0)
     trials = pd.DataFrame(
         trial
         for _ in range(repetitions)
@@ -137,20 +158,36 @@ def _record(model: str, seed: int, population: Population, scores: dict[str, Any
     )  # fmt: skip
 
 
+def coverage(record: dict[str, Any]) -> str:
+    """The Markdown table of what `main` wrote."""
+    factors = {"difference": 100, "cell": 100, "width": 1, "textbook_width": 1}
+    lines = [
+        f"Each row is from {record['repetitions']} samples, and each cell gives its figure for "
+        f"{' / '.join(map(str, record['splits']))} splits.",
+        "",
+        "| Sample | Difference covered (%) | Cell covered (%) | Width | Textbook width |",
+        "| --- | --- | --- | --- | --- |",
+    ]
+    for title, measured in record["populations"].items():
+        cells = (" / ".join(f"{factor * value:.1f}" for value in measured[name]) for name, factor in factors.items())
+        lines.append(f"| {title} | {' | '.join(cells)} |")
+    return "\n".join(lines) + "\n"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--repetitions", type=int, default=500)
     parser.add_argument("--splits", type=int, nargs="+", default=[10, 30, 100])
+    parser.add_argument("--out", type=Path, default=RECORD, help="the record to write")
     arguments = parser.parse_args()
-    print("| Sample | Difference covered (%) | Cell covered (%) | Width | Textbook width |\n|---|---|---|---|---|")
-    formats = {"difference": (100, 1), "cell": (100, 1), "width": (1, 1), "textbook_width": (1, 1)}
-    for population in POPULATIONS:
-        result = measure(population, arguments.splits, arguments.repetitions)
-        figures = (
-            " / ".join(f"{scale * value:.{digits}f}" for value in result[name])
-            for name, (scale, digits) in formats.items()
-        )
-        print(f"| {population.title} | {' | '.join(figures)} |", flush=True)
+    splits = sorted(set(arguments.splits))
+    populations = {
+        population.title: measure(population, splits, arguments.repetitions).round(4).to_dict("list")
+        for population in POPULATIONS
+    }
+    record = {"repetitions": arguments.repetitions, "splits": splits, "populations": populations}
+    write_text(arguments.out, json.dumps(record, indent=1) + "\n")
+    print(coverage(record), end="")
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from itertools import cycle
 from pathlib import Path
 from typing import Any
 
+import interval_coverage
 import numpy as np
 import pandas as pd
 import reference
@@ -60,6 +61,7 @@ def texts(results: Path) -> dict[Path, str]:
         (tables.few_labels, ("few_labels_generated",)),
         (tables.few_citation_labels, ("few_labels_citation",)),
         (tables.verdicts, ("verdicts",)),
+        (interval_coverage.coverage, ("coverage",)),
         (tables.first_verdict, ("citation",)),
         (tables.extraction, ("extraction",)),
         (tables.claims, ("citation",)),
