@@ -1,7 +1,6 @@
 """The parts of the docs that are generated from the code: the table of models and the API reference."""
 
 import inspect
-import re
 from typing import Any
 
 import docstring_parser
@@ -46,19 +45,33 @@ def models() -> str:
 
 
 def api() -> str:
-    return "\n".join(_entry(prefix, thing) for prefix, things in PUBLIC.items() for thing in things)
+    """A section for each name whose arguments or attributes are described, and one table of the others."""
+    sections, others = [], []
+    for prefix, things in PUBLIC.items():
+        for thing in things:
+            doc = docstring_parser.google.parse(inspect.getdoc(thing) or "")
+            title = f"`{prefix}{thing.__name__}{_signature(thing) if prefix else ''}`"
+            if doc.params:
+                sections.append(_section(title, doc, "Argument" if prefix else "Attribute"))
+            else:
+                others.append([title, _in_one_line(doc.description)])
+    return "\n".join([*sections, "## Other names\n", markdown(["Name", "Meaning"], others)])
 
 
-def _entry(prefix: str, thing: Any) -> str:
-    doc = docstring_parser.google.parse(inspect.getdoc(thing) or "")
-    parts = [f"## `{prefix}{thing.__name__}`"]
-    if prefix and thing is not graphssl.GraphSSLError:
-        bare = [each.replace(annotation=each.empty) for each in inspect.signature(thing).parameters.values()]
-        parts.append(f"`{thing.__name__}{inspect.Signature(bare)}`")
-    parts += filter(None, [doc.short_description, doc.long_description])
-    if doc.params:
-        rows = [[f"`{each.arg_name}`", re.sub(r"\s+", " ", each.description or "")] for each in doc.params]
-        parts.append(markdown(["Argument" if prefix else "Attribute", "Meaning"], rows).strip())
+def _signature(thing: Any) -> str:
+    if thing is graphssl.GraphSSLError:
+        return ""
+    bare = [each.replace(annotation=each.empty) for each in inspect.signature(thing).parameters.values()]
+    return str(inspect.Signature(bare))
+
+
+def _section(title: str, doc: docstring_parser.Docstring, column: str) -> str:
+    rows = [[f"`{each.arg_name}`", _in_one_line(each.description)] for each in doc.params]
     if doc.returns:
-        parts.append(f"It returns: {doc.returns.description}")
-    return "\n\n".join(parts) + "\n"
+        rows.append(["Returns", _in_one_line(doc.returns.description)])
+    parts = [f"## {title}", doc.short_description, doc.long_description, markdown([column, "Meaning"], rows)]
+    return "\n\n".join(filter(None, parts))
+
+
+def _in_one_line(text: str | None) -> str:
+    return " ".join((text or "").split())
