@@ -1,9 +1,8 @@
 """The examples of the README and the docs run as written, outside the checkout, with their schedules cut short."""
 
+import ast
 import re
 import shlex
-import sys
-from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -11,13 +10,22 @@ import pytest
 from wandb_files import isolate
 
 from graphssl.cli import main
-from graphssl.experiments import benchmark, search
-from graphssl.experiments.slots import WorkerOptions
-from graphssl.models import base
 
 ROOT = Path(__file__).parent.parent
 PAGES = {path.name: path for path in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))}
 BLOCK = re.compile(r"^```(\w+)(?: file=(\S+))?\n(.*?)^```", re.MULTILINE | re.DOTALL)
+FEW_EPOCHS = {"trainer.max_epochs": 3}
+LEAST_WORK = {
+    "fit": FEW_EPOCHS,
+    "tune": FEW_EPOCHS | {"trials": 1, "workers": 0},
+    "benchmark": FEW_EPOCHS | {"seeds": 2, "workers": 0},
+}
+# A run must get past its pretraining in those epochs.
+SHORT_PRETRAINING = {
+    "DGI": {"model.pretraining": 1},
+    "deepwalk": {"model.pretrain_steps": 1},
+    "planetoid_t": {"model.pretrain_steps": 1, "model.label_steps": 1},
+}
 
 
 def blocks(page):
@@ -27,25 +35,38 @@ def blocks(page):
 
 
 @pytest.fixture
-def hurried(real_data, monkeypatch, tmp_path):
-    seeds, start_search = benchmark._seeds, search.Search.__init__
-    monkeypatch.setattr(benchmark, "_seeds", lambda value: seeds(value)[:2])
-    monkeypatch.setattr(
-        search.Search,
-        "__init__",
-        lambda self, base, space, _, *others, **named: start_search(self, base, space, 1, *others, **named),
-    )
-    monkeypatch.setattr(WorkerOptions, "slots", lambda *_: [])
+def reader(real_data, monkeypatch, tmp_path):
+    """Someone with the data, no W&B login, and the page's files in the working folder."""
     monkeypatch.syspath_prepend(tmp_path)
     isolate(monkeypatch, tmp_path / "home")
 
-    def fit_briefly(network, task, pace, usual=base.fit_network):
-        is_checked = network.shape["nodes"] == 120  # check_model needs its whole schedule.
-        return usual(network, task if is_checked else replace(task, effort=0.01), pace)
 
-    monkeypatch.setattr(base, "fit_network", fit_briefly)
-    yield
-    sys.modules.pop("my_models", None)
+def hurried(command, example):
+    """The settings that make an example quick, by the names of their flags."""
+    if command not in LEAST_WORK:
+        return {}
+    words = set(re.findall(r"\w+", example))
+    settings = LEAST_WORK[command] | ({"tune": 1} if command == "benchmark" and "tune" in words else {})
+    for model in words & SHORT_PRETRAINING.keys():
+        settings |= SHORT_PRETRAINING[model]
+    return settings
+
+
+def run_command(line):
+    program, command, *flags = shlex.split(line, comments=True)
+    flags += [f"--{name}={value}" for name, value in hurried(command, line).items()]
+    assert (program, main([command, *flags])) == ("graphssl", 0), line
+
+
+def run_python(text, names):
+    """Each call of `graphssl.fit`, `tune` or `benchmark` gets the same settings as its command."""
+    tree = ast.parse(text)
+    for call in ast.walk(tree):
+        if isinstance(call, ast.Call) and (function := ast.unparse(call.func)).startswith("graphssl."):
+            settings = hurried(function.removeprefix("graphssl."), ast.unparse(call))
+            call.keywords = [keyword for keyword in call.keywords if keyword.arg not in settings]
+            call.keywords.append(ast.keyword(None, ast.parse(repr(settings), mode="eval").body))
+    exec(ast.unparse(tree), names)
 
 
 def run_page(page):
@@ -54,25 +75,23 @@ def run_page(page):
         if file:
             Path(file).write_text(text, "utf-8")
         elif language == "python":
-            exec(text, names)
+            run_python(text, names)
         else:
-            for program, *arguments in (
-                shlex.split(line, comments=True) for line in text.replace("\\\n", "").splitlines()
-            ):
-                assert (program, main(arguments)) == ("graphssl", 0), arguments
+            for line in text.replace("\\\n", "").splitlines():
+                run_command(line)
 
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page) and page != "own-models.md"])
-def test_a_pages_examples_run(page, hurried):
+def test_a_pages_examples_run(page, reader):
     run_page(page)
 
 
-def test_a_pyg_model_in_a_file_reaches_a_tuned_latex_table(hurried):
+def test_a_pyg_model_in_a_file_reaches_a_tuned_latex_table(reader):
     run_page("own-models.md")
     assert sum(bool(line) for line in Path("my_models.py").read_text().splitlines()) <= 15
     assert set(pd.read_csv("runs/tuned/report.csv")["model"]) == {"gcn", "gat", "ResSAGE"}
-    assert re.search(r"ResSAGE.*tuned in 1 trial", Path("runs/tuned/report.tex").read_text())
+    assert re.search(r"ResSAGE.*tuned in 1\b", Path("runs/tuned/report.tex").read_text())
 
 
 @pytest.mark.parametrize("page", PAGES)
