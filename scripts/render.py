@@ -11,6 +11,7 @@ from itertools import cycle
 from pathlib import Path
 from typing import Any
 
+import interval_coverage
 import numpy as np
 import pandas as pd
 import reference
@@ -62,6 +63,7 @@ def texts(results: Path) -> dict[Path, str]:
         (tables.verdicts, ("verdicts", "verdicts_regression", "verdicts_multilabel")),
         (tables.other_kinds, ("other_kinds",)),
         (tables.suspects, ("suspects",)),
+        (interval_coverage.coverage, ("coverage",)),
         (tables.first_verdict, ("citation",)),
         (tables.extraction, ("extraction",)),
         (tables.claims, ("citation",)),
