@@ -17,8 +17,8 @@ import graphssl
 from graphssl.models import MODELS
 from graphssl.reporting.records import write_records
 from graphssl.runs.record import read_record
-from graphssl.runs.scores import Answers, scores_on_test
-from graphssl.targets import Classes
+from graphssl.runs.scores import scores_on_test
+from graphssl.targets import Answers, Classes
 
 SIZES, READER_SIZES = (500, 10_000), (500, 30_000)
 CLASSES, NUMBERS, EDGES_PER_NODE = 4, 16, 5

@@ -17,8 +17,8 @@ from graphssl.metrics import Metric
 from graphssl.reporting.statistics import estimate, paired_difference
 from graphssl.runs.migrations import FORMAT
 from graphssl.runs.record import Record
-from graphssl.runs.scores import Answers, scores_on_test
-from graphssl.targets import Classes
+from graphssl.runs.scores import scores_on_test
+from graphssl.targets import Answers, Classes
 
 COLUMNS = 10
 TEST_SHARE = 0.2

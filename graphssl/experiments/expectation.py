@@ -1,23 +1,23 @@
 """How good the predictions for the unlabelled nodes are likely to be. Test nodes need not resemble them."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import scipy.sparse as sp
-import torch
 
-from graphssl.data.device_graph import DeviceGraph
 from graphssl.data.graph import Graph
-from graphssl.data.loading import with_every_label
-from graphssl.metrics import TITLES, score
+from graphssl.explaining.subject import Subject
+from graphssl.explaining.traits import traits_of
+from graphssl.metrics import SCALES, score
 from graphssl.models.fitting import Fitted
 from graphssl.runs.nodes import SPLIT_CODES, Nodes
 from graphssl.runs.record import Record
 
 FEWEST_HELD_OUT, FEWEST_COMPARED = 20, 20
-MOST_NODES, DRAWN_LABELS = 20_000, 100_000
+MOST_NODES, DRAWN_LABELS, MOST_DRAWN_ESTIMATES = 20_000, 100_000, 2_000_000
 # Two sets differ in a column if it tells them apart with this ROC AUC, and by this many standard errors.
 CLEAR_DIFFERENCE, STANDARD_ERRORS = 0.65, 5.0
 MOST_COLUMNS_COMPARED, MOST_NAMED = 200, 3
@@ -25,24 +25,24 @@ CLEARLY_MORE_EDGES = 2
 
 
 def expected_score(graph: Graph, nodes: Nodes, scored: Fitted, weights: Path) -> float | None:
-    """The lower of two estimates. `weights` are those of `scored`, which has seen no test label."""
-    if not (graph.target.has_classes and graph.source.is_asked.any()):
+    """The worse of two estimates. `weights` are those of `scored`, which has seen no test label."""
+    if not graph.source.is_asked.any() or np.count_nonzero(nodes.split >= SPLIT_CODES["validation"]) < FEWEST_HELD_OUT:
         return None
-    if np.count_nonzero(nodes.split >= SPLIT_CODES["validation"]) < FEWEST_HELD_OUT:
-        return None
-    estimates = np.array([_by_confidence(graph, nodes), _with_as_few_edges(graph, scored, weights)])
-    return None if np.isnan(estimates).all() else round(float(np.nanmin(estimates)), 6)
+    scale, estimates = SCALES[graph.metric], [_by_confidence(graph, nodes), _with_as_few_edges(graph, scored, weights)]
+    return min((scale.rounded(each) for each in estimates if np.isfinite(each)), key=scale.merit, default=None)
 
 
 def _by_confidence(graph: Graph, nodes: Nodes) -> float:
-    """The score if the unlabelled nodes' classes followed their probabilities, which held-out labels calibrated."""
-    asked = _some(graph.source.is_asked)
-    if graph.metric == "accuracy":
+    """The score if the unlabelled nodes' labels followed their answers, which held-out labels calibrated."""
+    asked, held_out = _some(graph.source.is_asked), _some(nodes.split >= SPLIT_CODES["validation"])
+    if graph.metric == "accuracy":  # Its mean over all draws is known.
         return float(nodes.probabilities[asked, nodes.predicted[asked]].mean())
-    rows = np.tile(asked, -(-DRAWN_LABELS // len(asked)))
-    probabilities = nodes.probabilities[rows]
-    labels = (np.log(probabilities + 1e-12) + np.random.default_rng(0).gumbel(size=probabilities.shape)).argmax(1)
-    return score(graph.metric, labels, probabilities, nodes.predicted[rows])
+    repeats = math.ceil(min(DRAWN_LABELS, MOST_DRAWN_ESTIMATES / graph.target.width) / len(asked))
+    distinct = np.r_[asked, held_out]
+    rows = np.r_[np.tile(np.arange(len(asked)), repeats), len(asked) : len(distinct)]
+    answers, traits = nodes.answers.at(distinct[rows]), traits_of(graph, distinct)[rows]
+    labels = graph.target.drawn(answers, nodes.labels[distinct[rows]], traits, np.random.default_rng(0))
+    return answers.at(rows < len(asked)).score(graph.metric, labels[rows < len(asked)])
 
 
 def _with_as_few_edges(graph: Graph, scored: Fitted, weights: Path) -> float:
@@ -59,7 +59,7 @@ def _with_as_few_edges(graph: Graph, scored: Fitted, weights: Path) -> float:
         or np.median(ours) < CLEARLY_MORE_EDGES * (np.median(theirs) + 0.5)
     ):
         return np.nan
-    if scored.model.family == "features" or not (model := scored.model.load(weights).for_new_nodes("labels")[0]):
+    if scored.model.family == "features" or not (subject := Subject.untied(scored, weights, graph)):
         return np.nan
     ranks = (np.argsort(np.argsort(ours)) + 0.5) / len(test)
     chances = np.ones(len(degrees))
@@ -69,22 +69,17 @@ def _with_as_few_edges(graph: Graph, scored: Fitted, weights: Path) -> float:
     is_kept = (draws[edges.sources] + draws[edges.targets]) % 1 < np.minimum(
         chances[edges.sources], chances[edges.targets]
     )
-    known = graph.without_test_labels().with_classes(graph.seen_classes)
-    if "validation" in scored.model.learnt_from:
-        known = with_every_label(known)
-    thinned = replace(known, source=replace(known.source, edges=edges[is_kept]))
-    logits = model.classify_grown(DeviceGraph(thinned, torch.device("cpu")), None)[0].float().numpy()[test]
-    return score(
-        graph.metric, source.labels[test], scored.calibration.estimates(logits), scored.calibration.answers(logits)
-    )
+    thinned = replace(subject.graph, source=replace(subject.graph.source, edges=edges[is_kept]))
+    return subject.answers(test, thinned).score(graph.metric, graph.target.tamed(source.labels[test]))
 
 
 def describe_expectation(graph: Graph, record: Record) -> list[str]:
     """Lines for the end of a run."""
     lines, asked = [], np.count_nonzero(graph.source.is_asked)
     if record.expected_score is not None:
-        estimate = f"{TITLES[graph.metric]} about {record.expected_score:.0%}"
-        lines.append(f"  {'expected':<11} {estimate} on the {asked:,} unlabelled nodes")
+        scale, expected = SCALES[graph.metric], record.expected_score
+        about = f"{expected:.0%}" if scale.in_percent else scale.score_text(expected)
+        lines.append(f"  {'expected':<11} {scale.title} about {about} on the {asked:,} unlabelled nodes")
     if differences := sorted(_differences(graph), reverse=True)[:MOST_NAMED]:
         lines.append(
             "  The unlabelled nodes differ from the labelled ones, so the test score does not hold for them. "

@@ -11,12 +11,13 @@ from graphssl.data.own.spelling import positions
 from graphssl.data.text_model import embedding_on
 from graphssl.errors import GraphSSLError
 from graphssl.experiments.reopened import Reopened
-from graphssl.explaining.answers import Answers, label_names
 from graphssl.explaining.importance import importance
 from graphssl.explaining.jury import FEWEST_LABELS, cross_validated, jurors
 from graphssl.explaining.reasons import reasons
+from graphssl.explaining.traits import traits_of
 from graphssl.models.fitting import explaining_failures
 from graphssl.reporting.explanation import Explanation, NodeStory, check_destinations
+from graphssl.runs.nodes import SPLIT_CODES
 from graphssl.training.threads import cpu_threads, threads_for
 from graphssl.wording import say
 
@@ -35,18 +36,17 @@ def explain_run(
     """Write the page and its tables. `given` holds `--data.*` settings that say where the run's data now is."""
     with embedding_on("cpu", quiet):
         run, out = Reopened.of(path, given, named_model), (out or path / DEFAULT_FOLDER).expanduser()
-    if ids and not run.graph.target.has_classes:
-        raise GraphSSLError(f"--node needs classes, and this run predicts {run.graph.target.contents}. Leave it out.")
     rows = list(dict.fromkeys(row for name in ids for row in _rows_named(run, name)))
     check_destinations(out)
     held_out, labelled = run.held_out, np.flatnonzero(run.graph.source.is_labelled)
-    is_judged = suspects and run.graph.target.has_classes and len(labelled) >= FEWEST_LABELS
+    is_judged = suspects and len(labelled) >= FEWEST_LABELS
     if not quiet:
         say(f"Explaining {run.record.model} on {run.record.data}, with {len(held_out):,} held-out nodes")
     with cpu_threads(threads_for(run.graph.size, is_dense=bool(run.found.code))), explaining_failures(run.found):
         score, losses = importance(run.scored, held_out, run.record.seed)
         explanation = Explanation(
             record=run.record,
+            phrases=run.graph.target.phrases,
             score=score,
             held_out=len(held_out),
             importance=losses,
@@ -77,33 +77,31 @@ def _story(run: Reopened, row: int) -> NodeStory:
     """From the model that gave this row of predictions.csv."""
     subject = run.scored if row in run.held_out else run.final
     answers, table = reasons(subject, row, run.record.seed)
-    label = label_names(run.graph, run.graph.source.labels[[row]])
-    about = _table(run, np.array([row]), label=label, **answers.columns(run.graph)).to_dict("records")[0]
-    return NodeStory(about, row in subject.graph.split.train, table)
+    target, nodes = run.graph.target, np.array([row])
+    about = _table(run, nodes, **target.answer_columns(answers)).to_dict("records")[0]
+    about["label"] = target.written(run.graph.source.labels[nodes])[0] if run.graph.source.is_labelled[row] else None
+    outputs = target.outputs_behind(answers.estimates[0], answers.predicted[0])
+    estimates = {target.names[output]: float(answers.estimates[0, output]) for output in outputs}
+    return NodeStory(about, row in subject.graph.split.train, estimates, table)
 
 
 def _suspects(run: Reopened, nodes: np.ndarray, quiet: bool) -> pd.DataFrame:
-    """The labels that the jury contradicts, from the least likely one on."""
-    if not run.graph.target.has_classes:
-        return _table(run, nodes, label=[], label_probability=[], predicted=[], probability=[])
-    graph, labels = run.graph, run.graph.source.labels[nodes]
-    answers = cross_validated(graph, nodes, run.record.seed, quiet) if len(nodes) else _stored_answers(run, nodes)
-    given = {"label": label_names(graph, labels), "label_probability": answers.support(labels)}
-    table = _table(run, nodes, **given, **answers.columns(graph))[answers.contradicts(labels)]
-    return table.sort_values("label_probability", kind="stable", ignore_index=True)
+    """The labels that the jury contradicts, from the most surprising one on."""
+    target, labels = run.graph.target, run.graph.source.labels[nodes]
+    answers = cross_validated(run.graph, nodes, run.record.seed, quiet) if len(nodes) else run.nodes.answers.at(nodes)
+    columns = target.label_columns(answers, labels) | target.answer_columns(answers)
+    table = _table(run, nodes, **columns, surprise=target.surprise(answers, labels))[~answers.are_right(labels)]
+    return table.sort_values("surprise", ascending=False, kind="stable", ignore_index=True)
 
 
 def _to_label(run: Reopened) -> pd.DataFrame:
     """The unlabelled nodes, from the least certain one on."""
-    if not run.graph.target.has_classes:
-        return _table(run, np.arange(0), predicted=[], probability=[])
-    nodes = np.flatnonzero(run.graph.source.is_asked & (run.nodes.split == 0))
-    nodes = nodes[np.argsort(_stored_answers(run, nodes).certainty, kind="stable")]
-    return _table(run, nodes, **_stored_answers(run, nodes).columns(run.graph))
-
-
-def _stored_answers(run: Reopened, nodes: np.ndarray) -> Answers:
-    return Answers(run.nodes.predicted[nodes], run.nodes.probabilities[nodes])
+    target, asked = run.graph.target, np.flatnonzero(run.graph.source.is_asked & (run.nodes.split == 0))
+    nodes = np.r_[asked, np.flatnonzero(run.nodes.split >= SPLIT_CODES["validation"])]
+    uncertainty = target.uncertainty(run.nodes.answers.at(nodes), run.nodes.labels[nodes], traits_of(run.graph, nodes))
+    table = _table(run, asked, **target.answer_columns(run.nodes.answers.at(asked)))
+    table["uncertainty"] = uncertainty[: len(asked)]
+    return table.sort_values("uncertainty", ascending=False, kind="stable", ignore_index=True)
 
 
 def _table(run: Reopened, nodes: np.ndarray, **columns: Any) -> pd.DataFrame:
@@ -116,6 +114,12 @@ def _notes(run: Reopened) -> list[str]:
         notes.append(
             f"{run.record.model} stores what it learnt from the graph in weights for each node. Shuffling all edges "
             "moves those too, but changing one relation or one tie does not, so its effect may be understated."
+        )
+    labels = run.graph.source.labels[run.held_out]
+    if (run.graph.target.tamed(labels) != labels).any():
+        notes.append(
+            "Extreme held-out values count here as the nearest usual value, since they would hide every loss. "
+            "So the score differs from the run's."
         )
     if run.found.code != run.record.code:
         notes.append(f"The code of {run.found.name}, or the version of Python, has changed since this run was trained.")

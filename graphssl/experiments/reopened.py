@@ -8,19 +8,18 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
-import torch
 
 from graphssl.data.edges import Edges
 from graphssl.data.encoding import feature_columns
 from graphssl.data.graph import Graph, Source, Split
-from graphssl.data.loading import encoded, prepare, read_source, with_training_nodes
+from graphssl.data.loading import encoded, prepare, read_source
 from graphssl.data.node_table import NodeTable
 from graphssl.errors import GraphSSLError
 from graphssl.experiments.kept_graph import with_kept_graph
 from graphssl.experiments.new_data import with_text_model
 from graphssl.experiments.prediction import find_runs_model
 from graphssl.experiments.settings import read_config, resolve
-from graphssl.explaining.answers import Subject
+from graphssl.explaining.subject import Subject
 from graphssl.metrics import Metric
 from graphssl.models.outside.resolver import FoundModel
 from graphssl.runs.finished import load_run
@@ -78,12 +77,7 @@ class Reopened:
         return nodes[self.graph.source.is_labelled[nodes]]
 
     def _subject(self, stem: str, learnt_from: list[str]) -> Subject:
-        with torch.random.fork_rng(devices=[]):
-            model, graph = self.found.cls.load(self.path / stem), self.graph
-        if len(learnt_from) > 1:
-            is_learnt = np.isin(self.nodes.split, [SPLIT_CODES[part] for part in learnt_from])
-            graph = with_training_nodes(graph, np.flatnonzero(is_learnt))
-        return Subject(model, self.manifest["calibration"], graph)
+        return Subject.load(self.found.cls, self.path / stem, self.manifest["calibration"], self.graph, learnt_from)
 
 
 def _read_again(record: Record, manifest: dict[str, Any], trained_with: dict[str, Any], given: dict[str, Any]) -> Graph:

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from graphssl.data.device_graph import DeviceGraph
 from graphssl.data.graph import Graph
 from graphssl.data.loading import with_every_label
 from graphssl.data.summary import describe, describe_inductive
@@ -19,6 +18,7 @@ from graphssl.experiments.expectation import describe_expectation, expected_scor
 from graphssl.experiments.kept_graph import keep_graph
 from graphssl.experiments.plan import Plan
 from graphssl.experiments.scoring import make_record, summary
+from graphssl.explaining.subject import Subject
 from graphssl.models.fitting import Fitted
 from graphssl.runs.folder import GRAPH_FILE, SCORED_STEM
 from graphssl.runs.nodes import Nodes, edges_to_keep
@@ -96,10 +96,9 @@ def _lead(plan: Plan, extras: dict[str, Any], keeps_graph: bool) -> Record:
 
 def _knowing_every_earlier_label(scored: Fitted, graph: Graph, weights: Path) -> Fitted:
     """Once the score is taken, the labels of the test dates are inputs too, as they are in `predict`."""
-    if not (graph.source.is_asked.any() and (model := scored.model.load(weights).for_new_nodes("labels")[0])):
+    if not (graph.source.is_asked.any() and (subject := Subject.untied(scored, weights, graph))):
         return scored
-    whole = DeviceGraph(with_every_label(graph), torch.device("cpu"))
-    return replace(scored, logits=model.classify_grown(whole, np.arange(whole.num_nodes))[0].float().numpy())
+    return replace(scored, logits=subject.logits(with_every_label(graph), places=np.arange(graph.size.nodes)))
 
 
 def _nodes(plan: Plan, scored: Fitted, final: Fitted) -> Nodes:

@@ -16,8 +16,8 @@ from graphssl.metrics import RANKING_METRICS, SCALES
 from graphssl.models.fitting import Fitted
 from graphssl.runs.migrations import FORMAT
 from graphssl.runs.record import Record
-from graphssl.runs.scores import Answers, scores_of, scores_on_test
-from graphssl.targets import TARGETS
+from graphssl.runs.scores import scores_of, scores_on_test
+from graphssl.targets import TARGETS, Answers
 
 # Paths, and the settings that a record states in other fields.
 UNLISTED_OPTIONS = (

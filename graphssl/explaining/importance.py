@@ -11,9 +11,9 @@ import pandas as pd
 
 from graphssl.data.forecast import EARLIER_LABELS
 from graphssl.data.graph import Graph, Split
-from graphssl.explaining.answers import Subject
 from graphssl.explaining.bundles import measure_in_bundles
 from graphssl.explaining.columns import UserColumns, title_of
+from graphssl.explaining.subject import Subject
 from graphssl.metrics import SCALES
 
 # A few held-out nodes get several shuffles, so that about this many answers are scored.
@@ -36,9 +36,10 @@ Shuffle = Callable[[np.random.Generator], Shuffled]
 def importance(subject: Subject, nodes: np.ndarray, seed: int) -> tuple[float, pd.DataFrame]:
     """The score of held-out `nodes`, and each input's loss with its 95% interval over samples of nodes."""
     graph, whole = subject.graph, subject.answers(nodes) if len(nodes) else None
-    if whole is None or math.isnan(whole_score := whole.score(graph, nodes)):
+    labels = graph.target.tamed(graph.source.labels[nodes])
+    if whole is None or math.isnan(whole_score := whole.score(graph.metric, labels)):
         return math.nan, pd.DataFrame(columns=COLUMNS)
-    whole_influence = whole.influence(graph, nodes)
+    whole_influence = whole.influence(graph.metric, labels)
 
     def loss_from(shuffle: Shuffle) -> tuple[float, float, float]:
         losses, influences = [], []
@@ -46,8 +47,8 @@ def importance(subject: Subject, nodes: np.ndarray, seed: int) -> tuple[float, p
             # The last key keeps these draws unrelated to a random split's, which has the same seed.
             changed, places = shuffle(np.random.default_rng([seed, repeat, 4]))
             answers = subject.answers(nodes if places is None else places[nodes], changed)
-            losses.append(SCALES[graph.metric].merit(whole_score - answers.score(graph, nodes)))
-            influences.append(whole_influence - answers.influence(graph, nodes))
+            losses.append(SCALES[graph.metric].merit(whole_score - answers.score(graph.metric, labels)))
+            influences.append(whole_influence - answers.influence(graph.metric, labels))
         loss, margin = float(np.mean(losses)), STANDARD_ERRORS * float(np.linalg.norm(np.mean(influences, axis=0)))
         return loss, loss - margin, loss + margin
 

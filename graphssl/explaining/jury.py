@@ -8,11 +8,10 @@ from graphssl.data.graph import Graph, Split
 from graphssl.data.loading import with_training_nodes
 from graphssl.ensemble.members import MOST_FOR_TREES
 from graphssl.ensemble.mixing import out_of_fold
-from graphssl.explaining.answers import Answers
 from graphssl.models.fitting import fit_model
 from graphssl.models.outside.resolver import find_model
 from graphssl.progress import show_progress
-from graphssl.targets.class_calibration import ClassCalibration
+from graphssl.targets import Answers
 from graphssl.training.task import Task
 
 FOLDS, FOLDS_IF_LARGE, MOST_VALUES_FOR_ALL_FOLDS = 5, 3, 2_000_000
@@ -48,4 +47,5 @@ def cross_validated(graph: Graph, nodes: np.ndarray, seed: int, quiet: bool) -> 
             update(fold + 1, "")
     in_order = np.argsort(np.argsort(folds, kind="stable"))
     by_juror = {name: np.concatenate(parts)[in_order] for name, parts in logits.items()}
-    return Answers.of(out_of_fold(graph.target, by_juror, labels, len(nodes) < FEW_LABELS), ClassCalibration())
+    mixed = out_of_fold(graph.target, by_juror, labels, len(nodes) < FEW_LABELS)
+    return graph.target.answers_from(graph.target.estimates(mixed), labels)

@@ -8,49 +8,62 @@ import pandas as pd
 from graphssl.data.forecast import EARLIER_LABELS
 from graphssl.data.graph import Graph
 from graphssl.data.node_table import NodeTable
-from graphssl.explaining.answers import Answers, Subject, label_names
 from graphssl.explaining.bundles import measure_in_bundles
 from graphssl.explaining.columns import UserColumns, title_of
+from graphssl.explaining.subject import Subject
+from graphssl.targets import Answers
 
 DONORS = 4
-COLUMNS = ["input", "input_kind", "value", "effect"]
+COLUMNS = ["input", "input_kind", "value", "effect", "output"]
 
 
 def reasons(subject: Subject, node: int, seed: int) -> tuple[Answers, pd.DataFrame]:
-    """The node's answer, and how much each column and each labelled neighbour adds to its support."""
+    """The node's answer, and how much each column and each labelled neighbour adds to each estimate behind it."""
     graph, asked, columns = subject.graph, np.array([node]), UserColumns(subject.graph)
     source, whole = graph.source, subject.answers(asked)
+    target = graph.target
+    outputs = target.outputs_behind(whole.estimates[0], whole.predicted[0])
     peers, own_columns = np.arange(source.num_rows), columns.names
     if (kinds := source.kinds) is not None:
         peers = peers[kinds.codes[peers] == kinds.codes[node]]
         own_columns = [name for name in own_columns if name.startswith(f"{kinds[node]}.")]
 
-    def fall_in(changed: Graph) -> float:
-        return float((whole.support(whole.predicted) - subject.answers(asked, changed).support(whole.predicted))[0])
+    def fall_in(changed: Graph) -> np.ndarray:
+        return (whole.estimates - subject.answers(asked, changed).estimates)[0, outputs]
 
-    def with_other_values(names: list[str]) -> float:
+    def with_other_values(names: list[str]) -> np.ndarray:
         everyone, donors = np.arange(len(source.labels)), columns.spread_over(peers, names, DONORS, random)
-        return float(
-            np.mean([fall_in(columns.taken_from(np.where(everyone == node, at, everyone), names)) for at in donors])
-        )
+        falls = [fall_in(columns.taken_from(np.where(everyone == node, at, everyone), names)) for at in donors]
+        return np.mean(falls, axis=0)
 
     random = np.random.default_rng(seed)
-    of_columns = measure_in_bundles(own_columns, with_other_values, abs)
+    of_columns = measure_in_bundles(own_columns, with_other_values, _largest)
     if graph.earlier_labels is not None:
         of_columns.append(([EARLIER_LABELS], with_other_values([EARLIER_LABELS])))
-    rows = [(title_of(names), "column", _cell(graph, node, names), effect) for names, effect in of_columns]
+    rows = [(title_of(names), "column", _cell(graph, node, names), effects) for names, effects in of_columns]
 
     # A row of a timed graph may read the edges of its entity's copy.
     listener, labels = node if source.stand_ins is None else source.stand_ins[node], _input_labels(graph)
     neighbours = source.adjacency[[listener]].indices if subject.model.family != "features" else asked[:0]
-    neighbours = neighbours[graph.target.is_labelled(labels[neighbours])]
-    alike_together = neighbours[np.argsort(labels[neighbours], kind="stable")].tolist()
-    for cut, effect in measure_in_bundles(
-        alike_together, lambda cut: fall_in(_without_ties(graph, listener, cut)), abs
-    ):
-        if len(cut) == 1:
-            rows.append((str(source.node_names[cut[0]]), "neighbour", str(label_names(graph, labels[cut])[0]), effect))
-    return whole, pd.DataFrame(rows, columns=COLUMNS).sort_values("effect", ascending=False, key=abs, kind="stable")
+    neighbours = neighbours[target.is_labelled(labels[neighbours])]
+    ranks = np.unique(labels[neighbours], axis=0, return_inverse=True)[1]
+    alike_together = neighbours[np.argsort(ranks, kind="stable")].tolist()
+    of_ties = measure_in_bundles(alike_together, lambda cut: fall_in(_without_ties(graph, listener, cut)), _largest)
+    rows += [
+        (str(source.node_names[cut[0]]), "neighbour", str(target.written(labels[cut])[0]), effects)
+        for cut, effects in of_ties
+        if len(cut) == 1
+    ]
+    table = [
+        (*row, effects[place], target.names[output])
+        for place, output in enumerate(outputs)
+        for *row, effects in sorted(rows, key=lambda row: -abs(row[-1][place]))
+    ]
+    return whole, pd.DataFrame(table, columns=COLUMNS)
+
+
+def _largest(effects: np.ndarray) -> float:
+    return float(abs(effects).max())
 
 
 def _input_labels(graph: Graph) -> np.ndarray:

@@ -16,6 +16,7 @@ from graphssl.reporting.page import render
 from graphssl.reporting.report import OPENINGS
 from graphssl.runs.record import Record
 from graphssl.runs.tables import write_csv
+from graphssl.targets.phrases import Phrases
 
 PAGE_FILE = "explanation.html"
 # How each table begins, which tells an earlier one from a file of the user's.
@@ -23,17 +24,23 @@ _KEYS = rb'\A"node",("kind",)?("time",)?'
 TABLE_OPENINGS = {
     "importance": rb'\A"input","input_kind","loss",',
     "reasons": _KEYS + rb'"input","input_kind",',
-    "suspects": _KEYS + rb'"label","label_probability",[^\n]*"probability"\r?\n',
-    "to_label": _KEYS + rb'"predicted","probability"\r?\n',
+    "suspects": _KEYS + rb'"label",[^\n]*"(probability|surprise)"\r?\n',
+    "to_label": _KEYS + rb'"predicted",([^\n]*"uncertainty"|"probability")\r?\n',
 }
-ROWS_SHOWN, NEIGHBOURS_DRAWN = 15, 8
+ROWS_SHOWN, NEIGHBOURS_DRAWN, OUTPUTS_SHOWN = 15, 8, 3
 
 
 class NodeStory(NamedTuple):
-    """One node's prediction and its reasons. `about` holds its keys, its label and the answer."""
+    """One node's prediction and its reasons.
+
+    Attributes:
+        about: Its keys, its label and the answer.
+        estimates: Those behind the answer, by the name of their output. Only a list has several.
+    """
 
     about: dict[str, Any]
     was_learnt: bool
+    estimates: dict[Any, float]
     reasons: pd.DataFrame
 
     @property
@@ -41,9 +48,15 @@ class NodeStory(NamedTuple):
         return {title: self.about[title] for title in ("node", "kind", "time") if title in self.about}
 
     @property
-    def drawn(self) -> list[dict[str, Any]]:
+    def outputs_shown(self) -> list[Any]:
+        return list(self.estimates)[:OUTPUTS_SHOWN]
+
+    def reasons_for(self, output: Any) -> pd.DataFrame:
+        return self.reasons[self.reasons["output"] == output]
+
+    def drawn(self, output: Any) -> list[dict[str, Any]]:
         """The neighbours of most effect, each with a place on the unit circle."""
-        rows = self.reasons[self.reasons["input_kind"] == "neighbour"].head(NEIGHBOURS_DRAWN).to_dict("records")
+        rows = self.reasons_for(output).query("input_kind == 'neighbour'").head(NEIGHBOURS_DRAWN).to_dict("records")
         angles = [2 * math.pi * place / len(rows) for place in range(len(rows))]
         return [row | {"x": math.sin(angle), "y": -math.cos(angle)} for row, angle in zip(rows, angles, strict=True)]
 
@@ -54,13 +67,14 @@ class Explanation:
 
     Attributes:
         score: That of the `held_out` nodes with nothing shuffled, or NaN if they cannot give one.
-        importance: The score that is lost when each input is shuffled, with its 95% interval. Scores are fractions.
-        suspects: The labels that look wrong to `jurors`, which are cross-validated. The least likely is first.
+        importance: The score that is lost when each input is shuffled, with its 95% interval.
+        suspects: The labels that look wrong to `jurors`, which are cross-validated. The most surprising is first.
         to_label: The unlabelled nodes. The least certain is first.
         folder: Where the page and the tables are.
     """
 
     record: Record
+    phrases: Phrases
     score: float
     held_out: int
     importance: pd.DataFrame
@@ -75,7 +89,7 @@ class Explanation:
     def reasons(self) -> pd.DataFrame:
         """For each node that was asked about, what each column and labelled neighbour adds to its prediction."""
         tables = [story.reasons.assign(**story.keys)[[*story.keys, *story.reasons]] for story in self.stories]
-        empty = pd.DataFrame(columns=["node", "input", "input_kind", "value", "effect"])
+        empty = pd.DataFrame(columns=["node", "input", "input_kind", "value", "effect", "output"])
         return pd.concat(tables, ignore_index=True) if tables else empty
 
     @property
@@ -86,10 +100,7 @@ class Explanation:
 
     def write(self) -> None:
         for name in TABLE_OPENINGS:
-            table = getattr(self, name)
-            write_csv(
-                table.round(dict.fromkeys(table.columns.difference(["node", "time"]), 6)), self.folder / f"{name}.csv"
-            )
+            write_csv(getattr(self, name), self.folder / f"{name}.csv")
         title = f"{self.record.model} on {self.record.data}, explained"
         write_text(self.folder / PAGE_FILE, render("page.html", title=title, content=Markup(self._repr_html_())))
 
@@ -105,7 +116,9 @@ class Explanation:
         ]
 
     def _repr_html_(self) -> str:
-        return render("explanation.html", it=self, scale=SCALES[self.record.metric], shown=ROWS_SHOWN)
+        return render(
+            "explanation.html", it=self, words=self.phrases, scale=SCALES[self.record.metric], shown=ROWS_SHOWN
+        )
 
     def __repr__(self) -> str:
         return "\n".join(self.summary())

@@ -14,7 +14,7 @@ import scipy.sparse as sp
 
 from graphssl.errors import GraphSSLError
 from graphssl.files import atomic_write
-from graphssl.targets import TARGETS, Target, make_target
+from graphssl.targets import TARGETS, Answers, Target, make_target
 
 SPLIT_CODES = {"test": 3, "validation": 2, "training": 1}
 MOST_NODES_DRAWN = 500
@@ -55,6 +55,10 @@ class Nodes:
     @property
     def is_labelled(self) -> np.ndarray:
         return self.target.is_labelled(self.labels)
+
+    @property
+    def answers(self) -> Answers:
+        return Answers(self.probabilities, self.predicted, self.intervals)
 
     @property
     def keys(self) -> dict[str, np.ndarray]:

@@ -1,30 +1,13 @@
 """The fields of a record that say how well a run predicted."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from graphssl.metrics import METRICS, SCALES, Metric, influence, score
 from graphssl.runs.record import NODE_GROUPS, pack_bits, pack_fractions
-from graphssl.targets import Calibration, Target
-
-
-class Answers(NamedTuple):
-    """What a `Calibration` makes of some nodes' logits."""
-
-    estimates: np.ndarray
-    predicted: np.ndarray
-    intervals: np.ndarray | None = None
-
-    @classmethod
-    def of(cls, calibration: Calibration, logits: np.ndarray) -> "Answers":
-        return cls(calibration.estimates(logits), calibration.answers(logits), calibration.intervals(logits))
-
-    def are_right(self, labels: np.ndarray) -> np.ndarray:
-        if self.intervals is not None:
-            return (self.intervals[:, 0] <= labels) & (labels <= self.intervals[:, 1])
-        return (self.predicted == labels).all(axis=tuple(range(1, labels.ndim)))
+from graphssl.targets import Answers, Target
 
 
 def scores_of(part: str, target: Target, metric: Metric, labels: np.ndarray, answers: Answers) -> dict[str, Any]:

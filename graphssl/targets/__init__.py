@@ -3,12 +3,24 @@
 from collections.abc import Sequence
 from typing import Any
 
+from graphssl.targets.answers import Answers, Calibration
 from graphssl.targets.classes import Classes
 from graphssl.targets.lists import Lists
 from graphssl.targets.numbers import Numbers
-from graphssl.targets.target import UNLABELLED, Calibration, Target, TaskName
+from graphssl.targets.target import UNLABELLED, Target, TaskName
 
-__all__ = ["TARGETS", "UNLABELLED", "Calibration", "Classes", "Lists", "Numbers", "Target", "TaskName", "make_target"]
+__all__ = [
+    "TARGETS",
+    "UNLABELLED",
+    "Answers",
+    "Calibration",
+    "Classes",
+    "Lists",
+    "Numbers",
+    "Target",
+    "TaskName",
+    "make_target",
+]
 
 TARGETS: dict[str, type[Target]] = {kind.task: kind for kind in (Classes, Lists, Numbers)}
 

@@ -9,8 +9,10 @@ import pandas as pd
 from scipy.special import log_softmax, softmax
 
 from graphssl.metrics import RANKING_METRICS, Metric, score
+from graphssl.targets.answers import Answers, Calibration
 from graphssl.targets.class_calibration import ClassCalibration
-from graphssl.targets.target import UNLABELLED, Calibration, Strata, Target, largest_first
+from graphssl.targets.phrases import Phrases
+from graphssl.targets.target import UNLABELLED, Strata, Target, largest_first
 
 UNBALANCED_SHARE = 0.75  # From this share of one class, always answering it scores too well for accuracy to mean much.
 
@@ -23,6 +25,7 @@ class Classes(Target):
     metrics = ("accuracy", "macro_f1", "roc_auc", "average_precision")
     has_classes = True
     contents = "classes"
+    phrases = Phrases()
 
     @property
     def stored(self) -> dict[str, Any]:
@@ -111,6 +114,27 @@ class Classes(Target):
         """From the logarithms, since a probability may round to 0."""
         assert isinstance(calibration, ClassCalibration)
         return float(-self.agreement(calibration.log_probabilities(logits), labels).sum() / max(1, len(labels)))
+
+    def answers_from(self, estimates: np.ndarray, labels: np.ndarray) -> Answers:
+        return Answers(estimates, estimates.argmax(1))
+
+    def uncertainty(self, answers: Answers, labels: np.ndarray, traits: np.ndarray) -> np.ndarray:
+        """The chance that the likeliest class is wrong."""
+        return 1 - answers.estimates.max(1).astype(np.float64)
+
+    def drawn(
+        self, answers: Answers, labels: np.ndarray, traits: np.ndarray, random: np.random.Generator
+    ) -> np.ndarray:
+        return (np.log(answers.estimates + 1e-12) + random.gumbel(size=answers.estimates.shape)).argmax(1)
+
+    def outputs_behind(self, estimates: np.ndarray, answer: np.ndarray) -> list[int]:
+        return [int(answer)]
+
+    def answer_columns(self, answers: Answers) -> dict[str, Any]:
+        return super().answer_columns(answers) | {"probability": self.agreement(answers.estimates, answers.predicted)}
+
+    def label_columns(self, answers: Answers, labels: np.ndarray) -> dict[str, Any]:
+        return super().label_columns(answers, labels) | {"label_probability": self.agreement(answers.estimates, labels)}
 
     def _sizes(self, labels: np.ndarray) -> np.ndarray:
         return np.bincount(labels, minlength=self.width)

@@ -9,6 +9,8 @@ import pandas as pd
 from scipy.special import expit, logit
 
 from graphssl.metrics import Metric, f1_thresholds
+from graphssl.targets.answers import Answers
+from graphssl.targets.phrases import ListPhrases
 from graphssl.targets.target import UNLABELLED, Strata, Target, largest_first
 
 SEPARATOR, NO_LABEL = ";", "[]"
@@ -58,6 +60,7 @@ class Lists(Target):
     task = "multilabel"
     metrics = ("average_precision", "macro_f1", "micro_f1", "roc_auc")
     contents = "lists of labels"
+    phrases = ListPhrases()
 
     def blank(self, count: int) -> np.ndarray:
         return np.full((count, self.width), UNLABELLED, np.int8)
@@ -153,3 +156,28 @@ class Lists(Target):
     def agreement(self, estimates: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """The probability of what is true of each label."""
         return np.maximum(np.where(labels > 0, estimates, 1 - estimates), CERTAINTY)
+
+    def answers_from(self, estimates: np.ndarray, labels: np.ndarray) -> Answers:
+        return Answers(estimates, (estimates >= f1_thresholds(estimates, "micro_f1")).astype(np.int8))
+
+    def uncertainty(self, answers: Answers, labels: np.ndarray, traits: np.ndarray) -> np.ndarray:
+        """How many labels would be wrong, if each were answered by its likelier side."""
+        return np.minimum(answers.estimates, 1 - answers.estimates).sum(1)
+
+    def drawn(
+        self, answers: Answers, labels: np.ndarray, traits: np.ndarray, random: np.random.Generator
+    ) -> np.ndarray:
+        return (random.random(answers.estimates.shape) < answers.estimates).astype(np.int8)
+
+    def outputs_behind(self, estimates: np.ndarray, answer: np.ndarray) -> list[int]:
+        """An empty list is explained by the likeliest label that it lacks."""
+        order = np.argsort(-estimates, kind="stable")
+        return order[answer[order] > 0].tolist() or [int(order[0])]
+
+    def label_columns(self, answers: Answers, labels: np.ndarray) -> dict[str, Any]:
+        """`doubted` is the one label whose presence or absence is least likely."""
+        worst = self.agreement(answers.estimates, labels).argmin(1)
+        return super().label_columns(answers, labels) | {
+            "doubted": np.array(self.names, object)[worst],
+            "doubted_probability": answers.estimates[np.arange(len(worst)), worst],
+        }

@@ -9,7 +9,10 @@ import numpy as np
 import pandas as pd
 
 from graphssl.metrics import Metric
-from graphssl.targets.target import UNLABELLED, Calibration, Strata, Target
+from graphssl.targets.answers import Answers, Calibration
+from graphssl.targets.error_sizes import error_sizes
+from graphssl.targets.phrases import NumberPhrases, short
+from graphssl.targets.target import UNLABELLED, Strata, Target
 
 COVERAGE = 0.9
 MOST_STRATA, FEWEST_PER_STRATUM = 5, 20
@@ -55,6 +58,7 @@ class Numbers(Target):
     task = "regression"
     metrics = ("r2", "mae", "rmse")
     contents = "numbers"
+    phrases = NumberPhrases()
 
     def blank(self, count: int) -> np.ndarray:
         return np.full(count, np.nan)
@@ -73,12 +77,12 @@ class Numbers(Target):
         cuts = values[np.arange(1, count) * len(values) // count]
         codes[known] = np.unique(np.searchsorted(cuts, labels[known], "right"), return_inverse=True)[1]
         groups = (labels[codes == code] for code in range(codes.max(initial=-1) + 1))
-        return Strata(codes, [f"{_short(group.min())} to {_short(group.max())}" for group in groups])
+        return Strata(codes, [f"{short(group.min())} to {short(group.max())}" for group in groups])
 
     def describe(self, labels: np.ndarray) -> str:
-        line = f"Label values: {_short(labels.min())} to {_short(labels.max())}, median {_short(np.median(labels))}"
-        if extreme := np.count_nonzero(self._tamed(labels) != labels):
-            low, high = map(_short, self.ends)
+        line = f"Label values: {short(labels.min())} to {short(labels.max())}, median {short(np.median(labels))}"
+        if extreme := np.count_nonzero(self.tamed(labels) != labels):
+            low, high = map(short, self.ends)
             line += f". Extreme, so kept within {low} to {high} in training but scored as given: {extreme:,}"
         return line
 
@@ -103,11 +107,18 @@ class Numbers(Target):
             fences = [low - FENCE * (high - low), high + FENCE * (high - low)]
             usual = values[(fences[0] <= values) & (values <= fences[1])]
             target = replace(self, fences=fences, ends=[float(usual[0]), float(usual[-1])])
-        tamed = target._tamed(labels)
+        tamed = target.tamed(labels)
         return replace(target, centre=float(tamed.mean()), spread=float(tamed.std()) or 1.0)
 
+    def tamed(self, labels: np.ndarray) -> np.ndarray:
+        if self.fences is None:
+            return labels
+        return np.where(
+            (labels < self.fences[0]) | (labels > self.fences[1]), labels.clip(self.ends[0], self.ends[1]), labels
+        )
+
     def encoded(self, labels: np.ndarray) -> np.ndarray:
-        return self.logits_of(self._tamed(labels)).astype(np.float32)
+        return self.logits_of(self.tamed(labels)).astype(np.float32)
 
     def validation_scores(self, metrics: Sequence[Metric], logits: np.ndarray, encoded: np.ndarray) -> dict[str, float]:
         return super().validation_scores(metrics, logits, self.estimates(encoded))
@@ -128,10 +139,8 @@ class Numbers(Target):
     def final_calibration(
         self, logits: np.ndarray, labels: np.ndarray, metric: Metric, is_reweighted: bool
     ) -> NumberCalibration:
-        """With a split conformal interval (Lei et al., JASA 2018), which takes at least nine nodes."""
         calibration = self.calibration(logits, labels, with_bias=True)
-        errors, rank = np.sort(abs(labels - calibration.answers(logits))), math.ceil(COVERAGE * (len(labels) + 1))
-        return replace(calibration, margin=float(errors[rank - 1]) if rank <= len(errors) else None)
+        return replace(calibration, margin=_margin(labels - calibration.answers(logits)))
 
     def stored_calibration(self, values: dict[str, Any]) -> NumberCalibration:
         return NumberCalibration(**values)
@@ -153,13 +162,34 @@ class Numbers(Target):
     def estimate_table(self, estimates: np.ndarray, intervals: np.ndarray | None) -> pd.DataFrame:
         return pd.DataFrame(intervals, columns=["low", "high"])
 
-    def _tamed(self, labels: np.ndarray) -> np.ndarray:
-        if self.fences is None:
-            return labels
-        return np.where(
-            (labels < self.fences[0]) | (labels > self.fences[1]), labels.clip(self.ends[0], self.ends[1]), labels
-        )
+    def answers_from(self, estimates: np.ndarray, labels: np.ndarray) -> Answers:
+        return Answers.of(NumberCalibration(1.0, 0.0, _margin(labels - estimates[:, 0])), estimates)
+
+    def surprise(self, answers: Answers, labels: np.ndarray) -> np.ndarray:
+        """The size of the error."""
+        return abs(labels - answers.predicted)
+
+    def uncertainty(self, answers: Answers, labels: np.ndarray, traits: np.ndarray) -> np.ndarray:
+        """The mean absolute error of such nodes. An interval cannot tell, since all have one width."""
+        standard = self.logits_of(answers.predicted)
+        return error_sizes(self.tamed(labels) - answers.predicted, np.column_stack([standard, abs(standard), traits]))
+
+    def drawn(
+        self, answers: Answers, labels: np.ndarray, traits: np.ndarray, random: np.random.Generator
+    ) -> np.ndarray:
+        """With another node's error, rescaled to this node's uncertainty."""
+        sizes = self.uncertainty(answers, labels, traits)
+        errors = ((self.tamed(labels) - answers.predicted) / np.where(sizes > 0, sizes, 1))[self.is_labelled(labels)]
+        return answers.predicted + sizes * random.choice(errors, len(sizes))
+
+    def outputs_behind(self, estimates: np.ndarray, answer: np.ndarray) -> list[int]:
+        return [0]
+
+    def answer_columns(self, answers: Answers) -> dict[str, Any]:
+        return super().answer_columns(answers) | dict(self.estimate_table(answers.estimates, answers.intervals))
 
 
-def _short(value: float) -> str:
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+def _margin(errors: np.ndarray) -> float | None:
+    """Half of a split conformal interval (Lei et al., JASA 2018), which takes at least nine errors."""
+    rank = math.ceil(COVERAGE * (len(errors) + 1))
+    return float(np.sort(abs(errors))[rank - 1]) if rank <= len(errors) else None

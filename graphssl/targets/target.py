@@ -4,33 +4,19 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
-from typing import Any, ClassVar, Literal, NamedTuple, Protocol, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from graphssl.metrics import Metric, Reliability, score
+from graphssl.targets.answers import Answers, Calibration
+from graphssl.targets.phrases import Phrases
 
 TaskName = Literal["classification", "multilabel", "regression"]
 
 UNLABELLED = -1
 MOST_NAMES_LISTED = 12
-
-
-class Calibration(Protocol):
-    """Turns a model's logits into what the user is told. Its attributes are JSON values."""
-
-    def estimates(self, logits: np.ndarray) -> np.ndarray:
-        """[nodes, width]: probabilities, or the number in the label's units."""
-
-    def answers(self, logits: np.ndarray) -> np.ndarray:
-        """The predictions, in the form of labels."""
-
-    def intervals(self, logits: np.ndarray) -> np.ndarray | None:
-        """[nodes, 2], if the answers have any."""
-
-    def widened(self, seen_classes: list[bool] | None) -> "Calibration":
-        """For logits of only these of the target's names. The others are never answered."""
 
 
 class Strata(NamedTuple):
@@ -49,6 +35,7 @@ class Target(ABC):
         metrics: Those that it can be scored by. Training always follows the first.
         has_classes: Each node has exactly one of `names`, which some methods rely on.
         contents: What the label column holds, for messages.
+        phrases: How an explanation words its answers.
     """
 
     names: list[Any]
@@ -57,6 +44,7 @@ class Target(ABC):
     metrics: ClassVar[tuple[Metric, ...]]
     has_classes: ClassVar[bool] = False
     contents: ClassVar[str]
+    phrases: ClassVar[Phrases]
 
     @property
     def width(self) -> int:
@@ -138,6 +126,10 @@ class Target(ABC):
     def fitted(self, labels: np.ndarray) -> Self:
         return self
 
+    def tamed(self, labels: np.ndarray) -> np.ndarray:
+        """The labels, with none so extreme that it would decide a score alone."""
+        return labels
+
     def encoded(self, labels: np.ndarray) -> np.ndarray:
         """The labels of labelled nodes as a model learns them."""
         return labels
@@ -187,6 +179,44 @@ class Target(ABC):
     def estimate_table(self, estimates: np.ndarray, intervals: np.ndarray | None) -> pd.DataFrame:
         """What a table of predictions shows after the answer."""
         return pd.DataFrame(estimates.astype(np.float32).round(6), columns=[f"p_{name}" for name in self.names])
+
+    # Explanations.
+
+    @abstractmethod
+    def answers_from(self, estimates: np.ndarray, labels: np.ndarray) -> Answers:
+        """For estimates that are calibrated already. The labels may only size an interval."""
+
+    def surprise(self, answers: Answers, labels: np.ndarray) -> np.ndarray:
+        """How wrong each node's label looks: minus the logarithm of its probability."""
+        agreement = self.agreement(answers.estimates, labels)
+        return -self.log_likelihoods(agreement if agreement.ndim > 1 else agreement[:, None])
+
+    @abstractmethod
+    def uncertainty(self, answers: Answers, labels: np.ndarray, traits: np.ndarray) -> np.ndarray:
+        """The error to expect of each answer. If estimates cannot tell, it is learnt from the labelled nodes.
+
+        Args:
+            labels: Blank, except at nodes that the model did not learn from.
+            traits: [nodes, any]: whatever else may make a node hard to predict.
+        """
+
+    @abstractmethod
+    def drawn(
+        self, answers: Answers, labels: np.ndarray, traits: np.ndarray, random: np.random.Generator
+    ) -> np.ndarray:
+        """A label for each node, by the chances that its answer states. The arguments are those of `uncertainty`."""
+
+    @abstractmethod
+    def outputs_behind(self, estimates: np.ndarray, answer: np.ndarray) -> list[int]:
+        """Which of one node's estimates make up its answer, from the weightiest on."""
+
+    def answer_columns(self, answers: Answers) -> dict[str, Any]:
+        """An answer in a few columns, however many outputs there are."""
+        return {"predicted": self.written(answers.predicted)}
+
+    def label_columns(self, answers: Answers, labels: np.ndarray) -> dict[str, Any]:
+        """A given label, and what the answer holds against it."""
+        return {"label": self.written(labels)}
 
 
 def largest_first(names: Sequence[Any], counts: np.ndarray) -> str:

@@ -1,0 +1,90 @@
+"""How an explanation's page words a target's answers. All of it is plain text, which the page escapes."""
+
+import math
+from typing import Any
+
+Row = dict[str, Any]  # Of a table with the columns of `Target.answer_columns`.
+
+
+class Phrases:
+    """Those for classes, which the others adapt."""
+
+    effect = "the points of probability that are lost"
+    positive, negative = "speaks for the prediction", "speaks against it"
+    suspects = "The least likely labels come first."
+    to_label = "The run is least certain of these unlabelled nodes."
+
+    def label(self, cell: Any) -> str:
+        """A label or an answer, from its cell in a table."""
+        return str(cell)
+
+    def quoted(self, cell: Any) -> str:
+        return f"“{self.label(cell)}”"
+
+    def estimate(self, output: Any, estimate: float, row: Row) -> str:
+        return f"The model gives “{output}” a probability of {estimate:.1%}."
+
+    def effect_size(self, effect: float, largest: float) -> str:
+        return f"{round(100 * effect, 1) + 0.0:+.1f}"
+
+    def under_answer(self, row: Row) -> str:
+        return f"{row['probability']:.1%} likely"
+
+    def under_label(self, row: Row) -> str:
+        return f"{row['label_probability']:.1%} likely"
+
+
+class ListPhrases(Phrases):
+    positive = "speaks for the label"
+    suspects = "The least likely lists come first."
+    to_label = "The run expects to get the most labels wrong for these unlabelled nodes."
+
+    def label(self, cell: Any) -> str:
+        return "no label" if cell == "[]" else str(cell).replace(";", "; ")
+
+    def quoted(self, cell: Any) -> str:
+        return "an empty list" if cell == "[]" else super().quoted(cell)
+
+    def under_answer(self, row: Row) -> str:
+        return f"{row['uncertainty']:.1f} mistakes expected" if "uncertainty" in row else ""
+
+    def under_label(self, row: Row) -> str:
+        return f"“{row['doubted']}” is {row['doubted_probability']:.1%} likely"
+
+
+class NumberPhrases(Phrases):
+    effect = "how far the prediction falls, in the label's units,"
+    positive, negative = "raises the prediction", "lowers it"
+    suspects = "About one value in ten lies outside their 90% interval by chance, and the farthest come first."
+    to_label = "The run expects its largest errors on these unlabelled nodes, judging by similar held-out nodes."
+
+    def label(self, cell: Any) -> str:
+        return short(float(cell))
+
+    def quoted(self, cell: Any) -> str:
+        return self.label(cell)
+
+    def estimate(self, output: Any, estimate: float, row: Row) -> str:
+        interval = "" if math.isnan(row["low"]) else f", with a 90% interval from {self._ends(row)}"
+        return f"The model puts “{output}” at {short(estimate)}{interval}."
+
+    def effect_size(self, effect: float, largest: float) -> str:
+        """To the third digit of the largest, so that a column of them lines up."""
+        decimals = max(0, 2 - math.floor(math.log10(largest or 1)))
+        return f"{round(effect, decimals) + 0.0:+,.{decimals}f}" if decimals <= 6 else f"{effect:+.2e}"
+
+    def under_answer(self, row: Row) -> str:
+        if "uncertainty" not in row:
+            return self._ends(row)
+        return "" if math.isnan(row["uncertainty"]) else f"expected error {short(row['uncertainty'])}"
+
+    def under_label(self, row: Row) -> str:
+        error = row["label"] - row["predicted"]
+        return f"{short(abs(error))} {'higher' if error > 0 else 'lower'}"
+
+    def _ends(self, row: Row) -> str:
+        return f"{short(row['low'])} to {short(row['high'])}"
+
+
+def short(value: float) -> str:
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
