@@ -90,7 +90,8 @@ def _suspects(run: Reopened, nodes: np.ndarray, quiet: bool) -> pd.DataFrame:
     target, labels = run.graph.target, run.graph.source.labels[nodes]
     answers = cross_validated(run.graph, nodes, run.record.seed, quiet) if len(nodes) else run.nodes.answers.at(nodes)
     columns = target.label_columns(answers, labels) | target.answer_columns(answers)
-    table = _table(run, nodes, **columns, surprise=target.surprise(answers, labels))[~answers.are_right(labels)]
+    surprise = target.surprise(answers, labels)
+    table = _table(run, nodes, **columns, surprise=surprise)[~answers.are_right(labels) & (surprise > 0)]
     return table.sort_values("surprise", ascending=False, kind="stable", ignore_index=True)
 
 

@@ -118,6 +118,10 @@ class Classes(Target):
     def answers_from(self, estimates: np.ndarray, labels: np.ndarray) -> Answers:
         return Answers(estimates, estimates.argmax(1))
 
+    def surprise(self, answers: Answers, labels: np.ndarray) -> np.ndarray:
+        """Minus the logarithm of the label's probability."""
+        return -self.log_likelihoods(self.agreement(answers.estimates, labels)[:, None])
+
     def uncertainty(self, answers: Answers, labels: np.ndarray, traits: np.ndarray) -> np.ndarray:
         """The chance that the likeliest class is wrong."""
         return 1 - answers.estimates.max(1).astype(np.float64)

@@ -160,6 +160,16 @@ class Lists(Target):
     def answers_from(self, estimates: np.ndarray, labels: np.ndarray) -> Answers:
         return Answers(estimates, (estimates >= f1_thresholds(estimates, "micro_f1")).astype(np.int8))
 
+    def surprise(self, answers: Answers, labels: np.ndarray) -> np.ndarray:
+        """The log of how much likelier the list is as a mistake: another node's list, or one with one label wrong.
+
+        A list's own probability would put long and rare lists first, however right they are.
+        """
+        chances = self.agreement(answers.estimates, labels)
+        as_anothers = np.log(self.agreement(self.estimates(np.zeros(self.width)), labels) / chances).sum(1)
+        with_one_wrong = np.log(((1 - chances) / chances).mean(1) + CERTAINTY)
+        return np.logaddexp(as_anothers, with_one_wrong) - np.log(2)
+
     def uncertainty(self, answers: Answers, labels: np.ndarray, traits: np.ndarray) -> np.ndarray:
         """How many labels would be wrong, if each were answered by its likelier side."""
         return np.minimum(answers.estimates, 1 - answers.estimates).sum(1)

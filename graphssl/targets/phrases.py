@@ -36,7 +36,7 @@ class Phrases:
 
 class ListPhrases(Phrases):
     positive = "speaks for the label"
-    suspects = "The least likely lists come first."
+    suspects = "The lists that are likeliest to be mistakes come first."
     to_label = "The run expects to get the most labels wrong for these unlabelled nodes."
 
     def label(self, cell: Any) -> str:

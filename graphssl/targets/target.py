@@ -186,10 +186,9 @@ class Target(ABC):
     def answers_from(self, estimates: np.ndarray, labels: np.ndarray) -> Answers:
         """For estimates that are calibrated already. The labels may only size an interval."""
 
+    @abstractmethod
     def surprise(self, answers: Answers, labels: np.ndarray) -> np.ndarray:
-        """How wrong each node's label looks: minus the logarithm of its probability."""
-        agreement = self.agreement(answers.estimates, labels)
-        return -self.log_likelihoods(agreement if agreement.ndim > 1 else agreement[:, None])
+        """How wrong each node's label looks. At zero or below, nothing speaks against it."""
 
     @abstractmethod
     def uncertainty(self, answers: Answers, labels: np.ndarray, traits: np.ndarray) -> np.ndarray:
