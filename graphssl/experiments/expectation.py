@@ -28,7 +28,10 @@ def expected_score(graph: Graph, nodes: Nodes, scored: Fitted, weights: Path) ->
     """The worse of two estimates. `weights` are those of `scored`, which has seen no test label."""
     if not graph.source.is_asked.any() or np.count_nonzero(nodes.split >= SPLIT_CODES["validation"]) < FEWEST_HELD_OUT:
         return None
-    scale, estimates = SCALES[graph.metric], [_by_confidence(graph, nodes), _with_as_few_edges(graph, scored, weights)]
+    scale, estimates = SCALES[graph.metric], [_with_as_few_edges(graph, scored, weights)]
+    # Average precision follows each label's share, which a model that has only met hubs misjudges for the others.
+    if graph.metric != "average_precision" or np.isnan(estimates[0]):
+        estimates.append(_by_confidence(graph, nodes))
     return min((scale.rounded(each) for each in estimates if np.isfinite(each)), key=scale.merit, default=None)
 
 

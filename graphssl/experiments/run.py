@@ -110,12 +110,13 @@ def _nodes(plan: Plan, scored: Fitted, final: Fitted) -> Nodes:
     split, logits, timeline = np.zeros(source.num_rows, np.int8), logits[rows], source.timeline
     for code, nodes in enumerate(plan.data.graph.split, start=1):
         split[nodes] = code
+    estimates = calibration.estimates(logits)
     return Nodes(
         source.node_names[rows],
         np.array(source.class_names),
         source.labels[rows],
         calibration.answers(logits),
-        calibration.estimates(logits).astype(np.float32),
+        estimates if estimates.shape[1] == 1 else estimates.astype(np.float32),  # A number may need every digit.
         split,
         embeddings[rows],
         intervals=calibration.intervals(logits),

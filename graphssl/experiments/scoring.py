@@ -81,7 +81,8 @@ def summary(record: Record, folder: Path) -> list[str]:
     """The lines that end a run. The data's own metric comes first."""
     epoch = f", weights of epoch {record.best_epoch}" * bool(record.best_epoch)
     lines = [f"{record.model} on {record.data}, seed {record.seed}: {record.train_seconds:.1f} s{epoch}"]
-    first, *others = TARGETS[record.task].metrics
+    target = TARGETS[record.task]
+    first, *others = target.metrics
     usual = [first, *(name for name in others if name not in RANKING_METRICS)]
     for part, title in {"val": "validation", "test": "test"}.items():
         scores = {SCALES[name]: getattr(record, f"{part}_{name}") for name in (record.metric, *usual)}
@@ -90,7 +91,9 @@ def summary(record: Record, folder: Path) -> list[str]:
         ):
             majority, scale = record.score("majority", first) if part == "test" else None, SCALES[first]
             floor = (
-                "" if majority is None else f" ({scale.title} of the {scale.floor_title} {scale.score_text(majority)})"
+                ""
+                if majority is None
+                else f" ({scale.title} of the {target.constant_title} {scale.score_text(majority)})"
             )
             lines.append(f"  {title:<11} {shown}{floor}")
     if record.test_coverage is not None:

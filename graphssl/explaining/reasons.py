@@ -46,14 +46,19 @@ def reasons(subject: Subject, node: int, seed: int) -> tuple[Answers, pd.DataFra
     listener, labels = node if source.stand_ins is None else source.stand_ins[node], _input_labels(graph)
     neighbours = source.adjacency[[listener]].indices if subject.model.family != "features" else asked[:0]
     neighbours = neighbours[target.is_labelled(labels[neighbours])]
-    ranks = np.unique(labels[neighbours], axis=0, return_inverse=True)[1]
-    alike_together = neighbours[np.argsort(ranks, kind="stable")].tolist()
+    alike_together = _by_label(neighbours, labels).tolist()
     of_ties = measure_in_bundles(alike_together, lambda cut: fall_in(_without_ties(graph, listener, cut)), _largest)
     rows += [
         (str(source.node_names[cut[0]]), "neighbour", str(target.written(labels[cut])[0]), effects)
         for cut, effects in of_ties
         if len(cut) == 1
     ]
+    if len(neighbours) > 1:  # Where neighbours agree, no single one is missed.
+        groups = source.peer_groups
+        known = _by_label(np.flatnonzero(target.is_labelled(labels) & (groups == groups[listener])), labels)
+        donors = known[((np.arange(DONORS) + 0.5) / DONORS * len(known)).astype(int)] if len(known) else known
+        if falls := [fall_in(_with_edges_of(graph, listener, donor)) for donor in donors]:
+            rows.append(("all edges", "edges", "", np.mean(falls, axis=0)))
     table = [
         (*row, effects[place], target.names[output])
         for place, output in enumerate(outputs)
@@ -74,6 +79,17 @@ def _without_ties(graph: Graph, node: int, neighbours: list[int]) -> Graph:
     edges = graph.source.edges
     other_end = np.where(edges.sources == node, edges.targets, np.where(edges.targets == node, edges.sources, -1))
     return replace(graph, source=replace(graph.source, edges=edges[~np.isin(other_end, neighbours)]))
+
+
+def _with_edges_of(graph: Graph, node: int, donor: int) -> Graph:
+    """The two exchange their edges. With all of its own just cut, a node would be like none that the model has met."""
+    places = np.arange(graph.size.nodes)
+    places[[node, donor]] = donor, node
+    return replace(graph, source=replace(graph.source, edges=graph.source.edges.renumbered(places, len(places))))
+
+
+def _by_label(nodes: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    return nodes[np.argsort(np.unique(labels[nodes], axis=0, return_inverse=True)[1], kind="stable")]
 
 
 def _cell(graph: Graph, node: int, names: list[str]) -> str:

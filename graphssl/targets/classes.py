@@ -25,6 +25,7 @@ class Classes(Target):
     metrics = ("accuracy", "macro_f1", "roc_auc", "average_precision")
     has_classes = True
     contents = "classes"
+    constant_title = "majority class"
     phrases = Phrases()
 
     @property

@@ -60,6 +60,7 @@ class Lists(Target):
     task = "multilabel"
     metrics = ("average_precision", "macro_f1", "micro_f1", "roc_auc")
     contents = "lists of labels"
+    constant_title = "same answer for all"
     phrases = ListPhrases()
 
     def blank(self, count: int) -> np.ndarray:

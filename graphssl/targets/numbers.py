@@ -58,6 +58,7 @@ class Numbers(Target):
     task = "regression"
     metrics = ("r2", "mae", "rmse")
     contents = "numbers"
+    constant_title = "training mean"
     phrases = NumberPhrases()
 
     def blank(self, count: int) -> np.ndarray:
@@ -139,8 +140,10 @@ class Numbers(Target):
     def final_calibration(
         self, logits: np.ndarray, labels: np.ndarray, metric: Metric, is_reweighted: bool
     ) -> NumberCalibration:
+        """With a split conformal interval (Lei et al., JASA 2018), which takes at least nine nodes."""
         calibration = self.calibration(logits, labels, with_bias=True)
-        return replace(calibration, margin=_margin(labels - calibration.answers(logits)))
+        errors, rank = np.sort(abs(labels - calibration.answers(logits))), math.ceil(COVERAGE * (len(labels) + 1))
+        return replace(calibration, margin=float(errors[rank - 1]) if rank <= len(errors) else None)
 
     def stored_calibration(self, values: dict[str, Any]) -> NumberCalibration:
         return NumberCalibration(**values)
@@ -163,7 +166,9 @@ class Numbers(Target):
         return pd.DataFrame(intervals, columns=["low", "high"])
 
     def answers_from(self, estimates: np.ndarray, labels: np.ndarray) -> Answers:
-        return Answers.of(NumberCalibration(1.0, 0.0, _margin(labels - estimates[:, 0])), estimates)
+        """Not a conformal interval, which among a few labels would always reach the worst one."""
+        margin = float(np.quantile(abs(labels - estimates[:, 0]), COVERAGE))
+        return Answers.of(NumberCalibration(1.0, 0.0, margin), estimates)
 
     def surprise(self, answers: Answers, labels: np.ndarray) -> np.ndarray:
         """The size of the error."""
@@ -187,9 +192,3 @@ class Numbers(Target):
 
     def answer_columns(self, answers: Answers) -> dict[str, Any]:
         return super().answer_columns(answers) | dict(self.estimate_table(answers.estimates, answers.intervals))
-
-
-def _margin(errors: np.ndarray) -> float | None:
-    """Half of a split conformal interval (Lei et al., JASA 2018), which takes at least nine errors."""
-    rank = math.ceil(COVERAGE * (len(errors) + 1))
-    return float(np.sort(abs(errors))[rank - 1]) if rank <= len(errors) else None

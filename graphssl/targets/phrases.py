@@ -9,7 +9,8 @@ Row = dict[str, Any]  # Of a table with the columns of `Target.answer_columns`.
 class Phrases:
     """Those for classes, which the others adapt."""
 
-    effect = "the points of probability that are lost"
+    effect = "the points that an input adds to the probability"
+    least_bar = 0.05  # A full bar stands for at least this effect, so that none is drawn for a trifle.
     positive, negative = "speaks for the prediction", "speaks against it"
     suspects = "The least likely labels come first."
     to_label = "The run is least certain of these unlabelled nodes."
@@ -20,6 +21,10 @@ class Phrases:
 
     def quoted(self, cell: Any) -> str:
         return f"“{self.label(cell)}”"
+
+    def in_drawing(self, cell: Any, output: Any) -> str:
+        """A neighbour's label, in a word or two."""
+        return self.label(cell)
 
     def estimate(self, output: Any, estimate: float, row: Row) -> str:
         return f"The model gives “{output}” a probability of {estimate:.1%}."
@@ -45,6 +50,9 @@ class ListPhrases(Phrases):
     def quoted(self, cell: Any) -> str:
         return "an empty list" if cell == "[]" else super().quoted(cell)
 
+    def in_drawing(self, cell: Any, output: Any) -> str:
+        return "has it" if f";{output};" in f";{cell};" else "lacks it"
+
     def under_answer(self, row: Row) -> str:
         return f"{row['uncertainty']:.1f} mistakes expected" if "uncertainty" in row else ""
 
@@ -53,9 +61,10 @@ class ListPhrases(Phrases):
 
 
 class NumberPhrases(Phrases):
-    effect = "how far the prediction falls, in the label's units,"
+    effect = "what an input adds to the prediction, in the label's units"
+    least_bar = 0.0
     positive, negative = "raises the prediction", "lowers it"
-    suspects = "About one value in ten lies outside their 90% interval by chance, and the farthest come first."
+    suspects = "The values farthest outside their 90% intervals come first. One in ten lies outside by chance."
     to_label = "The run expects its largest errors on these unlabelled nodes, judging by similar held-out nodes."
 
     def label(self, cell: Any) -> str:

@@ -35,6 +35,7 @@ class Target(ABC):
         metrics: Those that it can be scored by. Training always follows the first.
         has_classes: Each node has exactly one of `names`, which some methods rely on.
         contents: What the label column holds, for messages.
+        constant_title: What `constant_answer` is called.
         phrases: How an explanation words its answers.
     """
 
@@ -44,6 +45,7 @@ class Target(ABC):
     metrics: ClassVar[tuple[Metric, ...]]
     has_classes: ClassVar[bool] = False
     contents: ClassVar[str]
+    constant_title: ClassVar[str]
     phrases: ClassVar[Phrases]
 
     @property

@@ -9,12 +9,14 @@ from wandb_files import isolate, read_runs
 import graphssl
 from graphssl.cli import main
 from graphssl.errors import GraphSSLError
+from graphssl.metrics import score
 from graphssl.models.built_in import MODELS
 from graphssl.testing import check_model
 from graphssl.testing.toy import toy_source
 
 TASKS = ["regression", "multilabel"]
 QUICK_AUTO = {"name": "auto", "effort": 0.05}
+TREES = {"name": "joint_trees", "rounds": 40, "lr": 0.2}
 
 
 def tables(task, count=600):
@@ -105,14 +107,74 @@ def test_a_benchmark_skips_what_needs_classes_and_gives_a_verdict(task, metric, 
 
 
 @pytest.mark.parametrize("task", TASKS)
-def test_an_explanation_ranks_the_inputs(task):
+def test_an_explanation_ranks_the_inputs_and_puts_planted_labels_first(task):
     nodes, edges = tables(task, 300)
-    run = fit("joint_trees", (nodes.assign(noise=np.sin(nodes["id"])), edges))
-    explanation = graphssl.explain(run.folder, quiet=True)
+    changed = nodes["x"][:280].nsmallest(6).index
+    nodes.loc[changed, "label"] = [1e12, *[5700] * 5] if task == "regression" else "big;odd;top"
+    nodes["split"] = ["test" if node == changed[0] else ["train", "train", "val"][node % 3] for node in range(300)]
+    # These trees learn every training label by heart, so they could not tell a wrong one themselves.
+    model = TREES | {"smallest_leaf": 1, "select_by": "last"}
+    explanation = graphssl.explain(fit(model, (nodes.assign(noise=np.sin(nodes["id"])), edges)), quiet=True)
     losses = explanation.importance.set_index("input")["loss"]
     assert min(losses["x"], losses["all edges"]) > 0.05 > abs(losses["noise"])
-    assert "only for classes" in (explanation.folder / "explanation.html").read_text()
-    assert main(["explain", str(run.folder), "--node", "3"]) != 0
+    assert set(explanation.suspects["node"][:6]) == set(changed) and len(explanation.suspects) < 40
+    assert bool(explanation.notes) == (task == "regression")  # The huge value is held out.
+
+
+def test_a_nodes_number_is_explained_in_its_own_units():
+    nodes, edges = tables("regression", 300)
+    nodes.loc[299, "x"] = -1.5
+    run = fit(TREES, (nodes, edges))
+    explanation = graphssl.explain(run, node=299, suspects=False, quiet=True)
+    effects, predicted = explanation.reasons.set_index("input")["effect"], run.predictions["predicted"][299]
+    assert explanation.stories[0].about["predicted"] == pytest.approx(predicted)
+    assert effects["x"] == pytest.approx(-150, abs=60) and effects["all edges"] > 0
+    assert f"is {predicted:,.0f}</h2>" in (explanation.folder / "explanation.html").read_text()
+
+
+def test_each_label_of_a_nodes_list_has_its_own_reasons_and_doubtful_nodes_are_to_be_labelled():
+    nodes, edges = tables("multilabel", 300)
+    nodes.loc[298:, "x"] = [-2.0, 0.7]
+    run = fit(TREES, (nodes.replace("odd", "<i>odd", regex=True), edges))
+    explanation = graphssl.explain(run, node=[299, 298], suspects=False, quiet=True)
+    first = explanation.reasons.query("node == 299").groupby("output")["input"].first()
+    assert first.to_dict() == {"big": "x", "<i>odd": "all edges"}
+    chances = run.predictions[280:].filter(like="p_")
+    mistakes = np.minimum(chances, 1 - chances).sum(axis=1)
+    assert mistakes[explanation.to_label["node"]].tolist() == pytest.approx(sorted(mistakes)[::-1], abs=1e-5)
+    page = (explanation.folder / "explanation.html").read_text()
+    assert "298 is an empty list" in page and "&lt;i&gt;odd" in page and "<i>" not in page
+    assert main(["explain", str(run.folder), "--suspects", "false"]) == 0  # It knows its own tables again.
+
+
+@pytest.mark.parametrize("metric", ["r2", "mae"])
+def test_numbers_are_least_certain_where_held_out_errors_are_largest(metric):
+    random = np.random.default_rng(0)
+    x = np.r_[random.uniform(1, 10, 800), np.linspace(6, 10, 200)]
+    truth = 1e10 + x * random.normal(1, 0.2, 1000)  # Single precision would lose these differences.
+    nodes = pd.DataFrame({"id": range(1000), "x": x, "label": np.where(np.arange(1000) < 800, truth, np.nan)})
+    data = {"nodes": nodes, "metric": metric, "task": "regression"}
+    run = fit({"name": "trees", "rounds": 40, "lr": 0.2}, data)
+    actual = score(metric, truth[800:], run.predictions[["predicted"]].to_numpy()[800:])
+    assert abs(run.expected_score - actual) < abs(run.test_score - actual) / 2
+    order = graphssl.explain(run, data, suspects=False, quiet=True).to_label["node"]
+    assert x[order[:20]].min() > x[order[-20:]].max()
+
+
+@pytest.mark.parametrize(("task", "metric"), [("regression", "rmse"), ("multilabel", "average_precision")])
+def test_the_expected_score_is_that_of_the_unlabelled_nodes_when_only_hubs_have_labels(task, metric):
+    nodes, edges = tables(task, 900)
+    edges = edges[(edges < 400).all(axis=1)]
+    truth = nodes["label"][400:880]
+    nodes.loc[400:, "label"] = None
+    run = fit(TREES, {"nodes": nodes, "edges": edges, "metric": metric})
+    rows = run.predictions[400:880]
+    if task == "regression":
+        actual = score(metric, truth.to_numpy(), rows[["predicted"]].to_numpy())
+    else:
+        has = truth.str.get_dummies(";")[["big", "odd", "top"]]
+        actual = score(metric, has.to_numpy(), rows.filter(like="p_").to_numpy())
+    assert abs(run.expected_score - actual) < abs(run.test_score - actual) / 2
 
 
 def test_tuning_looks_for_the_smallest_error():
