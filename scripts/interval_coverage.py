@@ -22,8 +22,8 @@ from graphssl.metrics import Metric, score
 from graphssl.reporting.statistics import estimate, paired_difference
 from graphssl.runs.migrations import FORMAT
 from graphssl.runs.record import Record
-from graphssl.runs.scores import Answers, scores_on_test
-from graphssl.targets import Classes
+from graphssl.runs.scores import scores_on_test
+from graphssl.targets import Answers, Classes
 
 RECORD = Path(__file__).resolve().parent.parent / "results" / "records" / "coverage.json"
 COLUMNS = 10
