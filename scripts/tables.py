@@ -102,13 +102,15 @@ def _or_blank(score: float) -> str:
 
 
 def verdicts(*studies: dict[str, Any]) -> str:
-    graphs = pd.concat(pd.DataFrame(study["graphs"]).assign(task=study["task"]) for study in studies)
+    graphs = pd.concat(
+        pd.DataFrame(study["graphs"]).assign(task=study["task"], splits=study["splits"]) for study in studies
+    )
     answers = ["yes", "no", "cannot tell"]
     rows = [
         [*kind, len(group), *((group["answer"] == answer).sum() for answer in answers)]
-        for kind, group in graphs.groupby(["task", "edges"], sort=False)
+        for kind, group in graphs.groupby(["task", "splits", "edges"], sort=False)
     ]
-    return markdown(["Task", "Edges", "Graphs", "Yes", "No", "Cannot tell"], rows)
+    return markdown(["Task", "Splits", "Edges", "Graphs", "Yes", "No", "Cannot tell"], rows)
 
 
 def other_kinds(records: list[Record]) -> str:

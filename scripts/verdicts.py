@@ -18,8 +18,8 @@ USELESS_EDGES, USEFUL_EDGES = ("uniform", "hubs"), ("like", "unlike")
 # The edges of `branches` matter. Those of the other two add nothing to the features.
 SHAPED = ("branches", "nearest neighbours", "uniform, heavy tails")
 RULES, BALANCES = ("linear", "non-linear"), ("balanced", "rare")
-# The other kinds are many, so they go without the slow `grand_plus`.
-QUICK_MODELS = ["features", "mlp", "trees", "nearest", "graph_trees", "gcn", "resgnn", "joint_trees"]
+# The other kinds are many, so they go without the slowest of the default models.
+QUICK_MODELS = ["features", "mlp", "trees", "nearest", "graph_trees", "gcn", "joint_mlp", "joint_trees"]
 FEATURES, EDGES_PER_NODE = 8, 4
 PLANTED_SHARE = 0.5  # Of the edges that matter, this share is chosen by class, and the rest is uniform.
 
@@ -100,6 +100,7 @@ def main() -> None:
     parser.add_argument("--workers", type=int)
     parser.add_argument("--task", choices=TARGETS, default="classification", help="what the labels are")
     parser.add_argument("--models", nargs="+", help="the models to compare")
+    parser.add_argument("--seeds", type=int, default=5, help="the random splits of each graph")
     parser.add_argument("--graphs", type=int, help="use only this many, two in three of them with useless edges")
     arguments = parser.parse_args()
     chosen = list(cases(arguments.task))
@@ -109,10 +110,10 @@ def main() -> None:
     found = []
     for is_shaped, group in groupby(chosen, lambda case: case.edges in SHAPED):
         models, runs = arguments.models or (None if is_shaped else QUICK_MODELS), arguments.runs / arguments.task
-        found += answers(list(group), runs, 1000, 5, models, arguments.workers, arguments.task)
+        found += answers(list(group), runs, 1000, arguments.seeds, models, arguments.workers, arguments.task)
     rows = [json.dumps({**case._asdict(), "answer": answer}) for case, answer in zip(chosen, found, strict=True)]
     name = "verdicts" if arguments.task == "classification" else f"verdicts_{arguments.task}"
-    opening = f'{{"task": "{arguments.task}", "graphs": [\n'
+    opening = f'{{"task": "{arguments.task}", "splits": {arguments.seeds}, "graphs": [\n'
     write_text(arguments.results / "records" / f"{name}.json", opening + ",\n".join(rows) + "\n]}\n")
     print(pd.crosstab([case.edges for case in chosen], np.array(found), rownames=["edges"], colnames=["answer"]))
 

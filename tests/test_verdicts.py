@@ -29,6 +29,13 @@ def test_edges_between_nodes_with_like_features_earn_the_graph_no_credit():
     assert SCRIPT["answers"]([case], Path("runs"), 1000, 5, ["nearest", *models], workers=0) != ["yes"]
 
 
+def test_a_graph_model_that_reads_the_features_badly_does_not_make_the_answer_no():
+    case = SCRIPT["Case"]("like", "non-linear", "balanced", 1044)
+    models = ["mlp", "joint_mlp", "joint_trees"]
+    assert set(models) <= set(DEFAULT_MODELS)
+    assert SCRIPT["answers"]([case], Path("runs"), 1000, 5, models, workers=0, task="regression") == ["yes"]
+
+
 def test_a_hidden_layer_earns_the_graph_no_credit():
     case = SCRIPT["Case"]("uniform", "non-linear", "balanced", 0)
     assert SCRIPT["answers"]([case], Path("runs"), 1000, 3, ["features", "joint_trees"], workers=0) != ["yes"]

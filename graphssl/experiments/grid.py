@@ -23,7 +23,7 @@ from graphssl.training.devices import ONE_CPU, Placement
 DEFAULT_MODELS = (
     *("features", "mlp", "trees", "nearest"),
     *("label_propagation", "graph_trees"),
-    *("gcn", "grand_plus", "resgnn", "joint_trees"),
+    *("gcn", "grand_plus", "resgnn", "joint_mlp", "joint_trees"),
 )
 # One value of these is itself a list of names.
 NAME_LISTS = ("text", "categorical", "ignore", "keep", "missing", "unlabelled", "edge_features", "time")

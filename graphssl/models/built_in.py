@@ -24,6 +24,7 @@ MODELS = {
     "grand": "models.grand.GRAND",
     "grand_plus": "models.grand_plus.GRANDPlus",
     "resgnn": "models.resgnn.ResGNN",
+    "joint_mlp": "models.mlp.JointMLP",
     "joint_trees": "models.trees.JointTrees",
     "auto": "ensemble.auto.Auto",
 }

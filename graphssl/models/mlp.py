@@ -1,4 +1,4 @@
-"""The features alone, through hidden layers."""
+"""Multi-layer perceptrons: on the features alone, and with the neighbours' labels beside them."""
 
 from itertools import pairwise
 from typing import Any, ClassVar
@@ -10,6 +10,8 @@ from graphssl.arguments import Count, NonNegative, Positive, Rate
 from graphssl.data.batches import Batch
 from graphssl.data.columns import RowNorm
 from graphssl.data.datamodule import Shape
+from graphssl.data.device_graph import DeviceGraph
+from graphssl.data.sparse import SparseMatrix
 from graphssl.models.base import NodeClassifier
 from graphssl.models.model import Space, between
 from graphssl.models.parts.layers import Dropout, Linear
@@ -34,7 +36,7 @@ class MLP(NodeClassifier):
 
     family = "features"
     inductive = True
-    new_nodes_need = "features"
+    new_nodes_need: ClassVar[str | None] = "features"
     search_space: ClassVar[Space] = {
         "hidden": [64, 128, 256],
         "layers": [1, 2],
@@ -70,11 +72,47 @@ class MLP(NodeClassifier):
         return self.output(self.dropout(self.embed(batch), batch))
 
     def embed(self, batch: Batch) -> Tensor:
-        first, *others = self.layers
-        hidden = first(self.input_dropout(batch.features(self.row_norm), batch)).relu()
-        for layer in others:
+        hidden = self.first_layer(batch).relu()
+        for layer in self.layers[1:]:
             hidden = layer(self.dropout(hidden, batch)).relu()
         return hidden
 
+    def first_layer(self, batch: Batch) -> Tensor:
+        return self.layers[0](self.input_dropout(batch.features(self.row_norm), batch))
+
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return self.adam(self.parameters(), self.lr, self.weight_decay)
+
+
+class JointMLP(MLP):
+    """`mlp` with the mean training label of a node's neighbours as further inputs. Neighbours need not be alike.
+
+    It starts as `mlp` does, so what it gains over that is owed to the edges. Each view of them gives a mean of its own.
+    """
+
+    family = "joint"
+    inductive = False
+    new_nodes_need = "graph"
+    reads_labels = True
+    reads_edge_weights = False
+    reads_edge_columns = True
+
+    def __init__(self, shape: Shape, **options: Any) -> None:
+        super().__init__(shape, **options)
+        width = self.selection_criterion.head.input_width * (1 + shape.get("views", 0))
+        self.from_labels = nn.Parameter(torch.zeros(width, len(self.layers[0].bias)))
+
+    def first_layer(self, batch: Batch) -> Tensor:
+        everyone = batch.graph.cache.once("label_means", lambda: _label_means(batch.graph))
+        means = batch.cache.once("targets_label_means", lambda: everyone[batch.nodes])
+        return super().first_layer(batch) + means @ self.from_labels
+
+
+def _label_means(graph: DeviceGraph) -> Tensor:
+    """Centred on the mean of all known labels, which also gets one vote, so that a few neighbours count for less."""
+    labels = graph.head.inputs(graph.known_labels)
+    known = labels.new_zeros(graph.num_nodes, labels.shape[1]).index_copy_(0, graph.known_nodes, labels)
+    usual = graph.head.inputs(graph.train_labels).mean(0)
+    views = [SparseMatrix.from_scipy(view.matrix, graph.device) for view in graph.views.matrices]
+    sums = [matrix @ known for matrix in (graph.without_weights().adjacency, *views)]
+    return torch.cat([(each + usual) / (graph.head.count(each) + 1) - usual for each in sums], dim=1)
