@@ -8,6 +8,7 @@ MODELS = {
     "tsvm": "models.tsvm.TSVM",
     "mlp": "models.mlp.MLP",
     "trees": "models.trees.Trees",
+    "nearest": "models.nearest.Nearest",
     "label_propagation": "models.label_propagation.LabelPropagation",
     "deepwalk": "models.deepwalk.DeepWalk",
     "planetoid_g": "models.planetoid.PlanetoidG",
@@ -23,6 +24,7 @@ MODELS = {
     "grand": "models.grand.GRAND",
     "grand_plus": "models.grand_plus.GRANDPlus",
     "resgnn": "models.resgnn.ResGNN",
+    "joint_mlp": "models.mlp.JointMLP",
     "joint_trees": "models.trees.JointTrees",
     "auto": "ensemble.auto.Auto",
 }
