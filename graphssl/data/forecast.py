@@ -59,7 +59,9 @@ def describe_dates(timeline: Timeline, split: Split) -> list[str]:
     """Lines for the summary."""
     dates = len(np.unique(timeline.times))
     rounded = f", rounded down to {len(timeline.dates)} snapshots" * (dates > len(timeline.dates))
-    lines = [f"Time: {dates:,} dates{rounded}. A row sees only earlier edges, and labels of earlier dates"]
+    lines = [
+        f"Time: {dates:,} date{'s' * (dates > 1)}{rounded}. A row sees only earlier edges, and labels of earlier dates"
+    ]
     spans = {}
     for name, rows in zip(("training", "validation", "test"), split, strict=True):
         if len(rows):

@@ -188,7 +188,7 @@ def test_timed_tables_are_joined_by_node_and_date(write):
     np.testing.assert_equal(source.attributes.frame["pay"].to_numpy(), [np.nan, np.nan, 7, 8])
 
 
-@pytest.mark.parametrize("edges", [LOG, "source,target,timestamp\na,b,1577836800\n"])
+@pytest.mark.parametrize("edges", [LOG, "source,target,timestamp\na,b,1577836800\n", "from,to,date\na,b,20200131\n"])
 def test_dated_edges_are_asked_about(read_tables, edges):
     with pytest.raises(GraphSSLError, match=r"holds dates, .* --data\.time none"):
         read_tables(NODES + "z,cat\n", edges)

@@ -16,7 +16,7 @@ from graphssl.errors import GraphSSLError
 TWO_NAMES = "--data.time, or both as --data.time NODE_COLUMN,EDGE_COLUMN"
 _CLOCK = re.compile(r"-?\d+(:|\s?[ap]m| days?)", re.IGNORECASE)
 _STAMP_NAME = re.compile("time|date|^ts$|_at$", re.IGNORECASE)
-_EARLIEST_STAMP = 10**8  # 1973, in seconds since 1970.
+_EARLIEST_STAMP = 19000101  # A day written as one number. Seconds since 1970 are larger still.
 
 
 def times_of(table: InputTable, column: str, reading: Reading) -> np.ndarray:
@@ -50,7 +50,7 @@ def refuse_dated_edges(table: InputTable, reading: Reading) -> None:
 
 
 def _a_date(table: InputTable, column: str) -> str | None:
-    """One of the column's values, if they are dates or Unix times, and not mere times of day or durations."""
+    """One of the column's values, if they are dates or time stamps, and not mere times of day or durations."""
     cells = spaced(table.columns[column])
     if cells.ndim > 1 or not len(cells := cells[pd.notna(cells) & (cells != "")]):
         return None
