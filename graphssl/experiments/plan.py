@@ -16,6 +16,7 @@ from graphssl.errors import GraphSSLError
 from graphssl.experiments.settings import TRAINER_DEFAULTS, Settings, flatten
 from graphssl.experiments.split_data import SplitData
 from graphssl.models.fitting import Fitted, check_fit, fit_model, refit_model
+from graphssl.models.outside.declarations import unused_methods
 from graphssl.runs.folder import MANIFEST_FILE, RunFolder, read_manifest
 from graphssl.runs.migrations import options_to_hash
 from graphssl.tracking.tracker import RunDescription
@@ -118,8 +119,9 @@ class Plan:
         return self.with_options({REFIT: is_drawn}) if is_open and not self.settings.model.code else self
 
     def check(self) -> list[str]:
-        """Refuse now what would fail as soon as fitting starts, and say what of the data the model will ignore."""
-        return check_fit(self.settings.model, self.settings.model_options, self._task())
+        """Refuse now what would fail as soon as fitting starts, and say what will be ignored."""
+        model = self.settings.model
+        return [*check_fit(model, self.settings.model_options, self._task()), *unused_methods(model.cls)]
 
     @property
     def threads(self) -> int:

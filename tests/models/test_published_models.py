@@ -7,7 +7,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 import torch_geometric.transforms as T
-from lightning import Callback
+from lightning import Callback, LightningModule
 from torch.optim.lr_scheduler import ReduceLROnPlateau, StepLR
 from torch_geometric.nn import GCNConv, models
 from toy import toy_source
@@ -164,10 +164,10 @@ class Sign(torch.nn.Module):
 
     def __init__(self, in_channels, out_channels):
         super().__init__()
-        self.linear = torch.nn.Linear(2 * in_channels, out_channels)
+        self.linear = torch.nn.Linear(3 * in_channels, out_channels)
 
-    def forward(self, x, *, x2):
-        return self.linear(torch.cat([x, x2], 1))
+    def forward(self, x, x1, x2=None):
+        return self.linear(torch.cat([x, x1, x2], 1))
 
 
 def test_a_transform_may_change_the_width_and_the_edges_or_add_inputs():
@@ -228,3 +228,34 @@ class Switching(Usual):
 def test_the_weights_that_are_kept_bring_their_phase_with_them():
     assert [fit(Switching, epochs=20, select_by=by).model.module.sign for by in ("loss", "last")] == [1, -1]
     check_model(Switching, epochs=20, lr=0.05)
+
+
+def with_own_transform(self, in_channels, out_channels):
+    Usual.__init__(self, in_channels, out_channels)
+    self.pre_transform = T.AddSelfLoops()
+
+
+@pytest.mark.parametrize(
+    ("members", "message"),
+    [
+        ({"pre_transform": [T.AddSelfLoops()]}, "must be one transform"),
+        ({"pre_transform": T.AddSelfLoops}, "must be one transform"),
+        ({"pre_transform": lambda self, data: data}, "staticmethod"),
+        ({"__init__": with_own_transform}, "Declare it on the class"),
+        ({"pre_transform": T.SIGN(1), "forward": lambda self, x, x1, x2: x}, "needs 'x2', which is none of .* x1"),
+        ({"configure_optimizers": lambda self: None}, "nothing would train"),
+        ({"configure_optimizers": lambda self: [torch.optim.SGD([p]) for p in self.parameters()]}, "parameter group"),
+        ({"training_phases": lambda self, supervised: supervised}, "a list of phases"),
+        ({"training_phases": lambda self, _: [Phase(self.forward, 1, is_pretraining=True)]}, "learns the labels"),
+        ({"training_phases": lambda self, supervised: [Phase(self.forward, 1), supervised]}, "one number"),
+    ],
+)
+def test_a_mistaken_declaration_gets_its_remedy(members, message):
+    with pytest.raises(graphssl.GraphSSLError, match=message):
+        fit(type("Mistaken", (Usual,), members), epochs=1)
+
+
+def test_a_training_step_is_not_ignored_in_silence(capsys):
+    for members in ({}, {"training_step": lambda self, batch: None}):
+        graphssl.fit({"name": type("Lit", (Usual, LightningModule), members), "epochs": 1}, toy_source())
+        assert ("Lit.training_step is never called" in capsys.readouterr().out) == bool(members)

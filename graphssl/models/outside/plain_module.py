@@ -6,7 +6,6 @@ from functools import cache, partial
 from typing import Any, ClassVar
 
 import torch
-from lightning import LightningModule
 from torch import Tensor, nn
 
 from graphssl.arguments import Arguments, Count, NonNegative, Positive, arguments_of
@@ -18,7 +17,8 @@ from graphssl.data.graph import Source
 from graphssl.errors import GraphSSLError, unknown
 from graphssl.models.base import ADAM_SPACE, NodeClassifier
 from graphssl.models.model import Model, Space, Traits
-from graphssl.models.outside.signatures import EDGE_INPUTS, Call, call_of, size_arguments
+from graphssl.models.outside.declarations import check_module, checked_optimizer, checked_phases, overrides
+from graphssl.models.outside.signatures import EDGE_INPUTS, call_of, size_arguments
 from graphssl.models.parts.module_inputs import graph_inputs, transposed_adjacency
 from graphssl.models.parts.transforms import as_data
 from graphssl.training.loops import Pace
@@ -68,16 +68,12 @@ class PlainModule(NodeClassifier):
         if "weight_decay" in declared:
             declared["weight_decay"] = self.weight_decay
         self.module: Any = self.module_class(**{**sizes, **declared, **others})
+        check_module(self.module, self.inductive)
         self.phases, self.entered_phase = self._own_phases(), 0
         if hasattr(self.module, "enter_phase"):  # The weights that are kept may be those of an earlier phase.
             self.register_buffer("phase", torch.tensor(0))
             self.register_load_state_dict_post_hook(lambda model, _: model._enter(int(model.phase)))
             self._enter(0)
-        if self.inductive and any(getattr(layer, "cached", False) is True for layer in self.module.modules()):
-            raise GraphSSLError(
-                f"{type(self).__name__} is inductive, so it meets two graphs, but a layer with cached=True would keep "
-                "the first. Remove cached=True, or `inductive`."
-            )
 
     @classmethod
     def arguments(cls) -> Arguments:
@@ -98,8 +94,8 @@ class PlainModule(NodeClassifier):
 
     @classmethod
     def input_digests(cls, source: Source) -> list[str]:
-        edges, inputs = source.edges, _call_of(cls.module_class, cls.module_class.forward).inputs
-        takes_columns = cls.pre_transform or "edge_attr" in inputs or "data" in inputs
+        edges = source.edges
+        takes_columns = cls.pre_transform or {"edge_attr", "data"} & {*call_of(cls.module_class.forward).inputs}
         return [edges.listing_digest] if edges.is_pyg or (edges.weights is not None and takes_columns) else []
 
     def fastest_pace(self) -> Pace:
@@ -120,7 +116,7 @@ class PlainModule(NodeClassifier):
         return logits.index_select(0, batch.nodes)
 
     def configure_optimizers(self) -> Any:
-        if not _has_optimizer(self.module_class):
+        if not overrides(self.module_class, "configure_optimizers"):
             return self.adam(self.parameters(), self.lr, self.weight_decay)
         for name in sorted(_unread_settings(self.module_class)):
             if self.hparams[name] != self.arguments()[name].default:
@@ -128,7 +124,7 @@ class PlainModule(NodeClassifier):
                     f"{type(self).__name__} builds its own optimiser, so --model.{name} would do nothing. Drop it, or "
                     f"add {name} to the constructor and use it there."
                 )
-        return self.module.configure_optimizers()
+        return checked_optimizer(type(self).__name__, self.module.configure_optimizers())
 
     def training_phases(self) -> list[Phase]:
         return self.phases or super().training_phases()
@@ -137,8 +133,8 @@ class PlainModule(NodeClassifier):
         """The module is handed the usual phase, to place among its own."""
         if not hasattr(self.module, "training_phases"):
             return []
-        phases = []
-        for index, phase in enumerate(self.module.training_phases(*super().training_phases())):
+        declared, phases = self.module.training_phases(*super().training_phases()), []
+        for index, phase in enumerate(checked_phases(type(self).__name__, declared)):
             turns = [phase.losses] if callable(phase.losses) else phase.losses
             phases.append(phase._replace(losses=[partial(self._phase_losses, index, each) for each in turns]))
         return phases
@@ -151,7 +147,10 @@ class PlainModule(NodeClassifier):
         if not hasattr(method, "__func__"):
             raise GraphSSLError(f"Phase {index} of {type(self).__name__} has no method as its loss. Give self.NAME.")
         terms = self._call(method, method.__func__, batch.graph)
-        return terms if isinstance(terms, dict) else {method.__name__: terms}
+        terms = terms if isinstance(terms, dict) else {method.__name__: terms}
+        if not all(isinstance(term, Tensor) and term.numel() == 1 for term in terms.values()):
+            raise GraphSSLError(f"{method.__qualname__} must return a loss: a tensor of one number, or a dict of them.")
+        return terms
 
     def _enter(self, index: int) -> None:
         self.entered_phase = index
@@ -159,14 +158,15 @@ class PlainModule(NodeClassifier):
         self.module.enter_phase(index)
 
     def _call(self, target: Callable[..., Any], function: Callable[..., Any], graph: DeviceGraph) -> Any:
-        call = _call_of(self.module_class, function)
+        call = call_of(function, self._transformed_names(graph))
         inputs = self._inputs(graph, call.inputs)
-        if missing := [name for name in call.inputs if name not in inputs]:
-            raise GraphSSLError(
-                f"{function.__qualname__} needs '{missing[0]}', which pre_transform does not add. Rename it, or give "
-                "it a default."
-            )
         return target(*(inputs[name] for name in call.positional), **{name: inputs[name] for name in call.named})
+
+    def _transformed_names(self, graph: DeviceGraph) -> frozenset[str]:
+        if (transform := type(self).pre_transform) is None:
+            return frozenset()
+        key = ("input_names", id(transform))
+        return graph.cache.once(key, lambda: frozenset(graph_inputs(graph, self.row_norm, transform)))
 
     def _inputs(self, graph: DeviceGraph, takes: tuple[str, ...]) -> dict[str, Any]:
         encoder = graph.whole.encoder
@@ -208,23 +208,16 @@ def _evident_traits(module_class: type[nn.Module]) -> dict[str, Any]:
     """Those that follow from its arguments."""
     is_tied_to_nodes = "nodes" in size_arguments(module_class).values()
     traits: dict[str, Any] = {"new_nodes_need": None} if is_tied_to_nodes else {}
-    takes_edges = not {*EDGE_INPUTS}.isdisjoint(_call_of(module_class, module_class.forward).inputs)
-    if takes_edges or any(getattr(module_class, name, None) for name in ("pre_transform", "training_phases")):
+    if any(getattr(module_class, name, None) for name in ("pre_transform", "training_phases")):
         return traits
-    return {"family": "features", "new_nodes_need": "features"} | traits
-
-
-def _has_optimizer(module_class: type[nn.Module]) -> bool:
-    return getattr(module_class, "configure_optimizers", None) not in (None, LightningModule.configure_optimizers)
+    takes_edges = not {*EDGE_INPUTS}.isdisjoint(call_of(module_class.forward).inputs)
+    return traits if takes_edges else {"family": "features", "new_nodes_need": "features"} | traits
 
 
 def _unread_settings(module_class: type[nn.Module]) -> set[str]:
     """Those of Adam that a module with its own optimiser is never told."""
-    return ADAM_SETTINGS - _own_arguments(module_class).keys() if _has_optimizer(module_class) else set()
-
-
-def _call_of(module_class: type[nn.Module], function: Callable[..., Any]) -> Call:
-    return call_of(function, getattr(module_class, "pre_transform", None) is not None)
+    has_optimizer = overrides(module_class, "configure_optimizers")
+    return ADAM_SETTINGS - _own_arguments(module_class).keys() if has_optimizer else set()
 
 
 def _own_arguments(module_class: type[nn.Module]) -> Arguments:

@@ -10,10 +10,10 @@ import yaml
 from torch import nn
 
 from graphssl.errors import GraphSSLError, unknown
-from graphssl.families import FAMILIES
 from graphssl.models.built_in import MODELS, built_in_class
 from graphssl.models.model import Model
 from graphssl.models.outside.code_hash import code_hash
+from graphssl.models.outside.declarations import check_traits
 from graphssl.models.outside.plain_module import wrapped
 from graphssl.models.outside.user_code import import_module, restore_helpers, running_file
 
@@ -79,7 +79,9 @@ def _found(reference: str | type, found: Any, named_in: ModuleType | None = None
             return find_model(name)
     # Under a built-in model's name, it would be compared with that model's published figures.
     name = f"own_{found.__name__}" if found.__name__ in MODELS else found.__name__
-    return FoundModel(name, reference, _as_model(found), code_hash(found, named_in))
+    model = found if issubclass(found, Model) else wrapped(found)
+    check_traits(model)
+    return FoundModel(name, reference, model, code_hash(found, named_in))
 
 
 def model_class(model: Any) -> type[Model]:
@@ -90,17 +92,6 @@ def model_class(model: Any) -> type[Model]:
 def preset(model: str, data: str | None) -> dict[str, Any]:
     """The constructor arguments chosen for a built-in data set. Any other graph gets the defaults."""
     return find_model(model).preset(data)
-
-
-def _as_model(cls: type) -> type[Model]:
-    model = wrapped(cls) if Model not in cls.__mro__ else cls
-    for trait, known in {
-        "family": tuple(FAMILIES),
-        "new_nodes_need": ("features", "graph", None),
-    }.items():
-        if getattr(model, trait) not in known:
-            raise unknown(f"{trait} of {cls.__name__}", str(getattr(model, trait)), map(str, known))
-    return model
 
 
 @cache
@@ -115,7 +106,8 @@ def _found_again(reference: str | type, code: str) -> FoundModel:
     found = find_model(reference)
     if found.code != code:
         raise GraphSSLError(
-            f"The code of {found.name} was edited after it was loaded. Import it anew, and run this again."
+            f"The code of {found.name} was edited after it was loaded, so load it anew and run this again. If it was "
+            "not, a global that it uses differs between processes, as a random one does. Set it in the constructor."
         )
     return found
 

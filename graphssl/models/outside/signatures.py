@@ -37,48 +37,54 @@ def size_arguments(cls: type) -> dict[str, Size]:
     """The constructor's arguments that the data decides."""
     arguments, found = arguments_of(cls), dict[str, Size]()
     for size, names in SIZE_NAMES.items():
-        taken = [name for name in names.split() if name in arguments]
-        if size != "nodes" and not taken and not arguments.is_open:
+        if taken := next((name for name in names.split() if name in arguments), None):
+            found[taken] = size
+        elif size != "nodes" and arguments.is_open:  # Its `**kwargs` get PyG's name.
+            found[names.split()[0]] = size
+        elif size != "nodes":
             raise GraphSSLError(
                 f"{cls.__name__} must take in_channels and out_channels, which are the numbers of features and "
                 "classes. Add them to its constructor."
             )
-        found |= dict.fromkeys(taken[:1] or names.split()[: size != "nodes"], size)
     return found
 
 
 @cache
-def call_of(method: Callable[..., object], has_transform: bool) -> Call:
-    """Under any other names, the first two arguments are `x` and `edge_index`. A transform may add inputs."""
+def call_of(method: Callable[..., object], transformed: frozenset[str] = frozenset()) -> Call:
+    """`transformed` names the attributes of the `Data` that a transform gave."""
     _, *parameters = inspect.signature(method).parameters.values()
-    names = [parameter.name for parameter in parameters]
-    positional: list[str] = []
-    for parameter, usual in zip(parameters, ("x", "edge_index"), strict=False):
-        name = parameter.name
-        if parameter.kind is parameter.VAR_POSITIONAL:
-            positional += ["x", "edge_index"][len(positional) :]
-        if parameter.kind not in (parameter.POSITIONAL_ONLY, parameter.POSITIONAL_OR_KEYWORD):
-            break
-        if usual == "x" and name in ("data", "batch", "graph") and {"edge_index", "adj_t", "adj"}.isdisjoint(names):
-            positional.append("data")
-            break
-        if usual == "x" and name == "data":
-            positional.append("x")
-        elif name in ALWAYS_GIVEN:
-            positional.append(name)
-        elif name in GIVEN_IF_REQUIRED or usual in names:
-            break
-        else:
-            positional.append(usual)
-    named = []
+    given = (*ALWAYS_GIVEN, *sorted(transformed - {*ALWAYS_GIVEN, *GIVEN_IF_REQUIRED}))
+    positional, named = _leading_inputs(parameters, given), []
     for parameter in parameters[len(positional) :]:
         is_variadic = parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
         is_required = parameter.default is parameter.empty and not is_variadic
-        if is_required and not (has_transform or parameter.name in ALWAYS_GIVEN + GIVEN_IF_REQUIRED):
+        if is_required and parameter.name not in given + GIVEN_IF_REQUIRED:
             raise GraphSSLError(
                 f"{method.__qualname__} needs '{parameter.name}', which is none of "
-                f"{', '.join(ALWAYS_GIVEN + GIVEN_IF_REQUIRED)}. Rename it, or give it a default."
+                f"{', '.join(given + GIVEN_IF_REQUIRED)}. Rename it, or give it a default."
             )
-        if is_required or parameter.name in ALWAYS_GIVEN:
+        if is_required or parameter.name in given:
             named.append(parameter.name)
     return Call(tuple(positional), tuple(named))
+
+
+def _leading_inputs(parameters: list[inspect.Parameter], given: tuple[str, ...]) -> list[str]:
+    """What the first two arguments get. Under names that mean nothing else, that is `x` and `edge_index`."""
+    names, inputs = [parameter.name for parameter in parameters], list[str]()
+    for parameter, usual in zip(parameters, ("x", "edge_index"), strict=False):
+        name = parameter.name
+        if parameter.kind is parameter.VAR_POSITIONAL:
+            return inputs + ["x", "edge_index"][len(inputs) :]
+        if parameter.kind not in (parameter.POSITIONAL_ONLY, parameter.POSITIONAL_OR_KEYWORD):
+            break
+        if usual == "x" and name in ("data", "batch", "graph") and {"edge_index", "adj_t", "adj"}.isdisjoint(names):
+            return ["data"]
+        if usual == "x" and name == "data":  # Beside the edges, it means the features.
+            inputs.append("x")
+        elif name in given:
+            inputs.append(name)
+        elif name in GIVEN_IF_REQUIRED or usual in names:
+            break
+        else:
+            inputs.append(usual)
+    return inputs

@@ -1,6 +1,5 @@
 """The graph as PyG's models take it. It holds no labels."""
 
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +13,7 @@ from graphssl.data.edges import Edges
 from graphssl.data.features import Features
 from graphssl.data.views import Messages
 from graphssl.models.parts.sparse_input import SparseInput
-from graphssl.models.parts.transforms import Transform, transformed
+from graphssl.models.parts.transforms import Transform, quiet_sparse_tensors, transformed
 
 
 class EdgeInputs(NamedTuple):
@@ -46,8 +45,7 @@ def transposed_adjacency(inputs: dict[str, Any]) -> Tensor:
     """PyG's `adj_t`: a sparse CSR tensor with a row for each node that receives."""
     ends, weights = inputs["edge_index"].flip(0), inputs.get("edge_weight")
     weights = torch.ones(ends.shape[1], device=ends.device) if weights is None else weights
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Sparse ")  # Torch calls the format beta.
+    with quiet_sparse_tensors():
         return torch.sparse_coo_tensor(ends, weights, 2 * [inputs["num_nodes"]]).coalesce().to_sparse_csr()
 
 

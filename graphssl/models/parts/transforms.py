@@ -1,6 +1,8 @@
 """A model's PyG transform, computed once for each graph that it meets in a process."""
 
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -26,6 +28,13 @@ def as_data(attributes: dict[str, Any]) -> Any:
     return Data.from_dict({name: value for name, value in attributes.items() if value is not None})
 
 
+@contextmanager
+def quiet_sparse_tensors() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sparse ")  # Torch calls the format beta.
+        yield
+
+
 def transformed(transform: Transform, given: dict[str, Tensor]) -> dict[str, Any]:
     """The attributes of the transformed `Data`, on the device of `given`."""
     on_cpu = {name: tensor.cpu() for name, tensor in given.items()}
@@ -40,7 +49,7 @@ def transformed(transform: Transform, given: dict[str, Tensor]) -> dict[str, Any
 def _apply(transform: Transform, given: dict[str, Tensor]) -> dict[str, Any]:
     data = as_data({name: tensor.clone() for name, tensor in given.items()})
     weights = data.edge_weight
-    with isolate_rng(include_cuda=False):
+    with isolate_rng(include_cuda=False), quiet_sparse_tensors():
         seed_globally(0, torch.device("cpu"))  # All seeds share the result, and so does a later prediction.
         data = transform(data)
     if getattr(data, "x", None) is None or len(data.x) != len(given["x"]):
