@@ -2,6 +2,7 @@
 
 import importlib
 import linecache
+import pickle
 import subprocess
 import sys
 from pathlib import Path
@@ -209,6 +210,28 @@ def test_each_file_imports_the_helpers_beside_it():
     assert [model_class(f"v{width}/net.py:Net").arguments().defaults["hidden"] for width in (1, 2, 1)] == [1, 2, 1]
 
 
+@pytest.mark.parametrize("package", ["nets/beside", "at_the_root"])
+def test_an_edited_helper_is_run_anew_in_a_package_without_an_init_file(package):
+    Path("nets").mkdir()
+    Path(package).mkdir()
+    imports = f"from {Path(package).name} import sizes"
+    Path("nets/net.py").write_text(SOURCE.replace("hidden=8", "hidden=sizes.WIDTH").replace("SCALE = 1.0", imports))
+    for width in (1, 2):
+        Path(package, "sizes.py").write_text(f"WIDTH = {width}")
+        assert model_class("nets/net.py:Net").arguments().defaults["hidden"] == width
+
+
+def test_a_job_finds_the_same_model_with_another_device_and_log_level(monkeypatch, caplog):
+    top = "import logging, os\nlog, NAME = logging.getLogger(__name__), os.environ['GPU']\nDEVICE = torch.device(NAME)"
+    Path("helper.py").touch()
+    Path("net.py").write_text(TEMPLATE.format(top=top, attribute="", line="return log, NAME, DEVICE"))
+    monkeypatch.setenv("GPU", "cpu")
+    sent = find_model("net.py:Net")
+    monkeypatch.setenv("GPU", "cuda:0")
+    caplog.set_level("DEBUG")
+    assert pickle.loads(pickle.dumps(sent)).code == sent.code
+
+
 def test_a_subclass_of_a_stock_model_may_fix_its_parents_arguments_and_text_stays_text():
     class Fixed(GCN):
         def __init__(self, in_channels, out_channels, pool="none", **others):
@@ -349,6 +372,7 @@ def test_the_contract_catches_a_broken_model(model, complaint):
         ("no_such_package.Net", None, "No module named"),
         ("torch_geometric.nn.GIN", None, "needs a value for --model.hidden_channels and --model.num_layers"),
         ("mine.py:Net", ("SCALE = 1.0", "SCALE = one"), "NameError at line 9"),
+        ("mine.py:Net", ("SCALE = 1.0", "from . import layers"), "by its import path"),
         ("mine.py:Net", ("self.first(x)", "self.second(x)"), "Net raised RuntimeError at line 33"),
         ("mine.py:Net", ("edge_index):\n        hidden", "edge_index, y):\n        hidden"), "Net.forward needs 'y'"),
         ("mine.py:Net", ("return self.second(", "return ("), "returned shape [28, 8]"),

@@ -7,6 +7,7 @@ a file can change after it was imported, and a constant can be set from outside.
 import dis
 import importlib
 import inspect
+import logging
 import re
 import sys
 from collections.abc import Iterator
@@ -16,6 +17,7 @@ from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
+import torch
 from torch import nn
 
 from graphssl.digests import digest
@@ -26,6 +28,7 @@ _GENERATED = re.compile(r"(_orig_|_jinja_)?(propagate|edge_updater)|(edge_)?coll
 _BOOKKEEPING = re.compile(r"__\w+__|_abc_impl|search_space")
 # Where methods, properties, caches and TorchScript keep their function.
 _HOLDERS = ("__func__", "fget", "func", "__wrapped__", "_torchdynamo_inline")
+_DEVICE = re.compile(r"cpu|mps|cuda(:\d+)?")
 _CODE = (type, FunctionType, ModuleType)
 
 
@@ -51,7 +54,9 @@ def object_hash(thing: Any) -> str:
 
 def _describe(value: Any, seen: dict[int, Any]) -> Iterator[str]:
     """Lines that change when `value` does. `seen` keeps its objects alive, so that their ids stay theirs."""
-    if isinstance(value, str | bytes | int | float | None):
+    if _depends_on_the_process(value):
+        yield type(value).__name__
+    elif isinstance(value, str | bytes | int | float | None):
         yield repr(value)
     elif isinstance(value, set | frozenset):
         yield from sorted(line for item in value for line in _describe(item, seen))
@@ -61,6 +66,13 @@ def _describe(value: Any, seen: dict[int, Any]) -> Iterator[str]:
         yield f"{title}, in {len(parts)} parts"
         for part in parts:
             yield from _describe(part, seen)
+
+
+def _depends_on_the_process(value: Any) -> bool:
+    """A worker, or a job on a node with a GPU, must arrive at the same hash as the command that sent it."""
+    return isinstance(value, torch.device | logging.Logger) or (
+        isinstance(value, str) and bool(_DEVICE.fullmatch(value))
+    )
 
 
 def _open(value: Any) -> tuple[str, list[Any]]:
@@ -74,9 +86,8 @@ def _open(value: Any) -> tuple[str, list[Any]]:
     if isinstance(value, type | FunctionType):
         if is_installed(value.__module__):
             return f"{value.__module__}.{value.__name__}", []
-        return value.__name__, [*value.__bases__, *_members(value)] if isinstance(value, type) else _function_parts(
-            value
-        )
+        parts = [*value.__bases__, *_members(value)] if isinstance(value, type) else _function_parts(value)
+        return value.__name__, parts
     if isinstance(value, partial):
         return "partial", [value.func, value.args, value.keywords]
     if inner := [getattr(value, name) for name in _HOLDERS if hasattr(value, name)]:

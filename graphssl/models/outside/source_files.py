@@ -16,7 +16,13 @@ def is_installed(module: str | None) -> bool:
     """Whether a module belongs to Python or to a library, and so is not the user's own."""
     if module is None or module.partition(".")[0] in ("graphssl", *sys.stdlib_module_names):
         return True
-    return module != "__main__" and str(getattr(sys.modules.get(module), "__file__", "")).startswith(_LIBRARIES)
+    return module != "__main__" and place_of(module).startswith(_LIBRARIES)
+
+
+def place_of(module: str) -> str:
+    """The file of a loaded module, or the folder of a package that has no `__init__.py`. Empty if it has neither."""
+    members = getattr(sys.modules.get(module), "__dict__", {})
+    return str(members.get("__file__") or next(iter(members.get("__path__", ())), ""))
 
 
 def sources(files: Iterable[Path]) -> list[str]:
@@ -46,10 +52,13 @@ def files_of(module: str) -> list[Path]:
 
 def _imported_by(tree: ast.Module, file: Path) -> Iterator[Path]:
     for node in ast.walk(tree):
-        for alias in node.names if isinstance(node, ast.Import | ast.ImportFrom) else ():
-            name = ".".join(filter(None, [getattr(node, "module", None), alias.name]))
-            level = getattr(node, "level", 0)
-            yield from _along(file.parents[level - 1], name.split(".")) if level else files_of(name)
+        if isinstance(node, ast.Import):
+            for alias in node.names:
+                yield from files_of(alias.name)
+        elif isinstance(node, ast.ImportFrom):
+            for alias in node.names:
+                name = f"{node.module}.{alias.name}" if node.module else alias.name
+                yield from _along(file.parents[node.level - 1], name.split(".")) if node.level else files_of(name)
 
 
 def _along(place: Path, names: list[str]) -> list[Path]:

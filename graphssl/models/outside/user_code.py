@@ -13,23 +13,21 @@ from types import ModuleType
 from graphssl.digests import digest
 from graphssl.errors import GraphSSLError
 from graphssl.interrupts import Interrupted
-from graphssl.models.outside.source_files import is_installed
+from graphssl.models.outside.source_files import is_installed, place_of
 
 MODULE_PREFIX = "graphssl_model_"
-_helpers: dict[str, dict[str, ModuleType]] = {}  # For each model's file, the modules that it imported from beside it.
+_helpers: dict[str, dict[str, ModuleType]] = {}  # For each model's file, the user's modules that it imported.
 
 
 def import_module(name: str) -> ModuleType:
-    """As `python -m` would, this also looks in the working folder."""
-    if (here := str(Path.cwd())) not in sys.path:
-        sys.path.append(here)
+    _search_last(Path.cwd())  # As `python -m` would.
     with _explaining(name, None, "Check the path, or name the model as file.py:Class."):
         return importlib.import_module(name)
 
 
 @contextmanager
 def running_file(path: str) -> Iterator[ModuleType]:
-    """The file as a module, run anew with the files that it imports from beside it.
+    """The file as a module, run anew with the files that it imports from beside it or from the working folder.
 
     Python's own cache would miss an edit, and would lend one folder's `layers.py` to the model of another.
     """
@@ -41,6 +39,7 @@ def running_file(path: str) -> Iterator[ModuleType]:
     linecache.checkcache()
     folder, loaded, writes_no_cache = str(file.parent), set(sys.modules), sys.dont_write_bytecode
     sys.path.insert(0, folder)
+    _search_last(Path.cwd())
     sys.dont_write_bytecode = True  # A cached file counts as fresh if the edit came within a second.
     try:
         with _explaining(path, str(file), "Correct the file."):
@@ -52,10 +51,9 @@ def running_file(path: str) -> Iterator[ModuleType]:
     finally:
         sys.dont_write_bytecode = writes_no_cache
         sys.path.remove(folder)
-        if folder not in sys.path:  # For the imports that a method makes when it runs.
-            sys.path.append(folder)
+        _search_last(file.parent)  # For the imports that a method makes when it runs.
         names = (name for name in set(sys.modules) - loaded if not name.startswith(MODULE_PREFIX))
-        _helpers[str(file)] = {name: sys.modules[name] for name in names if _is_helper(name, folder)}
+        _helpers[str(file)] = {name: sys.modules[name] for name in names if _is_helper(name, file.parent)}
 
 
 def restore_helpers(file: str) -> None:
@@ -80,8 +78,16 @@ def _forget_helpers() -> None:
                 del sys.modules[each]
 
 
-def _is_helper(name: str, folder: str) -> bool:
-    return not is_installed(name) and str(getattr(sys.modules[name], "__file__", "")).startswith(folder)
+def _search_last(folder: Path) -> None:
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
+
+
+def _is_helper(name: str, folder: Path) -> bool:
+    """A library in editable form may lie deeper in the working folder, and must not be imported twice."""
+    top = name.partition(".")[0]
+    homes = (folder, Path.cwd() / top, Path.cwd() / f"{top}.py")
+    return not is_installed(name) and any(map(Path(place_of(name)).is_relative_to, homes))
 
 
 @contextmanager
@@ -91,4 +97,6 @@ def _explaining(name: str, file: str | None, remedy: str) -> Iterator[None]:
     except Interrupted:
         raise
     except (Exception, SystemExit) as error:
+        if "no known parent package" in str(error):
+            remedy = "Name the model by its import path, as in package.module.Class."
         raise GraphSSLError(f"Cannot import {name}. {describe_failure(error, file)} {remedy}") from error
