@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from graphssl.cli.parser import Parser
-from graphssl.cli.renaming import add_rename_flag, new_names
+from graphssl.cli.row_flags import add_row_flags, new_names
 from graphssl.wording import say
 
 
@@ -30,7 +30,7 @@ def main(argv: list[str]) -> int:
     parser.add_argument(
         "--against", metavar="MODEL", help="test every other model against this one, with Holm's correction"
     )
-    add_rename_flag(parser)
+    add_row_flags(parser)
     parser.add_argument(
         "--costs", metavar="A,B", default="", help="add a table for any of parameters, time and peak_memory"
     )
@@ -43,16 +43,13 @@ def main(argv: list[str]) -> int:
     parser.add_argument("--wandb.project", metavar="NAME", help="also log the table and its figure to this W&B project")
     parser.add_argument("--wandb.entity", metavar="NAME", help="the team or user that owns it")
     parser.add_argument("--wandb.group", metavar="NAME", help="the experiment that the table belongs to")
-    options = parser.parse(argv)
-    wandb = {key.removeprefix("wandb."): value for key, value in vars(options).items() if key.startswith("wandb.")}
+    options = vars(parser.parse(argv))
+    wandb = {key.removeprefix("wandb."): options.pop(key) for key in list(options) if key.startswith("wandb.")}
 
     # Imported late so that --help is instant.
     from graphssl.experiments.reports import report
 
-    plain = {
-        name: getattr(options, name) for name in ("metric", "out", "compare", "spread", "ranks", "against", "costs")
-    }
-    made = report(options.paths, **plain, rename=new_names(options.rename), wandb=wandb)
+    made = report(**options | {"rename": new_names(options["rename"]), "wandb": wandb})
     print(made.text())
     say(f"Wrote {', '.join(map(str, made.files))}")
     return 0

@@ -142,7 +142,8 @@ def _complete(
 ) -> Outcome:
     unique = {plan.identity: plan for plan in plans}
     records = {identity: record for identity, plan in unique.items() if (record := _finished(plan))}
-    for identity in records:
+    for identity, record in records.items():
+        unique[identity].folder.note_reuse(record)
         log_finished(unique[identity].description, quiet=True)
     records = {record.identity: record for record in known if record.identity in unique} | records
     pending = [plan for identity, plan in unique.items() if identity not in records]

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from graphssl.errors import unknown
+from graphssl.reporting.cells import newest_runs
 from graphssl.reporting.records import Paths, as_paths, folder_of, load_records
 from graphssl.reporting.report import Report, build_report
 from graphssl.tracking.options import WandbOptions
@@ -24,6 +25,7 @@ def report(
     against: str | None = None,
     rename: Mapping[str, str] | None = None,
     costs: str | Sequence[str] = (),
+    newest: bool = False,
     wandb: dict[str, Any] | None = None,
 ) -> Report:
     """Read finished runs, write their report as HTML, Markdown, LaTeX and CSV, and return it.
@@ -38,12 +40,14 @@ def report(
         against: A model to test every other against, with Holm's correction.
         rename: New names for models, or for the whole titles of rows, such as {"gcn": "GCN"}.
         costs: Any of "parameters", "time" and "peak_memory". Each gets a table.
+        newest: Leave out the runs of a model's earlier versions.
         wandb: The `project`, and optionally the `entity` and `group`, to log the table and its figure to.
     """
     if strangers := sorted((wandb or {}).keys() - set(WANDB_KEYS)):
         raise unknown("option", f"--wandb.{strangers[0]}", [f"--wandb.{known}" for known in WANDB_KEYS])
     options, paths = WandbOptions(**wandb or {}), as_paths(paths)
     records, folder = load_records(paths), Path(out or folder_of(paths[0]))
+    records = newest_runs(records, metric) if newest else records
     made = build_report(
         records, metric=metric, compare=compare, rename=rename, spread=spread, ranks=ranks, against=against, costs=costs
     )

@@ -42,6 +42,7 @@ def train(plan: Plan, callbacks: Sequence[Any] = (), loggers: Sequence[Any] = ()
             record = folder.finished_record()  # Another job may have finished it before the claim.
         if record:
             if leads:
+                folder.note_reuse(record)
                 _tell(plan, "This run has already finished.", *_ending(plan, record))
                 log_finished(plan.description, plan.settings.run.quiet)
             return record

@@ -1,7 +1,6 @@
 """A run's record. This is the only place where a run reads test labels to judge a model."""
 
 from dataclasses import fields
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,7 @@ from graphssl.experiments.provenance import git_revision, hardware, versions
 from graphssl.metrics import RANKING_METRICS, SCALES
 from graphssl.models.fitting import Fitted
 from graphssl.runs.migrations import FORMAT
-from graphssl.runs.record import Record
+from graphssl.runs.record import Record, timestamp
 from graphssl.runs.scores import Answers, scores_of, scores_on_test
 from graphssl.targets import TARGETS
 
@@ -62,7 +61,7 @@ def make_record(plan: Plan, fitted: Fitted, seconds: float) -> Record:
         **scores_on_test(graph.target, graph.metric, graph.source.labels, graph.split, answers),
         train_seconds=round(seconds, 3),
         parameters=count_parameters(fitted.model),
-        finished_at=datetime.now(UTC).isoformat(timespec="milliseconds"),
+        finished_at=timestamp(),
         best_epoch=fitted.history.best_epoch,
         git_revision=git_revision(),
         hardware=hardware(plan.placement.device, plan.placement.world_size),

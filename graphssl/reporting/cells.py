@@ -181,6 +181,11 @@ def build_cells(records: Iterable[Record], metric: str | None = None) -> list[Ce
     return sorted(cells, key=lambda cell: (cell.column.order, cell.row.order))
 
 
+def newest_runs(records: Iterable[Record], metric: str | None = None) -> list[Record]:
+    """Without those of a model's earlier versions."""
+    return [run for cell in build_cells(records, metric) if not cell.is_outdated for run in cell.runs]
+
+
 def by_column(cells: Iterable[Cell]) -> dict[Column, list[Cell]]:
     return grouped(cells, lambda cell: cell.column)
 

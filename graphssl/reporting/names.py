@@ -20,10 +20,14 @@ def require_row(name: str, cells: Sequence[Cell]) -> None:
 
 
 def cell_named(name: str, column: Sequence[Cell], flag: str) -> Cell | None:
-    """A name is a row's title, or that of a model with one row."""
-    found = [cell for cell in column if name in _titles(cell.row)] or [
-        cell for cell in column if name in (cell.row.model, cell.row.name) and not cell.row.control
-    ]
+    """A name is a row's title, or that of a model with one row. Of a model's versions, it means the newest."""
+    current = [cell for cell in column if not cell.is_outdated]
+    found = (
+        [cell for cell in column if name in _titles(cell.row)]
+        or [cell for cell in current if name in _titles(replace(cell.row, version=""))]
+        or [cell for cell in current if _is_model(name, cell.row)]
+        or [cell for cell in column if _is_model(name, cell.row)]
+    )
     if len(found) > 1:
         titles = " or ".join(f"'{cell.row.title}'" for cell in found)
         raise GraphSSLError(f"{name} has several rows. Give {flag} the whole title of one: {titles}.")
@@ -44,6 +48,10 @@ def renamed(cells: Sequence[Cell], names: Mapping[str, str]) -> list[Cell]:
     if twice := sorted(title for title, count in titles.items() if count > 1):
         raise GraphSSLError(f"--rename would call two rows '{twice[0]}'. Give each a name of its own.")
     return [replace(cell, row=new(cell.row)) for cell in cells]
+
+
+def _is_model(name: str, row: Row) -> bool:
+    return name in (row.model, row.name) and not row.control
 
 
 def _titles(row: Row) -> tuple[str, str]:

@@ -34,6 +34,7 @@ def notes_on(cells: Sequence[Cell], table: Table) -> list[str]:
         "Runs of one model whose settings or code differ are kept apart by version.": any(
             cell.row.version for cell in cells
         ),
+        "A report with --newest leaves out the earlier versions.": any(cell.is_outdated for cell in cells),
         "Columns of one name differ in the data's content (version), in its column roles or given splits "
         "(setup, inputs), or in the metric that the models were trained for.": any(cell.column.mark for cell in cells),
         **dict.fromkeys(table.legend, True),

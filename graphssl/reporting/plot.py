@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from graphssl.errors import GraphSSLError
+from graphssl.reporting.cells import newest_runs
 from graphssl.reporting.destinations import check_replaceable
 from graphssl.reporting.figures import benchmark_figures, run_figures, save_figure
 from graphssl.reporting.figures.style import SIGNATURE
@@ -19,12 +20,14 @@ def plot(
     suffix: str = "png",
     metric: str | None = None,
     rename: Mapping[str, str] | None = None,
+    newest: bool = False,
 ) -> list[Path]:
     """Write every figure that applies to a run's folder, or to a collection of runs, and return their paths."""
     if not (path / RESULT_FILE).is_file():
-        figures = benchmark_figures(load_records(path), metric, rename)
-    elif metric or rename:
-        flag = "--metric" if metric else "--rename"
+        records = load_records(path)
+        figures = benchmark_figures(newest_runs(records, metric) if newest else records, metric, rename)
+    elif metric or rename or newest:
+        flag = "--metric" if metric else "--rename" if rename else "--newest"
         raise GraphSSLError(f"{flag} is for a benchmark's figures, but {path} is one run. Leave it out.")
     else:
         figures = run_figures(load_run(path))

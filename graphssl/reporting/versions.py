@@ -24,7 +24,7 @@ def newest(runs: Sequence[Record]) -> tuple[int, str]:
 
 
 def _age(run: Record) -> tuple[int, str]:
-    return run.model_version, run.finished_at
+    return run.model_version, max(run.finished_at, run.reused_at)
 
 
 def _replaces(later: Record, run: Record) -> bool:

@@ -4,7 +4,7 @@ import hashlib
 import json
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from graphssl.errors import GraphSSLError
 from graphssl.files import PARTIAL_SUFFIX, locked, write_text
 from graphssl.runs.migrations import FORMAT, upgrade_manifest
 from graphssl.runs.nodes import Nodes
-from graphssl.runs.record import RESULT_FILE, Record, read_record
+from graphssl.runs.record import RESULT_FILE, REUSED_FILE, Record, read_record, timestamp
 from graphssl.runs.tables import stored_predictions, write_csv
 
 MANIFEST_FILE = "run.json"
@@ -62,6 +62,12 @@ class RunFolder:
         if missing := [name for name in (*TABLES, *stored) if not (self.path / name).exists()]:
             raise self._not_intact(missing[0])
         return record
+
+    def note_reuse(self, record: Record) -> None:
+        """Say that the code of this finished run is the user's present code."""
+        if record.code:
+            with suppress(GraphSSLError):  # A folder that is read-only still serves its run.
+                write_text(self.path / REUSED_FILE, timestamp() + "\n")
 
     @contextmanager
     def claimed(self, **manifest: Any) -> Iterator[None]:

@@ -3,7 +3,9 @@
 import base64
 import json
 import zlib
-from dataclasses import MISSING, dataclass, field, fields
+from contextlib import suppress
+from dataclasses import MISSING, dataclass, field, fields, replace
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal, get_origin
 
@@ -16,6 +18,7 @@ from graphssl.runs.migrations import FORMAT, upgrade_record
 from graphssl.targets import TARGETS
 
 RESULT_FILE = "result.json"
+REUSED_FILE = "reused_at.txt"  # Beside the result, which is never rewritten.
 NODE_GROUPS = 256  # `test_influence` has a value for each group, so its size does not grow with the graph
 SINGLE = "f4:"  # marks influences that half precision cannot hold
 
@@ -61,6 +64,8 @@ class Record:
         parameters: A network's weights, the trees' leaves, or the sum over an ensemble's members.
         peak_memory: The most bytes in use during the run: on its GPU, or else by its whole process.
         finished_at: The time in UTC, which tells the newer of two versions of a model. Empty before format 3.
+        reused_at: When a command last asked for this finished run of the user's model. After an edit is reverted,
+            this makes the earlier code the newer version again.
         model_version: The `version` of a built-in model's class. 0 for any other model, and before format 3.
         model_file: For a model that is not part of graphssl, how it was named, without any folders.
         data_options: The `--data.*` settings that were changed, but for paths and those that have a field here.
@@ -131,6 +136,7 @@ class Record:
     parameters: int | None = None
     peak_memory: int | None = None
     finished_at: str = ""
+    reused_at: str = field(default="", compare=False)
     model_version: int = 0
     model_file: str = ""
     has_features: bool = True
@@ -171,7 +177,15 @@ def unpack_fractions(text: str) -> np.ndarray:
 def read_record(path: str | Path) -> Record:
     """The record in one `result.json`, given the file or its run folder."""
     file = Path(path) / RESULT_FILE if Path(path).is_dir() else Path(path)
-    return parse_record(read_bytes(file), where=str(file))
+    record = parse_record(read_bytes(file), where=str(file))
+    with suppress(OSError, ValueError):
+        return replace(record, reused_at=file.with_name(REUSED_FILE).read_text("ascii").strip())
+    return record
+
+
+def timestamp() -> str:
+    """The time in UTC, as text that sorts."""
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
 
 
 def read_bytes(file: Path) -> bytes:

@@ -98,6 +98,21 @@ def test_editing_the_model_makes_a_new_run(mine, toy_flags, old, new, is_new_run
     assert len(list(Path("runs").iterdir())) == 1 + is_new_run
 
 
+@pytest.mark.parametrize(
+    "command", [FIT, ["benchmark", "--models=mine.py:Net", "--model.epochs=2", "--seeds=1", "--workers=0"]]
+)
+def test_the_code_that_was_run_last_is_the_newest_even_after_a_revert(mine, command):
+    newest = []
+    for text in (SOURCE, SOURCE.replace("SCALE = 1.0", "SCALE = 2.0"), SOURCE):
+        mine.write_text(text)
+        assert main([*command, "--data=love_island"]) == 0
+        report = graphssl.report("runs", newest=True)
+        assert "version" not in report.text()
+        newest += [run.code for run in report.records]
+    assert newest[0] == newest[2] != newest[1]
+    assert len(graphssl.report("runs").records) == 2
+
+
 TEMPLATE = """
 import functools, importlib, sys, torch_geometric as pyg, numpy as np, torch, torch.nn.functional as F
 import helper

@@ -133,3 +133,13 @@ def test_left_out_columns_and_the_expected_score_are_shown():
     assert "Columns left out of cora: <row> (like an id)." in " ".join(build_report([run]).text().split())
     assert "68.1%" in run_summary(run)
     assert "&lt;row&gt;" in run_summary(run)
+
+
+def test_a_models_name_means_its_newest_version():
+    records = seeds("gcn", 800) + seeds("Net", 600, code="a", recipe="old", finished_at="2020")
+    for variant, correct in {"": 700, "skip=False": 650}.items():
+        records += seeds("Net", correct, code="b", recipe=f"new{variant}", variant=variant, finished_at="2021")
+    assert build_report(records).compare("gcn", "Net")[0].difference.mean == pytest.approx(0.1)
+    write_records(records, "runs.jsonl")
+    assert main(["report", "runs.jsonl", "--newest"]) == main(["plot", "runs.jsonl", "--newest", "--format=svg"]) == 0
+    assert pd.read_csv("report.csv")["row"].tolist() == ["gcn", "Net", "Net (skip=False)"]

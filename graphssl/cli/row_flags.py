@@ -1,12 +1,13 @@
-"""The --rename flag of `report` and `plot`."""
+"""The flags with which `report` and `plot` choose and name their rows."""
 
 from graphssl.cli.parser import Parser
 from graphssl.errors import GraphSSLError
 
 
-def add_rename_flag(parser: Parser) -> None:
+def add_row_flags(parser: Parser) -> None:
     text = "another name for a model, or for a row's whole title; give it once for each"
     parser.add_argument("--rename", metavar="OLD=NEW", action="append", default=[], help=text)
+    parser.add_argument("--newest", action="store_true", help="leave out the runs of a model's earlier versions")
 
 
 def new_names(flags: list[str]) -> dict[str, str]:
