@@ -72,7 +72,7 @@ def test_a_pyg_model_in_a_file_reaches_a_tuned_latex_table(hurried):
     run_page("own-models.md")
     assert sum(bool(line) for line in Path("my_models.py").read_text().splitlines()) <= 15
     assert set(pd.read_csv("runs/tuned/report.csv")["model"]) == {"gcn", "gat", "ResSAGE"}
-    assert re.search(r"ResSAGE.*tuned in 1 trial", Path("runs/tuned/report.tex").read_text())
+    assert re.search(r"(?s)Every model was tuned in 1 trial.*ResSAGE", Path("runs/tuned/report.tex").read_text())
 
 
 @pytest.mark.parametrize("page", PAGES)

@@ -34,6 +34,7 @@ class Row:
 
     Attributes:
         version: Set only where two unlike rows would otherwise share a title.
+        shares_trials: Every row had as many, so the table says it once and the title does not.
         name: What the user calls the model.
         caption: What the user calls the model together with its settings.
     """
@@ -45,14 +46,19 @@ class Row:
     control: str | None
     family: str
     inductive: bool
+    shares_trials: bool = False
     name: str = ""
     caption: str = ""
+
+    @property
+    def tuning(self) -> str:
+        return f"tuned in {counted(self.trials, 'trial')}" if self.trials else ""
 
     @property
     def title(self) -> str:
         details = [
             self.variant,
-            f"tuned in {counted(self.trials, 'trial')}" if self.trials else "",
+            "" if self.shares_trials else self.tuning,
             self.version and f"version {self.version}",
         ]
         control = self.control and f"{self.control} graph"
@@ -178,6 +184,8 @@ def build_cells(records: Iterable[Record], metric: str | None = None) -> list[Ce
     edited = {model for model, count in codes.items() if count > 1}
     replaced = outdated(runs)
     cells = [cell for column, own in _columns(runs, metric) for cell in _cells(column, own, edited, replaced)]
+    if len({run.trials for run in runs}) == 1:
+        cells = [replace(cell, row=replace(cell.row, shares_trials=True)) for cell in cells]
     return sorted(cells, key=lambda cell: (cell.column.order, cell.row.order))
 
 

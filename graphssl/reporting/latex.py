@@ -52,7 +52,8 @@ LAYOUTS = (Layout(r"\footnotesize", 40.5, 7.5, 5.0), Layout(r"\scriptsize", 43.2
 def as_latex(table: Table) -> str:
     counts = {entry.runs for entry in table.entries if entry.runs}
     with_runs = len(counts) > 1
-    layouts = LAYOUTS if table.spread else LAYOUTS[:1]  # A cost is one number, which must not be wrapped.
+    # A cost is one number, which must not be wrapped.
+    layouts = LAYOUTS if table.spread else [each._replace(score_width=LAYOUTS[0].score_width) for each in LAYOUTS]
     layout, title_width = min(
         product(layouts, TITLE_WIDTHS), key=lambda pair: len(_column_batches(table, pair[0], pair[1], with_runs))
     )

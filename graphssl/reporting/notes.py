@@ -29,7 +29,7 @@ def notes_on(cells: Sequence[Cell], table: Table) -> list[str]:
             cell.row.control for cell in cells
         ),
         "A tuned model's settings were chosen on each split's validation nodes.": any(
-            cell.row.trials for cell in cells
+            cell.row.trials and not cell.row.shares_trials for cell in cells
         ),
         "Runs of one model whose settings or code differ are kept apart by version.": any(
             cell.row.version for cell in cells

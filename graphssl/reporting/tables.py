@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from operator import attrgetter
 from statistics import fmean
 from typing import NamedTuple
 
@@ -126,7 +127,9 @@ def score_table(cells: Sequence[Cell], options: TableOptions, p_values: PValues)
     mixed = "score (%)" if all(scale.in_percent for scale in scales) else "score"
     table = _assemble(f"Test {cells[0].column.scale.heading if len(scales) == 1 else mixed}{shared}", cells, every)
     chosen = _title_of(options.against, columns)
+    first = cells[0].row
     legend = {
+        f"Every model was {first.tuning}, on each split's validation nodes.": first.shares_trials and first.trials,
         "An interval that the metric's range cuts short is given by its ends.": any(
             "[" in entry.score for entry in table.entries
         ),
@@ -207,10 +210,13 @@ def _summaries(
 
 
 def _which(chosen: Sequence[Column], columns: Sequence[Column]) -> str:
-    places = [columns.index(column) + 1 for column in chosen]
-    if len(places) > 1 and places == list(range(places[0], places[-1] + 1)):
-        return f"columns {places[0]}-{places[-1]}"
-    return f"column{'s' * (len(places) > 1)} {', '.join(map(str, places))}"
+    """Names the chosen columns as their headings do. Their places would mislead where a table is continued."""
+    names = [column.data for column in chosen]
+    parts = [" and ".join(names) if len(names) <= 2 else counted(len(names), "data set")]
+    for of in (attrgetter("condition"), attrgetter("protocol")):
+        if len(set(map(of, chosen))) == 1 < len(set(map(of, columns))):
+            parts.append(of(chosen[0]))
+    return ", ".join(filter(None, parts))
 
 
 def _references(column: Sequence[Cell]) -> list[float | None]:

@@ -143,3 +143,21 @@ def test_a_models_name_means_its_newest_version():
     write_records(records, "runs.jsonl")
     assert main(["report", "runs.jsonl", "--newest"]) == main(["plot", "runs.jsonl", "--newest", "--format=svg"]) == 0
     assert pd.read_csv("report.csv")["row"].tolist() == ["gcn", "Net", "Net (skip=False)"]
+
+
+def test_a_budget_that_all_rows_share_is_stated_once():
+    tuned = seeds("gcn", 800, trials=30) + seeds("Net", 700, trials=30)
+    tuned += seeds("Net", 600, trials=30, variant="skip=False", recipe="ablated")
+    report = build_report(tuned, against="Net")
+    assert report.cells["row"].tolist() == ["gcn", "Net", "Net (skip=False)"]
+    assert report.latex().count("tuned in 30 trials") == report.markdown().count("tuned in 30 trials") == 1
+    assert "gcn (tuned in 30 trials)" in build_report(tuned + seeds("mlp", 500)).text()
+
+
+def test_a_study_of_six_columns_keeps_its_costs_in_one_table_and_names_what_it_averages():
+    study = seeds("gcn", 800, data="a") + seeds("gcn", 800, data="b")
+    for share in range(1, 5):
+        study += noisy("gcn", 500, share / 10, data="a", parameters=123_456)
+    report = build_report(study, costs="parameters")
+    assert row(report.markdown(), "Model")[-1] == "Average, a and b"
+    assert "continued" not in report.latex().partition("Parameters")[2]

@@ -183,7 +183,7 @@ def test_fixed_splits_are_pooled_and_shown_beside_the_best_published_score():
     ]
     markdown = build_report(runs).markdown()
     assert "public splits" in markdown
-    assert "| gcn (tuned in 5 trials) | transductive | 36.0 ± 3.0 (3) |" in markdown
+    assert "| gcn | transductive | 36.0 ± 3.0 (3) |" in markdown
     assert "| best published |  | 38.0 |" in markdown
 
 
