@@ -1,7 +1,7 @@
 """`benchmark`: plan a grid, tune it if asked, train what has not finished, and add the controls."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,6 +21,8 @@ from graphssl.experiments.slurm import Slurm
 from graphssl.experiments.worker import Failure
 from graphssl.models.built_in import MODELS
 from graphssl.progress import show_progress
+from graphssl.reporting.cells import counted
+from graphssl.reporting.splits import grouped
 from graphssl.reporting.verdict import runs_to_control
 from graphssl.runs.record import Record
 from graphssl.tracking.options import in_sweep
@@ -84,10 +86,7 @@ def run_benchmark(
     if not options.quiet:
         say(*grid.notes, cluster.describe() if cluster else grid.devices.describe(jobs=len(slots)))
     if options.dry_run:
-        for plan in grid.plans:
-            state = "finished" if _finished(plan) else "to train"
-            title = f"{plan.title} ({plan.variant})" if plan.variant else plan.title
-            say(f"to tune   {title}" if options.tune else f"{state}  {title}  {plan.folder.path}")
+        say(*_states(grid, options))
         return Outcome([], 0), options
     with cluster or Pool(slots) as pool:
         plans = _tuned(grid, options, pool) if options.tune else grid.plans
@@ -116,25 +115,49 @@ def _cluster(out: Path, given: Flat, options: BenchmarkOptions) -> Cluster | Non
     return Cluster(slurm, options, trainer, options.quiet)
 
 
-def _tuned(grid: Grid, options: BenchmarkOptions, pool: Pool | Cluster) -> list[Plan]:
-    """Each split has a search of its own, because one split's validation nodes are another's test nodes."""
-    searches: dict[str, Search] = {}
-    bases = [plan.with_run(seed=0) for plan in grid.plans]
-    for plan, base in zip(grid.plans, bases, strict=True):
-        if base.identity not in searches:
+def _states(grid: Grid, options: BenchmarkOptions) -> Iterator[str]:
+    """A line for each run. One that is still to be tuned has no folder yet."""
+    searches = _searches(grid, options.tune) if options.tune else {}
+    ended = {search for search in set(searches.values()) if search.replay({})}
+    for plan in grid.plans:
+        if (search := searches.get(plan.identity)) and search not in ended:
+            yield f"to tune   {plan.title}"
+        else:
+            run = _with_best(plan, search, grid) if search else plan
+            yield f"{'finished' if _finished(run) else 'to train'}  {run.title}  {run.folder.path}"
+
+
+def _searches(grid: Grid, trials: int) -> dict[str, Search]:
+    """For each plan. Each split has its own, because one split's validation nodes are another's test nodes."""
+    by_split, by_plan = dict[str, Search](), {}
+    for plan in grid.plans:
+        if (base := plan.with_run(seed=0)).identity not in by_split:
             space = grid.spaces[plan.identity]
             log = grid.placed(base).folder.path.with_name(f"search-{base.identity[:8]}.jsonl")
             is_own_space = not space.keys() & (grid.user_space or {}).keys()
-            searches[base.identity] = Search(base, space, options.tune, log, tries_defaults=is_own_space)
+            by_split[base.identity] = Search(base, space, trials, log, tries_defaults=is_own_space)
+        by_plan[plan.identity] = by_split[base.identity]
+    return by_plan
+
+
+def _tuned(grid: Grid, options: BenchmarkOptions, pool: Pool | Cluster) -> list[Plan]:
+    by_plan = _searches(grid, options.tune)
+    searches = list(dict.fromkeys(by_plan.values()))
     if isinstance(pool, Cluster):
-        pool.run_searches(list(searches.values()))
+        pool.run_searches(searches)
     else:
-        run_searches(list(searches.values()), pool, options.quiet)
-    plans = []
-    for plan, search in zip(grid.plans, (searches[base.identity] for base in bases), strict=True):
-        tuned = Tuned(search.budget, search.recipe, plan.variant_without(search.space)) if search.budget else None
-        plans.append(grid.placed(replace(plan.with_options(search.best()), tuned=tuned)))
+        run_searches(searches, pool, options.quiet)
+    plans = [_with_best(plan, by_plan[plan.identity], grid) for plan in grid.plans]
+    # The table will claim the same budget for every model, so the user must know who lost some of it.
+    for name, own in grouped(searches, lambda search: search.base.settings.model.name).items():
+        if failures := [message for search in own for message in search.failures.values()]:
+            say(f"{name} failed in {counted(len(failures), 'trial')}. The first: {failures[0]}", to_stderr=True)
     return plans
+
+
+def _with_best(plan: Plan, search: Search, grid: Grid) -> Plan:
+    tuned = Tuned(search.budget, search.recipe, plan.variant_without(search.space)) if search.budget else None
+    return grid.placed(replace(plan.with_options(search.best()), tuned=tuned))
 
 
 def _complete(

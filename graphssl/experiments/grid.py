@@ -6,8 +6,9 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from graphssl.arguments import Argument, Arguments, from_text
+from graphssl.arguments import Argument, Arguments, arguments_of, from_text
 from graphssl.data.loading import DataOptions, read_source
+from graphssl.data.options import listed
 from graphssl.data.summary import describe
 from graphssl.data.text_model import embedding_on
 from graphssl.errors import GraphSSLError, unknown
@@ -26,7 +27,10 @@ DEFAULT_MODELS = (
     *("gcn", "grand_plus", "resgnn", "joint_trees"),
 )
 # One value of these is itself a list of names.
-NAME_LISTS = ("text", "categorical", "ignore", "keep", "missing", "unlabelled", "edge_features", "time")
+NAME_LISTS = {
+    f"data.{name}"
+    for name in ("text", "categorical", "ignore", "keep", "missing", "unlabelled", "edge_features", "time")
+}
 
 
 @dataclass
@@ -52,7 +56,7 @@ class Grid:
 
     def add(self, models: Sequence[Any], seeds: Sequence[int], shared: Flat) -> None:
         """Plan every model and seed on each variant of one data set. Seed N takes split N, which all models share."""
-        for variant in _data_variants(shared):
+        for variant in _variants(shared, "data.", arguments_of(DataOptions)):
             self._add_variant(models, seeds, variant)
 
     def _add_variant(self, models: Sequence[Any], seeds: Sequence[int], shared: Flat) -> None:
@@ -103,19 +107,28 @@ class Grid:
         self.notes += [note for note in notes if note not in self.notes]
 
 
-def _data_variants(shared: Flat) -> Iterator[Flat]:
-    """The settings with each combination of the `data.*` values that are listed."""
+def _variants(settings: Flat, prefix: str, arguments: Arguments) -> Iterator[Flat]:
+    """The settings with each combination of the values that are listed for those under `prefix`."""
+    choices = [
+        _listed_values(key, value, arguments.get(key.removeprefix(prefix), Argument()))
+        if key.startswith(prefix) and key not in FILE_KEYS
+        else [value]
+        for key, value in settings.items()
+    ]
+    return (dict(zip(settings, chosen, strict=True)) for chosen in product(*choices))
 
-    def values(key: str) -> list[Any]:
-        listed = from_text(shared[key]) if key.startswith("data.") and key not in FILE_KEYS else None
-        if not isinstance(listed, list | tuple | range) or not listed:
-            return [shared[key]]
-        is_one_value = key.removeprefix("data.") in NAME_LISTS and not any(
-            isinstance(each, list | tuple) for each in listed
-        )
-        return [shared[key]] if is_one_value else list(listed)
 
-    return (dict(zip(shared, chosen, strict=True)) for chosen in product(*map(values, shared)))
+def _listed_values(key: str, given: Any, argument: Argument) -> list[Any]:
+    value = from_text(given)
+    if isinstance(value, str) and "," in value and not argument.accepts(value):
+        value = listed(value)  # As --models and --seeds are written.
+    if not isinstance(value, list | tuple | range) or not value:
+        return [given]
+    if key in NAME_LISTS:
+        is_one_value = not any(isinstance(each, list | tuple) for each in value)
+    else:
+        is_one_value = argument.accepts(value) and not all(map(argument.accepts, value))  # The setting takes a list.
+    return [given] if is_one_value else list(value)
 
 
 def _model_layers(models: Sequence[Any], shared: Flat, space: Space) -> Iterator[tuple[Flat, Space]]:
@@ -141,20 +154,7 @@ def _model_layers(models: Sequence[Any], shared: Flat, space: Space) -> Iterator
                 )
     for layer, own in zip(layers, arguments, strict=True):
         taken = flatten({"model": _share(for_all, own, declared)})
-        yield from ((row, _share(space, own, declared)) for row in _ablations(taken | layer, own))
-
-
-def _ablations(layer: Flat, arguments: Mapping[str, Argument]) -> Iterator[Flat]:
-    """One layer for each combination of the values that are listed."""
-
-    def values(key: str) -> list[Any]:
-        value, argument = from_text(layer[key]), arguments.get(key.removeprefix("model."), Argument())
-        if key == "model" or not isinstance(value, list | tuple | range) or not value:
-            return [layer[key]]
-        is_one_value = argument.accepts(value) and not all(map(argument.accepts, value))  # The setting takes a list.
-        return [value] if is_one_value else list(value)
-
-    return (dict(zip(layer, chosen, strict=True)) for chosen in product(*map(values, layer)))
+        yield from ((row, _share(space, own, declared)) for row in _variants(taken | layer, "model.", own))
 
 
 def _share(settings: Mapping[str, Any], own: Arguments, declared: set[str]) -> dict[str, Any]:

@@ -181,9 +181,13 @@ class Plan:
 
     @property
     def title(self) -> str:
-        run, name = self.settings.run, self.data.source.name
-        name += f" with {self.settings.data.noise}" if self.settings.data.noise else ""
-        return f"{self.settings.model.name} on {f'shuffled {name}' if run.shuffle_graph else name}, seed {run.seed}"
+        """Enough to tell the runs of a benchmark apart."""
+        run, data = self.settings.run, self.settings.data
+        model = self.settings.model.name + f" ({self.variant})" * bool(self.variant)
+        conditions = filter(None, [data.labels_per_class and f"labels_per_class={data.labels_per_class}", data.noise])
+        graph = "shuffled " * run.shuffle_graph + self.data.source.name
+        graph += f" with {named}" if (named := ", ".join(conditions)) else ""
+        return f"{model} on {graph}, seed {run.seed}"
 
     @property
     def name_parts(self) -> tuple[str, str, str]:

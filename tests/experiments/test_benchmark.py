@@ -78,7 +78,8 @@ def test_a_grid_equals_its_fits_and_is_trained_only_once(capsys):
 
 def test_a_failed_job_does_not_stop_the_others(capsys):
     assert main([*GRID, "--models=semiemb,gcn", "--model.smoothness=1e300", "--workers=0"]) == 1
-    assert "semiemb on love_island, seed 1 failed: Training diverged" in capsys.readouterr().err
+    failure = "semiemb (smoothness=1e+300, epochs=10) on love_island, seed 1 failed: Training diverged"
+    assert failure in capsys.readouterr().err
     assert [record.model for record in load_records("table")] == ["gcn", "gcn"]
 
 

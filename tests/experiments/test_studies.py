@@ -36,6 +36,14 @@ class Constant(NodeClassifier):
     def configure_optimizers(self):
         return torch.optim.SGD(self.parameters(), self.hparams.get("lr", 0.1))
 
+class Fragile(Blind):
+    search_space = {"size": [2]}
+
+    def __init__(self, in_channels, out_channels, size=1):
+        super().__init__(in_channels, out_channels)
+        if size > 1:
+            raise ValueError("too large")
+
 class WithRate(Constant):
     def __init__(self, shape, lr: float = 0.1, **shared):
         super().__init__(shape, **shared)
@@ -103,3 +111,21 @@ def test_a_model_without_a_search_space_is_tuned_or_is_said_not_to_be(capsys):
     report = graphssl.benchmark(models, {"graph": toy_source()}, seeds=1, tune=1, **settings)
     assert {run.model: run.trials for run in report.records} == {"Constant": 0, "WithRate": 1}
     assert "Constant has no setting left to search, so it is not tuned. Give" in capsys.readouterr().out
+
+
+def test_trials_that_fail_are_reported(capsys):
+    Path("own.py").write_text(OWN_MODELS)
+    graphssl.benchmark({"name": "own.py:Fragile", "epochs": 1}, {"graph": toy_source()}, seeds=1, tune=2, **HERE)
+    assert "Fragile failed in 1 trial. The first: Fragile raised ValueError" in capsys.readouterr().err
+
+
+def test_commas_make_a_list_and_a_dry_run_tells_its_runs_and_their_states_apart(toy_flags, capsys):
+    grid = ["benchmark", "--models=gcn", *toy_flags, "--seeds=1", "--workers=0", "--tune=1", "--model.epochs=1"]
+    assert main([*grid, "--data.labels_per_class=2", "--quiet"]) == 0
+    assert main([*grid, "--data.labels_per_class=2,3", "--model.epochs=1,2", "--dry_run"]) == 0
+    assert [line.split(", seed")[0] for line in capsys.readouterr().out.splitlines()[-4:]] == [
+        "finished  gcn (epochs=1) on toy with labels_per_class=2",
+        "to tune   gcn (epochs=2) on toy with labels_per_class=2",
+        "to tune   gcn (epochs=1) on toy with labels_per_class=3",
+        "to tune   gcn (epochs=2) on toy with labels_per_class=3",
+    ]
