@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import cloudpickle
-from filelock import FileLock, Timeout
+from filelock import AcquireReturnProxy, FileLock, Timeout
 
 from graphssl.errors import GraphSSLError
 from graphssl.experiments.plan import Plan
@@ -48,13 +48,9 @@ class Cluster:
         self.slurm, self.quiet = slurm, quiet
         own = {name: sections()["trainer."][name].checked(f"--trainer.{name}", trainer[name]) for name in trainer}
         self.trainer = TRAINER_DEFAULTS | {"devices": -1} | own
-        if slurm.has_gpus:
-            self.trainer["accelerator"], self.placement = "gpu", Placement("cuda", [0], 1)
-        else:
-            self.trainer["accelerator"] = (
-                "cpu" if self.trainer["accelerator"] == "auto" else self.trainer["accelerator"]
-            )
-            self.placement = Placement.from_flags(self.trainer)
+        if slurm.has_gpus or self.trainer["accelerator"] == "auto":
+            self.trainer["accelerator"] = "gpu" if slurm.has_gpus else "cpu"
+        self.placement = Placement("cuda", [0], 1) if slurm.has_gpus else Placement.from_flags(self.trainer)
         self.workers = WorkerOptions(workers.workers, workers.jobs_per_gpu)
         self._held = ExitStack()
 
@@ -128,19 +124,10 @@ class Cluster:
             )
             yield from self._watch()
             for part, file, log in zip(parts, files, logs, strict=True):
-                answer = read_json(answer_file(file)) if answer_file(file).exists() else {}
-                where = f"The job's log is {log}"
-                failures |= {
-                    identity: f"{why.rstrip()} {where}" for identity, why in answer.get("failures", {}).items()
-                }
-                if not (unfinished := [plan_of(item).identity for item in part if not is_finished(item)]):
-                    continue
-                if answer or tries == ATTEMPTS:
-                    why = answer.get(
-                        "error", f"Its job ended early {tries} times. If memory ran out, raise --slurm.mem."
-                    )
-                    failures |= {each: failures.get(each, f"{why.rstrip()} {where}") for each in unfinished}
-                else:
+                unfinished = [plan_of(item).identity for item in part if not is_finished(item)]
+                reasons, where = _reasons(file, unfinished, is_last_try=tries == ATTEMPTS), f"The job's log is {log}"
+                failures |= {identity: f"{why.rstrip()} {where}" for identity, why in reasons.items()}
+                if unfinished and not reasons:
                     self._say(f"A job ended early, so what it left is sent again. {where}")
             self._tidy()
         yield []
@@ -166,7 +153,7 @@ class Cluster:
             yield states
             time.sleep(min(LONGEST_PAUSE, max(SHORTEST_PAUSE, (time.monotonic() - started) / 20)))
 
-    def _lock(self) -> Any:
+    def _lock(self) -> AcquireReturnProxy:
         lock = FileLock(self.slurm.folder / ".lock")
         try:
             self.slurm.folder.mkdir(parents=True, exist_ok=True)
@@ -182,6 +169,15 @@ class Cluster:
     def _say(self, line: str) -> None:
         if not self.quiet:
             say(line)
+
+
+def _reasons(share: Path, unfinished: Sequence[str], is_last_try: bool) -> Failures:
+    """Why a job's work failed. A job that was stopped leaves no answer, and is no failure while tries remain."""
+    ended_early = f"Its job ended early {ATTEMPTS} times. If memory ran out, raise --slurm.mem."
+    if not answer_file(share).exists():
+        return dict.fromkeys(unfinished, ended_early) if is_last_try else {}
+    answer = read_json(answer_file(share))
+    return dict.fromkeys(unfinished, answer.get("error", "Its job left no result.")) | answer.get("failures", {})
 
 
 def _summary(states: Sequence[str]) -> str:

@@ -6,7 +6,8 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from graphssl.errors import GraphSSLError, unknown
 # Some of submitit's names have a second spelling, which its AutoExecutor uses.
 ALIASES = {"timeout_min": "time", "name": "job_name", "tasks_per_node": "ntasks_per_node"}
 DEFAULTS: dict[str, Any] = {"job_name": "graphssl", "time": 60, "stderr_to_stdout": True}
+COLLECTIONS = ("setup", "teardown", "srun_args", "additional_parameters")
 MOST_REQUEUES = 20  # After its time limit. A job resumes, so each one makes progress.
 SECONDS_WITHOUT_ANSWER = 300
 
@@ -30,9 +32,7 @@ class Slurm:
         self.folder = folder.resolve()
         self.most_jobs: int = Argument(Count).checked("--slurm.jobs", given.pop("jobs"))
         self.settings = DEFAULTS | _checked(given)
-        asks_for_gpu = any(self.settings.get(name) for name in ("gpus_per_node", "gpus_per_task")) or "gpu" in str(
-            [self.settings.get("gres"), *self.settings.get("additional_parameters", {}).items()]
-        )
+        asks_for_gpu = _asks_for_gpu(self.settings | self.settings.get("additional_parameters", {}))
         self.has_gpus = accelerator in ("gpu", "cuda") or (accelerator == "auto" and asks_for_gpu)
         if self.has_gpus and not asks_for_gpu:
             self.settings["gpus_per_node"] = 1
@@ -47,17 +47,11 @@ class Slurm:
 
     def submit(self, job: Callable[[Path], None], inputs: Sequence[Path]) -> list[Path]:
         """One array, with a job for each input. Returns their logs."""
-        from unittest.mock import patch  # Slow to load.
-
         from submitit.core.utils import FailedJobError, FailedSubmissionError
 
         executor = self._executor()
-        # From inside an allocation, its variables would describe the new jobs wrongly.
-        inherited = [name for name in os.environ if name.startswith("SLURM_") and name != "SLURM_CONF"]
-        stale = inherited if "SLURM_JOB_ID" in os.environ else []
-        environment = {name: value for name, value in os.environ.items() if name not in stale}
         try:
-            with patch.dict(os.environ, environment, clear=True):
+            with _outside_any_allocation():
                 return [each.paths.stdout for each in executor.map_array(job, inputs)]
         except (FailedJobError, FailedSubmissionError) as error:
             raise GraphSSLError(
@@ -95,10 +89,28 @@ class Slurm:
         return executor
 
 
+@contextmanager
+def _outside_any_allocation() -> Iterator[None]:
+    """The variables of an allocation that this command runs in would describe the new jobs wrongly."""
+    names = [name for name in os.environ if name.startswith("SLURM_") and name != "SLURM_CONF"]
+    hidden = {name: os.environ.pop(name) for name in names} if "SLURM_JOB_ID" in names else {}
+    try:
+        yield
+    finally:
+        os.environ.update(hidden)
+
+
+def _asks_for_gpu(options: dict[str, Any]) -> bool:
+    counts = [value for name, value in options.items() if str(name).startswith("gpus") or name == "num_gpus"]
+    return any(counts) or "gpu" in str(options.get("gres"))
+
+
 def _checked(given: dict[str, Any]) -> dict[str, Any]:
     settings = {}
-    for flag, value in given.items():
-        name, value = ALIASES.get(flag, flag), from_text(value)
+    for flag, text in given.items():
+        name, value = ALIASES.get(flag, flag), from_text(text)
+        if isinstance(value, list | dict) and name not in COLLECTIONS:
+            value = text  # Brackets are sbatch's own, as in --constraint '[rack1|rack2]'.
         if name == "mem_gb":
             name, value = "mem", f"{Argument(Count).checked(f'--slurm.{flag}', value)}G"
         elif name == "time" and not (isinstance(value, int) and value > 2):

@@ -101,7 +101,8 @@ def test_a_failure_names_its_log(capsys):
     command = [*GRID, "--models=held.py:Held", "--slurm.jobs=1", "--workers=0"]
     assert main([*command, "--slurm.partition=absent"]) == 1
     assert "SLURM refused the jobs" in capsys.readouterr().err
-    assert main(command) == 1
+    assert main([*command, "--slurm.comment=[a|b]"]) == 1
+    assert any("--comment='[a|b]'" in script.read_text() for script in Path().rglob("*_submission.sh"))
     log = re.search(r"The job's log is (.*)", capsys.readouterr().err)[1]
     assert "as asked" in Path(log).read_text()
     assert len(jobs_started()) == 1
@@ -140,10 +141,12 @@ def test_without_slurm_there_is_one_line(monkeypatch, capsys):
 def test_gpu_jobs_are_planned_without_a_gpu(capsys):
     grid = ["benchmark", "--models=gcn", "--data=love_island", "--seeds=1", "--dry_run"]
     folders = []
-    for flags in (["--slurm.gpus_per_node=1"], ["--trainer.accelerator=gpu"], []):
-        assert main([*grid, "--slurm.jobs=2", *flags]) == 0
+    other = "--slurm.additional_parameters="
+    on_gpus = ["--slurm.gpus_per_node=1", "--slurm.gres=gpu:a100:1", "--trainer.accelerator=gpu", other + "{gpus: 1}"]
+    for flag in (*on_gpus, "--slurm.mem=1G", other + "{constraint: nogpu}"):
+        assert main([*grid, "--slurm.jobs=2", flag]) == 0
         folders.append(capsys.readouterr().out.split()[-1])
-    assert folders[0] == folders[1] != folders[2]
+    assert [folder == folders[0] for folder in folders] == 4 * [True] + 2 * [False]
 
 
 @pytest.mark.parametrize(
