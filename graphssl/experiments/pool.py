@@ -31,7 +31,7 @@ def on_gpu(plan: Plan, gpu: int | None) -> Plan:
 
 class Worker:
     def __init__(self, gpu: int | None) -> None:
-        (self.connection, theirs), (their_lifeline, self.lifeline) = Pipe(), Pipe(duplex=False)
+        (self.connection, theirs), (their_lifeline, self.lifeline) = Pipe(), Pipe()
         self.process = start_process(serve, theirs, their_lifeline, dict(os.environ))
         theirs.close()
         their_lifeline.close()
@@ -108,9 +108,8 @@ class Pool:
             self._retired.clear()
         taken = dict(busy)
         for plan in waiting:
-            if (
-                slot := next((slot for slot in range(len(self.slots)) if self._suits(slot, plan, taken)), None)
-            ) is None:
+            slot = next((slot for slot in range(len(self.slots)) if self._suits(slot, plan, taken)), None)
+            if slot is None:
                 break
             if plan.identity in self._alone:  # Even an idle worker holds memory.
                 self._dismiss(other for other in self._beside(slot) if other != slot)
@@ -160,7 +159,8 @@ def _stop(workers: list[Worker]) -> None:
         worker.process.terminate()
     deadline = time.monotonic() + SECONDS_TO_STOP
     for worker in workers:
-        worker.process.join(max(0, deadline - time.monotonic()))
+        # Its end closes when it exits. `join` asks the fork server, which SLURM's SIGTERM ends at once.
+        wait([worker.lifeline], max(0, deadline - time.monotonic()))
         worker.lifeline.close()  # Ends one that is still alive.
         worker.process.join()
         worker.connection.close()

@@ -7,6 +7,7 @@ import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
@@ -50,12 +51,12 @@ def serve(connection: Connection, lifeline: Connection, environment: dict[str, s
         while True:
             job, new_data = connection.recv()
             data = new_data or data
+            connection.send(attempt(partial(_do, job, data)))
 
-            def work(job: bytes = job, data: Any = data) -> Any:
-                function, plan = cloudpickle.loads(job)  # This loads the user's model, which can fail.
-                return function(replace(plan, data=data))
 
-            connection.send(attempt(work))
+def _do(job: bytes, data: Any) -> Any:
+    function, plan = cloudpickle.loads(job)  # This loads the user's model, which can fail.
+    return function(replace(plan, data=data))
 
 
 def _exit_with_parent(lifeline: Connection) -> None:

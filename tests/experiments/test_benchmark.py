@@ -200,6 +200,30 @@ def test_a_benchmark_survives_signals_and_a_workers_death():
     assert predictions("broken") == predictions("unbroken")
 
 
+LINGERING = """
+import pathlib, time, torch
+
+class Lingering(torch.nn.Linear):
+    def __init__(self, in_channels, out_channels):
+        super().__init__(in_channels, out_channels)
+
+    def forward(self, x):
+        pathlib.Path("training").touch()
+        time.sleep(0.2)
+        return super().forward(x)
+"""
+
+
+def test_a_run_saves_its_state_when_every_process_is_signalled_as_slurm_does():
+    Path("own.py").write_text(LINGERING)
+    with started([*GRAPHSSL, *GRID, "--models=own.py:Lingering", "--model.epochs=1000", "--workers=1"]) as process:
+        wait_until(Path("training").exists)
+        for member in [*process.children(recursive=True), process]:
+            member.terminate()
+        assert finish(process)[0] == 143
+    assert len(list(Path("table").rglob("last.ckpt"))) == 1
+
+
 def test_workers_neither_run_the_users_script_nor_import_from_the_working_folder():
     Path("lightning.py").write_text("open('shadowed', 'w')")
     Path("code").mkdir()
