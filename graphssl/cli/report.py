@@ -49,7 +49,8 @@ def main(argv: list[str]) -> int:
     # Imported late so that --help is instant.
     from graphssl.experiments.reports import report
 
-    made = report(**options | {"rename": new_names(options["rename"]), "wandb": wandb})
+    rename = new_names(options.pop("rename"))
+    made = report(**options, rename=rename, wandb=wandb)
     print(made.text())
     say(f"Wrote {', '.join(map(str, made.files))}")
     return 0

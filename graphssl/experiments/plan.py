@@ -184,9 +184,9 @@ class Plan:
         """Enough to tell the runs of a benchmark apart."""
         run, data = self.settings.run, self.settings.data
         model = self.settings.model.name + f" ({self.variant})" * bool(self.variant)
-        conditions = filter(None, [data.labels_per_class and f"labels_per_class={data.labels_per_class}", data.noise])
+        labels = f"labels_per_class={data.labels_per_class}" if data.labels_per_class else ""
         graph = "shuffled " * run.shuffle_graph + self.data.source.name
-        graph += f" with {named}" if (named := ", ".join(conditions)) else ""
+        graph += f" with {named}" if (named := ", ".join(filter(None, [labels, data.noise]))) else ""
         return f"{model} on {graph}, seed {run.seed}"
 
     @property

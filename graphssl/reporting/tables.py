@@ -194,12 +194,7 @@ def _summaries(
         # Scores in the units of different labels have no mean.
         if len(chosen) > 1 and first.scale.in_percent and all(column.metric == first.metric for column in chosen):
             ranked = [
-                {
-                    cell.row: cell
-                    for cell in cells
-                    if cell.test and strips[cell.column].entries[cell.row].standing != "unranked"
-                }
-                for cells in members
+                {cell.row: cell for cell in columns[column] if _is_ranked(cell, strips[column])} for column in chosen
             ]
             rows = [row for row in ranked[0] if all(row in each for each in ranked)]
             entries = {row: _average([each[row] for each in ranked], options.spread) for row in rows}
@@ -207,6 +202,10 @@ def _summaries(
             yield _Strip(AVERAGE, detail, entries, _numbers(references, first.scale))
         if options.ranks:
             yield _Strip(MEAN_RANK, detail, {row: Entry(f"{rank:.2f}") for row, rank in mean_ranks(members).items()})
+
+
+def _is_ranked(cell: Cell, strip: _Strip) -> bool:
+    return cell.test is not None and strip.entries[cell.row].standing != "unranked"
 
 
 def _which(chosen: Sequence[Column], columns: Sequence[Column]) -> str:

@@ -146,7 +146,9 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     path = folder / MANIFEST_FILE
     try:
         manifest = json.loads(path.read_bytes())
-        is_newer, _ = manifest["format"] > FORMAT, manifest["identity"]
+        is_newer = manifest["format"] > FORMAT
+        if "identity" not in manifest:
+            raise KeyError("identity")
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise GraphSSLError(f"{path} is missing, damaged or not a run's. Use another folder.") from error
     if is_newer:

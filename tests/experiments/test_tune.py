@@ -14,7 +14,6 @@ from toy import toy_source
 import graphssl
 from graphssl.cli import main
 from graphssl.data.graph import Split
-from graphssl.experiments.plan import Plan
 from graphssl.experiments.spaces import search_space
 from graphssl.models import MODELS, NodeClassifier
 from graphssl.models.outside.resolver import find_model
@@ -53,16 +52,18 @@ def test_test_labels_change_no_trial():
     assert tune(data=source).candidates.equals(tune(data=replace(source, labels=labels)).candidates)
 
 
-def test_a_killed_search_resumes_to_the_same_end_with_any_number_of_workers(toy_flags, monkeypatch):
+def test_a_killed_search_resumes_to_the_same_end_with_any_number_of_workers(toy_flags):
     command = ["tune", "--model=gcn", "--model.epochs=30", *toy_flags, "--trials=10", "--trainer.accelerator=cpu"]
     with started([*GRAPHSSL, *command, "--workers=2", "--out=killed"]) as process:
         wait_until(Path("killed/trials.jsonl").exists)
         process.kill()
         finish(process)
-    kept, trained, fit_model = len(log("killed")), [], Plan.fit
-    monkeypatch.setattr(Plan, "fit", lambda plan, **how: trained.append(plan) or fit_model(plan, **how))
+    # A trial that was trained again would lose this mark.
+    kept, file = len(log("killed")), Path("killed/trials.jsonl")
+    file.write_text(file.read_text().replace('"seed": ', '"seed": -'))
     assert main([*command, "--workers=0", "--out=killed"]) == 0
-    assert 0 < len(trained) == 19 - kept < 19
+    assert 0 < file.read_text().count('"seed": -') == kept < len(log("killed")) == 19
+    file.write_text(file.read_text().replace('"seed": -', '"seed": '))
     assert main([*command, "--workers=0", "--out=unbroken"]) == 0
     assert log("killed") == log("unbroken")
     assert Path("killed/best.yaml").read_text() == Path("unbroken/best.yaml").read_text()

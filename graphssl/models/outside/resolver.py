@@ -79,9 +79,7 @@ def _found(reference: str | type, found: Any, named_in: ModuleType | None = None
             return find_model(name)
     # Under a built-in model's name, it would be compared with that model's published figures.
     name = f"own_{found.__name__}" if found.__name__ in MODELS else found.__name__
-    model = found if issubclass(found, Model) else wrapped(found)
-    check_traits(model)
-    return FoundModel(name, reference, model, code_hash(found, named_in))
+    return FoundModel(name, reference, _as_model(found), code_hash(found, named_in))
 
 
 def model_class(model: Any) -> type[Model]:
@@ -92,6 +90,12 @@ def model_class(model: Any) -> type[Model]:
 def preset(model: str, data: str | None) -> dict[str, Any]:
     """The constructor arguments chosen for a built-in data set. Any other graph gets the defaults."""
     return find_model(model).preset(data)
+
+
+def _as_model(cls: type) -> type[Model]:
+    model = cls if Model in cls.__mro__ else wrapped(cls)
+    check_traits(model)
+    return model
 
 
 @cache
