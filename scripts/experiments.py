@@ -18,7 +18,7 @@ from graphssl.data.loading import DataOptions, read_source
 from graphssl.experiments.benchmark import run_benchmark
 from graphssl.experiments.settings import flatten
 from graphssl.files import write_text
-from graphssl.models import model_class
+from graphssl.models import MODELS, model_class
 from graphssl.runs.record import Record
 
 NELL_MODELS = [
@@ -27,18 +27,7 @@ NELL_MODELS = [
 ]
 PAPER_MODELS = [*NELL_MODELS, "tsvm"]
 TREES = ["trees", "graph_trees", "joint_trees"]
-CITATION_MODELS = [
-    *PAPER_MODELS,
-    "mlp",
-    "nearest",
-    *TREES,
-    "gat",
-    "graphsage",
-    "appnp",
-    "resgnn",
-    "grand",
-    "grand_plus",
-]
+CITATION_MODELS = [name for name in MODELS if name != "auto"]
 HETEROPHILOUS_MODELS = ["features", "mlp", "label_propagation", "gcn", "resgnn", *TREES]
 CURVE_MODELS = ["features", "deepwalk", "planetoid_t", "gcn"]
 LABELS_PER_CLASS = (1, 2, 5, 10, 20, 40)

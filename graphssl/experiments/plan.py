@@ -16,6 +16,7 @@ from graphssl.errors import GraphSSLError
 from graphssl.experiments.settings import TRAINER_DEFAULTS, Settings, flatten
 from graphssl.experiments.split_data import SplitData
 from graphssl.models.fitting import Fitted, check_fit, fit_model, refit_model
+from graphssl.models.outside.declarations import unused_methods
 from graphssl.runs.folder import MANIFEST_FILE, RunFolder, read_manifest
 from graphssl.runs.migrations import options_to_hash
 from graphssl.tracking.tracker import RunDescription
@@ -118,8 +119,9 @@ class Plan:
         return self.with_options({REFIT: is_drawn}) if is_open and not self.settings.model.code else self
 
     def check(self) -> list[str]:
-        """Refuse now what would fail as soon as fitting starts, and say what of the data the model will ignore."""
-        return check_fit(self.settings.model, self.settings.model_options, self._task())
+        """Refuse now what would fail as soon as fitting starts, and say what will be ignored."""
+        model = self.settings.model
+        return [*check_fit(model, self.settings.model_options, self._task()), *unused_methods(model.cls)]
 
     @property
     def threads(self) -> int:
@@ -179,9 +181,13 @@ class Plan:
 
     @property
     def title(self) -> str:
-        run, name = self.settings.run, self.data.source.name
-        name += f" with {self.settings.data.noise}" if self.settings.data.noise else ""
-        return f"{self.settings.model.name} on {f'shuffled {name}' if run.shuffle_graph else name}, seed {run.seed}"
+        """Enough to tell the runs of a benchmark apart."""
+        run, data = self.settings.run, self.settings.data
+        model = self.settings.model.name + f" ({self.variant})" * bool(self.variant)
+        labels = f"labels_per_class={data.labels_per_class}" if data.labels_per_class else ""
+        graph = "shuffled " * run.shuffle_graph + self.data.source.name
+        graph += f" with {named}" if (named := ", ".join(filter(None, [labels, data.noise]))) else ""
+        return f"{model} on {graph}, seed {run.seed}"
 
     @property
     def name_parts(self) -> tuple[str, str, str]:

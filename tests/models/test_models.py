@@ -84,7 +84,8 @@ def test_only_transductive_models_notice_held_out_nodes(model, part, dense):
     changed = replace(source, attributes=features if dense else sp.csr_array(features), edges=edges)
     options = {"select_by": "last"} if part == "val" else {}
     before, after = (weights(fit(model, each, options=options)) for each in (source, changed))
-    assert (before == after) == model_class(model).inductive
+    # joint_mlp trains on the whole graph, but hears only from the training nodes.
+    assert (before == after) == (model_class(model).inductive or model == "joint_mlp")
 
 
 @every_model

@@ -133,3 +133,31 @@ def test_left_out_columns_and_the_expected_score_are_shown():
     assert "Columns left out of cora: <row> (like an id)." in " ".join(build_report([run]).text().split())
     assert "68.1%" in run_summary(run)
     assert "&lt;row&gt;" in run_summary(run)
+
+
+def test_a_models_name_means_its_newest_version():
+    records = seeds("gcn", 800) + seeds("Net", 600, code="a", recipe="old", finished_at="2020")
+    for variant, correct in {"": 700, "skip=False": 650}.items():
+        records += seeds("Net", correct, code="b", recipe=f"new{variant}", variant=variant, finished_at="2021")
+    assert build_report(records).compare("gcn", "Net")[0].difference.mean == pytest.approx(0.1)
+    write_records(records, "runs.jsonl")
+    assert main(["report", "runs.jsonl", "--newest"]) == main(["plot", "runs.jsonl", "--newest", "--format=svg"]) == 0
+    assert pd.read_csv("report.csv")["row"].tolist() == ["gcn", "Net", "Net (skip=False)"]
+
+
+def test_a_budget_that_all_rows_share_is_stated_once():
+    tuned = seeds("gcn", 800, trials=30) + seeds("Net", 700, trials=30)
+    tuned += seeds("Net", 600, trials=30, variant="skip=False", recipe="ablated")
+    report = build_report(tuned, against="Net")
+    assert report.cells["row"].tolist() == ["gcn", "Net", "Net (skip=False)"]
+    assert report.latex().count("tuned in 30 trials") == report.markdown().count("tuned in 30 trials") == 1
+    assert "gcn (tuned in 30 trials)" in build_report(tuned + seeds("mlp", 500)).text()
+
+
+def test_a_study_of_six_columns_keeps_its_costs_in_one_table_and_names_what_it_averages():
+    study = seeds("gcn", 800, data="a") + seeds("gcn", 800, data="b")
+    for share in range(1, 5):
+        study += noisy("gcn", 500, share / 10, data="a", parameters=123_456)
+    report = build_report(study, costs="parameters")
+    assert row(report.markdown(), "Model")[-1] == "Average, a and b"
+    assert "continued" not in report.latex().partition("Parameters")[2]

@@ -10,10 +10,10 @@ import yaml
 from torch import nn
 
 from graphssl.errors import GraphSSLError, unknown
-from graphssl.families import FAMILIES
 from graphssl.models.built_in import MODELS, built_in_class
 from graphssl.models.model import Model
 from graphssl.models.outside.code_hash import code_hash
+from graphssl.models.outside.declarations import check_traits
 from graphssl.models.outside.plain_module import wrapped
 from graphssl.models.outside.user_code import import_module, restore_helpers, running_file
 
@@ -93,13 +93,8 @@ def preset(model: str, data: str | None) -> dict[str, Any]:
 
 
 def _as_model(cls: type) -> type[Model]:
-    model = wrapped(cls) if Model not in cls.__mro__ else cls
-    for trait, known in {
-        "family": tuple(FAMILIES),
-        "new_nodes_need": ("features", "graph", None),
-    }.items():
-        if getattr(model, trait) not in known:
-            raise unknown(f"{trait} of {cls.__name__}", str(getattr(model, trait)), map(str, known))
+    model = cls if Model in cls.__mro__ else wrapped(cls)
+    check_traits(model)
     return model
 
 
@@ -115,7 +110,8 @@ def _found_again(reference: str | type, code: str) -> FoundModel:
     found = find_model(reference)
     if found.code != code:
         raise GraphSSLError(
-            f"The code of {found.name} was edited after it was loaded. Import it anew, and run this again."
+            f"The code of {found.name} was edited after it was loaded, so load it anew and run this again. If it was "
+            "not, a global that it uses differs between processes, as a random one does. Set it in the constructor."
         )
     return found
 
