@@ -1,5 +1,6 @@
 """Keeping the user's names text, whatever reads them next."""
 
+import html.entities
 import re
 import unicodedata
 
@@ -16,6 +17,9 @@ _FORMULA = re.compile(
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 # An underscore between letters or digits is never emphasis, so `planetoid_t` stays as it is.
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|~$&#]|(?<![^\W_])_|_(?![^\W_])")
+# HTML and LaTeX have the same names for these.
+_GREEK = """alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi chi
+    psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"""
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
     | {character: "{" + character + "}" for character in "[]*"}  # a line break would take them as options
@@ -32,6 +36,7 @@ _LATEX = str.maketrans(
         "\N{EM DASH}": "---",
         "\N{RIGHT SINGLE QUOTATION MARK}": "'",
     }
+    | {letter: rf"$\{name}$" for name, letter in html.entities.entitydefs.items() if name in _GREEK.split()}
     | {
         letter: rf"\{command}{{}}"
         for letter, command in zip("ßæÆœŒøØłŁ", ("ss", "ae", "AE", "oe", "OE", "o", "O", "l", "L"), strict=True)

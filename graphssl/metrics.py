@@ -20,8 +20,6 @@ class Scale:
 
     Attributes:
         in_percent: Scores are stored as fractions and shown in percent. Otherwise they are in the label's own units.
-        floor: What a model that learnt nothing does, as it follows "no better than".
-        floor_title: The same, as the name of a row.
     """
 
     title: str
@@ -29,8 +27,6 @@ class Scale:
     lowest: float = 0.0
     highest: float = 1.0
     in_percent: bool = True
-    floor: str = "always answering the commonest class"
-    floor_title: str = "majority class"
 
     @property
     def perfect(self) -> float:
@@ -75,15 +71,14 @@ class Scale:
         return self.number(value, signed) + (" points" if self.in_percent else "")
 
 
-_OF_NUMBERS = Scale("", floor="always answering the training mean", floor_title="training mean")
-_OF_ERRORS = replace(_OF_NUMBERS, higher_is_better=False, highest=inf, in_percent=False)
+_OF_ERRORS = Scale("", higher_is_better=False, highest=inf, in_percent=False)
 SCALES = {
     "accuracy": Scale("accuracy"),
     "macro_f1": Scale("macro-F1"),
     "roc_auc": Scale("ROC AUC"),
     "average_precision": Scale("average precision"),
     "micro_f1": Scale("micro-F1"),
-    "r2": replace(_OF_NUMBERS, title="R²", lowest=-inf),
+    "r2": Scale("R²", lowest=-inf),
     "mae": replace(_OF_ERRORS, title="MAE"),
     "rmse": replace(_OF_ERRORS, title="RMSE"),
 }

@@ -49,7 +49,7 @@ def read_inputs(results: Path) -> dict[str, Any]:
 
 def texts(results: Path) -> dict[Path, str]:
     """What every generated text file should hold, given the records that exist."""
-    inputs, files, blocks = read_inputs(results), {}, {}
+    inputs, files, blocks = read_inputs(results), {}, dict[str, str]()
     for name in filter(inputs.__contains__, REPORTED):
         report = build_report(inputs[name])
         blocks |= {name: report.markdown(), f"{name}_table": report.markdown(verdicts=False)}

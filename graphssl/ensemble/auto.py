@@ -123,11 +123,12 @@ class Auto(Model):
         for need in NEEDS:
             able = {name: each for name, each in estimates.items() if trials[name].last.model.for_new_nodes(need)[0]}
             self.fallbacks[need] = choose_mixture(self.target, able, labels)
+        usual = graph.target.tamed(labels)  # One huge number would drown every member's score.
         for key, mixture in {"all": self.mixture, **self.fallbacks}.items():
-            if mixture and not np.isnan(held_out_score := score(graph.metric, labels, mean_of(mixture, estimates))):
+            if mixture and not np.isnan(held_out_score := score(graph.metric, usual, mean_of(mixture, estimates))):
                 self.scores[key] = held_out_score
         if not task.quiet:
-            say(*leaderboard(self.mixture, trials, estimates, folds, graph.metric))
+            say(*leaderboard(self.mixture, trials, estimates, folds._replace(labels=usual), graph.metric))
 
         known = Split(np.union1d(graph.split.train, graph.split.val), NOBODY, graph.split.test)
         self.learnt_from = ("training", "validation")[: 1 + is_few]

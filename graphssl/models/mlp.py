@@ -100,7 +100,7 @@ class JointMLP(MLP):
     def __init__(self, shape: Shape, **options: Any) -> None:
         super().__init__(shape, **options)
         width = self.selection_criterion.head.input_width * (1 + shape.get("views", 0))
-        self.from_labels = nn.Parameter(torch.zeros(width, len(self.layers[0].bias)))
+        self.from_labels = nn.Parameter(torch.zeros(width, len(self.output.weight)))
 
     def first_layer(self, batch: Batch) -> Tensor:
         everyone = batch.graph.cache.once("label_means", lambda: _label_means(batch.graph))

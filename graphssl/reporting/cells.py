@@ -16,6 +16,7 @@ from graphssl.reporting.statistics import Estimate, as_metric, estimate, mean_sc
 from graphssl.reporting.versions import newest, outdated
 from graphssl.runs.migrations import with_setups
 from graphssl.runs.record import Record
+from graphssl.targets import TARGETS, Target
 
 # The order of the Planetoid paper's tables. All other models and data sets follow by name.
 MODEL_ORDER = (
@@ -148,6 +149,10 @@ class Cell:
     @cached_property
     def test(self) -> Estimate | None:
         return estimate(self.runs, self.column.metric)
+
+    @property
+    def target(self) -> type[Target]:
+        return TARGETS[self.runs[0].task]
 
     @property
     def val_mean(self) -> float | None:

@@ -118,7 +118,7 @@ def score_table(cells: Sequence[Cell], options: TableOptions, p_values: PValues)
     summaries = list(_summaries(columns, strips, options))
     every = [*strips.values(), *summaries]
 
-    floors = " or ".join(sorted({scale.floor_title for scale in scales}))
+    floors = " or ".join(sorted({cell.target.constant_title for cell in cells}))
     references = {
         group: [Line(title, "", [Entry(strip.references[index]) for strip in every])]
         for index, (group, title) in enumerate([("Floor", floors), ("Reference", BEST)])

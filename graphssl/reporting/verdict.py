@@ -136,7 +136,7 @@ def _compare_with_control(model: Cell, rivals: dict[str, Cell], control: Cell) -
         return finding
     collapse = (
         f"On the shuffled graph it collapses to {scale.score_text(_test_mean(control))}, "
-        f"no better than {scale.floor} ({scale.score_text(floor)})."
+        f"no better than {model.target.constant_phrase} ({scale.score_text(floor)})."
     )
     if not rivals:
         evidence = f"The data has no features, and {model.row.title} scores {scale.score_text(_test_mean(model))}."
@@ -226,5 +226,5 @@ def _cautions(candidates: Candidates, representatives: Sequence[Cell]) -> Iterat
     if single := [cell.row.title for cell in representatives if len(cell.runs) == 1]:
         yield f"One run only, so the spread over seeds is not counted: {', '.join(single)}."
     if (floor := _floor_not_beaten(representatives)) is not None:
-        scale = representatives[0].column.scale
-        yield f"None of them beats {scale.floor} ({scale.score_text(floor)})."
+        first = representatives[0]
+        yield f"None of them beats {first.target.constant_phrase} ({first.column.scale.score_text(floor)})."

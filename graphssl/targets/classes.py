@@ -26,6 +26,7 @@ class Classes(Target):
     has_classes = True
     contents = "classes"
     constant_title = "majority class"
+    constant_phrase = "always answering the commonest class"
     phrases = Phrases()
 
     @property

@@ -61,6 +61,7 @@ class Lists(Target):
     metrics = ("average_precision", "macro_f1", "micro_f1", "roc_auc")
     contents = "lists of labels"
     constant_title = "same answer for all"
+    constant_phrase = "giving every node the same answer"
     phrases = ListPhrases()
 
     def blank(self, count: int) -> np.ndarray:

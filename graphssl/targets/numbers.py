@@ -59,6 +59,7 @@ class Numbers(Target):
     metrics = ("r2", "mae", "rmse")
     contents = "numbers"
     constant_title = "training mean"
+    constant_phrase = "always answering the training mean"
     phrases = NumberPhrases()
 
     def blank(self, count: int) -> np.ndarray:

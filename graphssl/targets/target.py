@@ -36,6 +36,7 @@ class Target(ABC):
         has_classes: Each node has exactly one of `names`, which some methods rely on.
         contents: What the label column holds, for messages.
         constant_title: What `constant_answer` is called.
+        constant_phrase: The same, as it follows "no better than".
         phrases: How an explanation words its answers.
     """
 
@@ -46,6 +47,7 @@ class Target(ABC):
     has_classes: ClassVar[bool] = False
     contents: ClassVar[str]
     constant_title: ClassVar[str]
+    constant_phrase: ClassVar[str]
     phrases: ClassVar[Phrases]
 
     @property

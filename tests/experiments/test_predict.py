@@ -49,7 +49,8 @@ def test_a_grown_graph_is_classified_through_its_edges(model):
     nodes, edges, expected = trained(model)
     assert_same(graphssl.predict("moved", (nodes[::-1], edges)), expected[::-1])
     blank = nodes.iloc[[0, 0]].assign(id=["x", "y"], **dict.fromkeys(nodes.filter(regex=r"^w\d"), 0))
-    ties = pd.DataFrame({"source": ["x"] * 3 + ["y"] * 3, "target": ["n001", "n004", "n007", "n002", "n005", "n008"]})
+    first = 40 if model == "joint_mlp" else 1  # It hears only from training nodes, which start at 40.
+    ties = pd.DataFrame({"source": [*"xxxyyy"], "target": [f"n{first + step:03}" for step in (0, 3, 6, 1, 4, 7)]})
     grown = pd.concat([nodes, blank], ignore_index=True), pd.concat([edges, ties.assign(weight=9)], ignore_index=True)
     assert graphssl.predict("moved", grown)["predicted"].tail(2).tolist() == ["bee", "cat"]
     with pytest.raises(graphssl.GraphSSLError, match=r'data\["edges"\]'):

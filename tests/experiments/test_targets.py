@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from torch_geometric.nn.models import GraphSAGE
 from wandb_files import isolate, read_runs
 
@@ -215,3 +216,18 @@ def test_earlier_labels_are_inputs_in_a_timed_graph(task):
 def test_what_needs_classes_says_so(model, message):
     with pytest.raises(GraphSSLError, match=message):
         fit(model, tables("regression", 60))
+
+
+class EndsInSoftmax(torch.nn.Module):
+    def __init__(self, in_channels, out_channels):
+        super().__init__()
+        self.linear = torch.nn.Linear(in_channels, out_channels)
+
+    def forward(self, x):
+        return self.linear(x).log_softmax(1)
+
+
+def test_a_module_that_ends_in_a_softmax_is_refused_for_numbers():
+    nodes = pd.DataFrame({"id": range(50), "x": np.arange(50) % 7, "label": np.linspace(0, 1, 50) ** 2})
+    with pytest.raises(graphssl.GraphSSLError, match="ends in a softmax"):
+        graphssl.fit({"name": EndsInSoftmax, "epochs": 2}, nodes, quiet=True)

@@ -29,6 +29,7 @@ def test_a_score_from_other_splits_is_not_ranked():
 
 def test_accents_are_kept_and_other_scripts_become_code_points():
     assert latex_text("Zoë ß 東") == r"Zo\"{e} \ss{} (U+6771)"
+    assert latex_text("λ=1, Δ") == r"$\lambda$=1, $\Delta$"
 
 
 def compiled(latex):

@@ -113,6 +113,11 @@ class PlainModule(NodeClassifier):
                 f"{type(self).__name__}.forward returned {found}. "
                 f"Return the logits of every node, of shape [nodes, out_channels]: here {list(expected)}."
             )
+        if "Softmax" in type(logits.grad_fn).__name__ and not (target := batch.graph.head.target).has_classes:
+            raise GraphSSLError(
+                f"{type(self).__name__}.forward ends in a softmax, which is for classes, and the data has "
+                f"{target.contents}. Return the last layer's outputs as they are."
+            )
         return logits.index_select(0, batch.nodes)
 
     def configure_optimizers(self) -> Any:

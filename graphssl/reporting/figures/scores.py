@@ -85,7 +85,7 @@ def comparison_figure(records: Iterable[Record], metric: str | None = None, rena
     if any(cell.published is not None for cell in cells):
         keys["Published"] = key(INK, "D", **PUBLISHED_MARK)
     if any(floor_of(members) is not None for members in columns.values()):
-        keys[cells[0].column.scale.floor_title.capitalize()] = key(MUTED, "", linestyle=":", linewidth=1)
+        keys[cells[0].target.constant_title.capitalize()] = key(MUTED, "", linestyle=":", linewidth=1)
     legend_below(figure, list(keys.items()))
     return figure
 
