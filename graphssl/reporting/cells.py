@@ -16,6 +16,7 @@ from graphssl.reporting.statistics import Estimate, as_metric, estimate, mean_sc
 from graphssl.reporting.versions import newest, outdated
 from graphssl.runs.migrations import with_setups
 from graphssl.runs.record import Record
+from graphssl.targets import TARGETS, Target
 
 # The order of the Planetoid paper's tables. All other models and data sets follow by name.
 MODEL_ORDER = (
@@ -34,6 +35,7 @@ class Row:
 
     Attributes:
         version: Set only where two unlike rows would otherwise share a title.
+        shares_trials: Every row had as many, so the table says it once and the title does not.
         name: What the user calls the model.
         caption: What the user calls the model together with its settings.
     """
@@ -45,14 +47,19 @@ class Row:
     control: str | None
     family: str
     inductive: bool
+    shares_trials: bool = False
     name: str = ""
     caption: str = ""
+
+    @property
+    def tuning(self) -> str:
+        return f"tuned in {counted(self.trials, 'trial')}" if self.trials else ""
 
     @property
     def title(self) -> str:
         details = [
             self.variant,
-            f"tuned in {counted(self.trials, 'trial')}" if self.trials else "",
+            "" if self.shares_trials else self.tuning,
             self.version and f"version {self.version}",
         ]
         control = self.control and f"{self.control} graph"
@@ -144,6 +151,10 @@ class Cell:
         return estimate(self.runs, self.column.metric)
 
     @property
+    def target(self) -> type[Target]:
+        return TARGETS[self.runs[0].task]
+
+    @property
     def val_mean(self) -> float | None:
         return mean_score(self.runs, "val", self.column.metric)
 
@@ -178,7 +189,14 @@ def build_cells(records: Iterable[Record], metric: str | None = None) -> list[Ce
     edited = {model for model, count in codes.items() if count > 1}
     replaced = outdated(runs)
     cells = [cell for column, own in _columns(runs, metric) for cell in _cells(column, own, edited, replaced)]
+    if len({run.trials for run in runs}) == 1:
+        cells = [replace(cell, row=replace(cell.row, shares_trials=True)) for cell in cells]
     return sorted(cells, key=lambda cell: (cell.column.order, cell.row.order))
+
+
+def newest_runs(records: Iterable[Record], metric: str | None = None) -> list[Record]:
+    """Without those of a model's earlier versions."""
+    return [run for cell in build_cells(records, metric) if not cell.is_outdated for run in cell.runs]
 
 
 def by_column(cells: Iterable[Cell]) -> dict[Column, list[Cell]]:

@@ -78,7 +78,8 @@ def test_a_grid_equals_its_fits_and_is_trained_only_once(capsys):
 
 def test_a_failed_job_does_not_stop_the_others(capsys):
     assert main([*GRID, "--models=semiemb,gcn", "--model.smoothness=1e300", "--workers=0"]) == 1
-    assert "semiemb on love_island, seed 1 failed: Training diverged" in capsys.readouterr().err
+    failure = "semiemb (smoothness=1e+300, epochs=10) on love_island, seed 1 failed: Training diverged"
+    assert failure in capsys.readouterr().err
     assert [record.model for record in load_records("table")] == ["gcn", "gcn"]
 
 
@@ -197,6 +198,30 @@ def test_a_benchmark_survives_signals_and_a_workers_death():
     assert main([*LONG[len(GRAPHSSL) :], "--out=unbroken"]) == 0
     assert len(predictions("broken")) == 3
     assert predictions("broken") == predictions("unbroken")
+
+
+LINGERING = """
+import pathlib, time, torch
+
+class Lingering(torch.nn.Linear):
+    def __init__(self, in_channels, out_channels):
+        super().__init__(in_channels, out_channels)
+
+    def forward(self, x):
+        pathlib.Path("training").touch()
+        time.sleep(0.2)
+        return super().forward(x)
+"""
+
+
+def test_a_run_saves_its_state_when_every_process_is_signalled_as_slurm_does():
+    Path("own.py").write_text(LINGERING)
+    with started([*GRAPHSSL, *GRID, "--models=own.py:Lingering", "--model.epochs=1000", "--workers=1"]) as process:
+        wait_until(Path("training").exists)
+        for member in [*process.children(recursive=True), process]:
+            member.terminate()
+        assert finish(process)[0] == 143
+    assert len(list(Path("table").rglob("last.ckpt"))) == 1
 
 
 def test_workers_neither_run_the_users_script_nor_import_from_the_working_folder():
