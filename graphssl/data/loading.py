@@ -226,8 +226,9 @@ def _rows_to_fit(source: Source, split: Split) -> np.ndarray:
 
 
 def with_every_label(graph: Graph) -> Graph:
-    """The graph with all the nodes of its split as training nodes, and only the classes that its model knows."""
-    return with_training_nodes(graph.with_classes(graph.seen_classes), np.sort(np.concatenate(graph.split)))
+    """The graph with all the nodes of its split as training nodes, but for those of a class that no model learnt."""
+    nodes = np.sort(np.concatenate(graph.split))
+    return with_training_nodes(graph, nodes[graph.with_classes(graph.seen_classes).source.is_labelled[nodes]])
 
 
 def with_training_nodes(graph: Graph, nodes: np.ndarray) -> Graph:
