@@ -34,6 +34,8 @@ def label_copies(attributes: pd.DataFrame, source: Source, rows: np.ndarray) -> 
         # A blank may stand for a class, or be a gap in the copy.
         readings: list[Any] = [slice(None), filled][: 1 + int(0.5 <= filled.mean() < 1)]
         counts = [_mismatches(codes[part], classes[part], allowed_chance) for part in readings]
+        if len(class_names) == 2 and not filled.all():  # Such as a fee that only those who left have.
+            counts.append(_mismatches(filled.astype(int), classes, allowed_chance))
         if found := [count for count in counts if count is not None]:
             copies[str(name)] = min(found)
     return copies

@@ -47,6 +47,8 @@ class TextModel(NamedTuple):
         _require_extra()
         if (folder := Path(name).expanduser()).is_dir():
             found = cls(str(folder.resolve()), _folder_hash(folder))
+        elif name.startswith((".", "/", "~")):
+            raise GraphSSLError(f"There is no folder {name}. Correct --data.text_model.")
         else:
             name = name if "/" in name else f"sentence-transformers/{name}"
             if not _downloaded(name, revision):

@@ -43,3 +43,10 @@ def test_honest_columns_stay():
 @pytest.mark.filterwarnings("error")
 def test_a_class_that_a_column_has_no_value_for_raises_no_warning():
     assert copies([1, 2, 1, 2, 0], size=[np.nan, 1, 1, 1, np.nan], other=[3, 4, 4, 4, np.nan]) == []
+
+
+def test_a_column_that_only_one_of_two_classes_fills_in_is_a_copy():
+    labels, fees = np.arange(100) % 2, np.arange(100) + 0.5
+    source = replace(toy_source(), labels=labels, class_names=["stayed", "left"])
+    columns = pd.DataFrame({"exit_fee": np.where(labels, fees, np.nan), "fee": np.where(fees < 50, fees, np.nan)})
+    assert label_copies(columns, source, np.arange(100)) == {"exit_fee": 0}

@@ -11,6 +11,7 @@ import pytest
 import scipy.io
 import scipy.sparse as sp
 
+import graphssl
 from graphssl.data.options import FileOptions
 from graphssl.data.own import read_own
 from graphssl.data.own.spelling import positions
@@ -298,3 +299,22 @@ def test_a_far_formatted_cell_adds_no_columns(monkeypatch):
     typed = []
     monkeypatch.setattr("graphssl.data.own.table._typed_column", lambda cells: typed.append(1) or cells.to_numpy())
     assert (list(read_table("far.xlsx", ["id"]).columns), len(typed)) == (["id", "label"], 2)
+
+
+def test_formulas_that_were_never_calculated_are_not_read_as_blanks():
+    nodes = pd.DataFrame({"id": range(8), "label": ["a", "b"] * 4, "size": range(3, 11), "unused": None})
+    nodes.assign(double="=2*C2").to_excel("nodes.xlsx", index=False)
+    with pytest.raises(graphssl.GraphSSLError, match="'double' holds formulas with no saved values"):
+        graphssl.GraphDataModule(nodes="nodes.xlsx")
+    nodes.to_excel("nodes.xlsx", index=False)
+    assert graphssl.GraphDataModule(nodes="nodes.xlsx").shape["nodes"] == 8
+
+
+def test_two_digit_years_that_cross_the_century_cut_are_refused():
+    def read_births(years):
+        born = [f"31/01/{year % 100:02}" for year in years]
+        return graphssl.GraphDataModule(nodes=pd.DataFrame({"id": range(8), "label": ["a", "b"] * 4, "born": born}))
+
+    assert read_births(range(1945, 2025, 10)).shape["features"] == 1
+    with pytest.raises(graphssl.GraphSSLError, match=r"'31/01/35'.* either century"):
+        read_births(range(1935, 2015, 10))

@@ -190,3 +190,12 @@ def test_a_kind_with_no_dates_keeps_its_columns(capsys):
     summary = capsys.readouterr().out
     assert result.test_accuracy == 1 and "film.genre (2 values)" in summary
     assert "Dates: training 2001-01-01 to 2002-01-01; validation 2003-01-01;" in summary
+
+
+@pytest.mark.parametrize(("column", "first"), [("year", 2015), ("time_step", 1)])
+def test_edges_that_are_dated_by_a_plain_number_raise_the_question(column, first):
+    nodes = pd.DataFrame({"id": range(8), "label": ["a", "b"] * 4})
+    edges = pd.DataFrame({"source": range(7), "target": range(1, 8), "years_known": range(7)})
+    assert graphssl.GraphDataModule(nodes=nodes, edges=edges).shape["edges"] == 7
+    with pytest.raises(graphssl.GraphSSLError, match=f"'{column}' holds dates"):
+        graphssl.GraphDataModule(nodes=nodes, edges=edges.assign(**{column: range(first, first + 7)}))

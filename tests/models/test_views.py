@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from sklearn.metrics.pairwise import cosine_similarity
 from torch_geometric.data import Data
 from torch_geometric.nn import GATConv, GCNConv
+from torch_geometric.transforms import GDC
 from toy import short, tables, toy_source
 
 import graphssl
@@ -167,6 +168,18 @@ def test_a_pyg_data_reaches_a_plain_module_as_it_was_given(encodings, capsys):
     assert graphssl.GraphDataModule(data).graph.columns.num_counts == 40
     data.edge_index = data.edge_index.flip(1)
     assert graphssl.fit({"name": Spy, "epochs": 2}, data, quiet=True).identity != result.identity
+
+
+class SpyOnWeights(Spy):
+    def forward(self, x, edge_index, edge_weight=None):
+        return super().forward(x, edge_index, edge_weight)
+
+
+def test_weights_that_gdc_leaves_in_edge_attr_reach_a_module_that_takes_edge_weight():
+    torch.manual_seed(0)
+    data = GDC()(Data(x=torch.rand(60, 4), y=torch.arange(60) % 3, edge_index=torch.randint(60, (2, 300))))
+    graphssl.fit({"name": SpyOnWeights, "epochs": 2}, data, quiet=True)
+    assert torch.equal(torch.load("seen.pt")[2], data.edge_attr)
 
 
 class ByAttribute(torch.nn.Module):

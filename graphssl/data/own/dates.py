@@ -104,6 +104,10 @@ def _date_order(table: InputTable, names: list[str], reading: Reading) -> str | 
             raise InputCell(table, name, dates[0].string).error(
                 "may start with the year. If so, write years in four digits. If not, give --data.date_order."
             )
+        late = [date for date in dates if 0 <= LAST_TWO_DIGIT_YEAR % 100 - int(date["year"]) < 10]
+        # The years run on past the cut between the centuries, as those of birth can.
+        if reading.training and late and any(0 < year - LAST_TWO_DIGIT_YEAR % 100 <= 10 for year in years):
+            raise InputCell(table, name, late[0].string).error("may be of either century. Write years in four digits.")
         for date in dates:
             cell, left, right = InputCell(table, name, date.string), int(date["left"]), int(date["right"])
             if max(left, right) > 12:

@@ -93,6 +93,14 @@ def _read_workbook(path: Path, wanted: Sequence[str], header: bool) -> InputTabl
         best = max(starts, key=lambda start: header_rank(list(start[2].values()), wanted))
         sheet, start, first_row = best if header else starts[0]
         rows = dict(_sheet_rows(sheet, start + header))
+        if rows and (empty := set(first_row).difference(*rows.values())):
+            formulas = openpyxl.load_workbook(file, read_only=True)[sheet.title]
+            for position, cell in next(_sheet_rows(formulas, min(rows)))[1].items():
+                if position in empty and str(cell).startswith("="):
+                    raise GraphSSLError(
+                        f"{path}: column '{first_row[position]}' holds formulas with no saved values. Open the file "
+                        "in a spreadsheet program and save it, or delete the column."
+                    )
     table = InputTable(str(path), {}, list(rows), form="grid", has_header=header)
     if len(book.worksheets) > 1:
         table.origin += f", sheet '{sheet.title}'"

@@ -15,8 +15,12 @@ from graphssl.errors import GraphSSLError
 
 TWO_NAMES = "--data.time, or both as --data.time NODE_COLUMN,EDGE_COLUMN"
 _CLOCK = re.compile(r"-?\d+(:|\s?[ap]m| days?)", re.IGNORECASE)
-_STAMP_NAME = re.compile("time|date|^ts$|_at$", re.IGNORECASE)
-_EARLIEST_STAMP = 19000101  # A day written as one number. Seconds since 1970 are larger still.
+# By the column's name: days written as one number or seconds since 1970, years, and the steps of a log.
+_NUMBERS_AS_DATES = {
+    "time|date|^ts$|_at$": (19000101, np.inf),
+    "year": (1800, 2200),
+    "^time[ _]?(stamp|step)$": (0, np.inf),
+}
 
 
 def times_of(table: InputTable, column: str, reading: Reading) -> np.ndarray:
@@ -57,5 +61,7 @@ def _a_date(table: InputTable, column: str) -> str | None:
     example = str(cells[0])
     if holds_dates(cells) and not _CLOCK.match(example):
         return example
-    is_stamp = _STAMP_NAME.search(column) and all((number(str(cell)) or 0) > _EARLIEST_STAMP for cell in cells)
-    return example if is_stamp else None
+    for name, (least, most) in _NUMBERS_AS_DATES.items():
+        if re.search(name, column, re.IGNORECASE) and all(least <= (number(str(cell)) or 0) <= most for cell in cells):
+            return example
+    return None

@@ -182,6 +182,8 @@ class PlainModule(NodeClassifier):
         uses_weights = "edge_weight" in takes and getattr(self.module, "supports_edge_weight", True)
         if inputs["edge_attr"] is None and not uses_weights and not encoder["is_pyg"]:
             inputs["edge_attr"] = inputs["edge_weight"]  # It has no other way to read them.
+        if inputs["edge_weight"] is None and "edge_attr" not in takes and getattr(inputs["edge_attr"], "ndim", 0) == 1:
+            inputs["edge_weight"] = inputs["edge_attr"]  # Where PyG's GDC leaves the weights.
         if "data" in takes:
             inputs["data"] = as_data(given)
         if "batch" in takes:
