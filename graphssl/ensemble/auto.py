@@ -50,6 +50,14 @@ class Member(NamedTuple):
     calibration: Calibration
 
 
+class Selected(NamedTuple):
+    """What choosing the members found out. It lasts until the refit, and is not stored."""
+
+    trials: dict[str, Trial]
+    calibrations: dict[str, Calibration]
+    held_out_estimates: np.ndarray
+
+
 class Auto(Model):
     """A weighted mean of calibrated members' estimates, with the weights chosen on held-out labels.
 
@@ -74,6 +82,7 @@ class Auto(Model):
     fits_validation = True
     reads_edge_columns = True
     own_logits: Tensor
+    selected: Selected
 
     def __init__(
         self,
@@ -107,19 +116,16 @@ class Auto(Model):
 
     def fit(self, task: Task) -> TrainingHistory:
         started, graph, folds = time.perf_counter(), task.graph, Folds.of(task.graph, task.seed)
-        labels, is_few, coach = (
-            folds.labels,
-            folds.cross_validates,
-            Coach(replace(task, effort=self.effort), self.shared),
-        )
+        labels, is_few, coach = folds.labels, folds.cross_validates, self._coach(task)
         chosen = entrants(self.shape, edge_homophily(graph), coach.losses, is_few)
-        self.trials = trials = coach.try_all(chosen, folds, self.time_limit)
+        trials = coach.try_all(chosen, folds, self.time_limit)
 
         logits = {name: trial.logits for name, trial in trials.items()}
-        self.calibrations = calibrate(self.target, logits, labels, is_few)
-        estimates = calibrated(logits, self.calibrations)
+        calibrations = calibrate(self.target, logits, labels, is_few)
+        estimates = calibrated(logits, calibrations)
         self.mixture = choose_mixture(self.target, estimates, labels)
-        self.held_out_estimates = self.target.estimates(mix(self.target, self.mixture, estimates))
+        mixed = self.target.estimates(mix(self.target, self.mixture, estimates))
+        self.selected = Selected(trials, calibrations, mixed)
         for need in NEEDS:
             able = {name: each for name, each in estimates.items() if trials[name].last.model.for_new_nodes(need)[0]}
             self.fallbacks[need] = choose_mixture(self.target, able, labels)
@@ -141,8 +147,8 @@ class Auto(Model):
 
     def refitted(self, task: Task) -> "Auto":
         """Each member trains for the length that validation chose. The weights and calibrations stay."""
-        coach, final = Coach(replace(task, effort=self.effort), self.shared), copy(self)
-        trials: list[Trial] = [self.trials[name] for name in self.members]
+        coach, final = self._coach(task), copy(self)
+        trials = [self.selected.trials[name] for name in self.members]
         final._take(
             {t.entrant.name: coach.fit(t.entrant, t.seed, task.graph.split, "-refit", t.last.epochs) for t in trials}
         )
@@ -150,7 +156,7 @@ class Auto(Model):
             source = task.graph.source
             asked = final.own_logits[: source.num_rows][source.is_asked].softmax(1).numpy()
             sizes = np.bincount(source.labels[task.graph.split.train], minlength=asked.shape[1])
-            final.lift = class_lift(sizes, self.held_out_estimates, asked).astype(np.float32)
+            final.lift = class_lift(sizes, self.selected.held_out_estimates, asked).astype(np.float32)
         final.learnt_from = ("training", "validation", "test")
         return final
 
@@ -229,11 +235,15 @@ class Auto(Model):
     def _mixtures(self) -> list[Mixture]:
         return [self.mixture, *self.fallbacks.values()]
 
+    def _coach(self, task: Task) -> Coach:
+        return Coach(replace(task, effort=self.effort), self.shared)
+
     def _take(self, fits: dict[str, Fit]) -> None:
         """Make these fits the members."""
-        kinds = {name: self.trials[name].entrant.built_in for name in fits}
-        self._set_members({name: Member(kinds[name], fit.model, self.calibrations[name]) for name, fit in fits.items()})
-        estimates = calibrated({name: fits[name].logits for name in self.mixture}, self.calibrations)
+        trials, calibrations, _ = self.selected
+        kinds = {name: trials[name].entrant.built_in for name in fits}
+        self._set_members({name: Member(kinds[name], fit.model, calibrations[name]) for name, fit in fits.items()})
+        estimates = calibrated({name: fits[name].logits for name in self.mixture}, calibrations)
         self.own_logits = torch.from_numpy(mix(self.target, self.mixture, estimates))
         tied = [weight * estimates[name] for name, weight in self.mixture.items() if not fits[name].model.need]
         self.tied = np.array(tied, np.float32).sum(0) if tied else None
