@@ -1,5 +1,6 @@
 """What a release wrote still opens. The files under `released/` are never regenerated."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -81,8 +82,19 @@ def test_stored_weights_that_are_damaged_or_of_another_run_are_refused(stored):
         graphssl.predict(stored / "gcn", tables)
 
 
-def test_stored_runs_are_not_pooled_with_todays_which_read_text_by_its_ngrams_too(stored):
+def test_stored_runs_are_pooled_with_todays_only_if_they_read_text_by_its_ngrams_too(stored):
     tables = {name: pd.read_csv(stored / f"{name}.csv") for name in ("nodes", "edges")}
+    reads_ngrams = json.loads((stored / "gcn" / "result.json").read_text())["format"] >= 3
     graphssl.fit("features", {**tables, "text": "bio"}, out=stored / "new", quiet=True)
     columns = graphssl.report(stored).cells.set_index("model")["column"]
-    assert (columns.drop("features").nunique(), columns.nunique()) == (1, 2)
+    assert (columns.drop("features").nunique(), columns.nunique()) == (1, 1 if reads_ngrams else 2)
+
+
+@pytest.mark.parametrize("kind", sorted(RELEASED.glob("kinds_in_format_*/*")), ids=lambda path: path.name)
+def test_a_stored_run_on_another_kind_of_data_predicts_as_it_did_and_is_reported(kind):
+    folder = shutil.copytree(kind, Path("stored"))
+    now = graphssl.predict(folder / "run", (folder / "nodes.csv", folder / "edges.csv"))
+    now.to_csv("again.csv", index=False)
+    pd.testing.assert_frame_equal(pd.read_csv("again.csv"), pd.read_csv(folder / "predicted.csv"), atol=1e-5)
+    score = json.loads((folder / "run" / "result.json").read_text())["test_score"]
+    assert graphssl.report(folder).cells["mean"].tolist() == [pytest.approx(score)]
