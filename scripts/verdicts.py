@@ -2,7 +2,6 @@
 
 import argparse
 import json
-from collections.abc import Iterator
 from itertools import groupby, product
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,6 +14,7 @@ from graphssl.files import write_text
 from graphssl.targets import TARGETS
 
 USELESS_EDGES, USEFUL_EDGES = ("uniform", "hubs"), ("like", "unlike")
+BY_NUMBER = ("like numbers", "unlike numbers")  # These know the number, and the two above only its side of a cut.
 # The edges of `branches` matter. Those of the other two add nothing to the features.
 SHAPED = ("branches", "nearest neighbours", "uniform, heavy tails")
 RULES, BALANCES = ("linear", "non-linear"), ("balanced", "rare")
@@ -55,6 +55,12 @@ class Case(NamedTuple):
             for label in (0, 1):
                 is_planted = (wanted == label) & (random.random(len(targets)) < PLANTED_SHARE)
                 targets[is_planted] = random.choice(np.flatnonzero(labels == label), is_planted.sum())
+        elif self.edges in BY_NUMBER:
+            order, is_planted = score.argsort(), random.random(len(targets)) < PLANTED_SHARE
+            ranks = (
+                (order.argsort()[sources] + random.normal(0, nodes / 10, len(sources))).astype(int).clip(0, nodes - 1)
+            )
+            targets[is_planted] = (order if self.edges == "like numbers" else order[::-1])[ranks[is_planted]]
         written: Any = np.array(["no", "yes"])[labels]
         if task == "regression":  # In place of a rare class, the numbers have a long tail.
             written = score if self.balance == "balanced" else np.exp(score / 2)
@@ -65,12 +71,16 @@ class Case(NamedTuple):
         return table, pd.DataFrame({"source": sources, "target": targets})
 
 
-def cases(task: str = "classification") -> Iterator[Case]:
+def cases(task: str = "classification") -> list[Case]:
     useless = list(product(USELESS_EDGES, RULES, BALANCES)) * 5
     useful = (list(product(RULES, BALANCES, USEFUL_EDGES)) * 3)[:20]
     kinds = [*useless, *((edges, rule, balance) for rule, balance, edges in useful)]
-    kinds += [(edges, "linear", "balanced") for edges in SHAPED for _ in range(3) if task == "classification"]
-    return (Case(*kind, seed) for seed, kind in enumerate(kinds))
+    if task == "classification":
+        kinds += [(edges, "linear", "balanced") for edges in SHAPED for _ in range(3)]
+    elif task == "regression":
+        kinds += [(BY_NUMBER[USEFUL_EDGES.index(edges)], rule, balance) for rule, balance, edges in useful[:10]]
+    every = [Case(*kind, seed) for seed, kind in enumerate(kinds)]
+    return every if task == "classification" else every[:20] + every[40:50] + every[60:]  # Half as many of each.
 
 
 def answers(
@@ -100,20 +110,15 @@ def main() -> None:
     parser.add_argument("--workers", type=int)
     parser.add_argument("--task", choices=TARGETS, default="classification", help="what the labels are")
     parser.add_argument("--models", nargs="+", help="the models to compare")
-    parser.add_argument("--seeds", type=int, default=5, help="the random splits of each graph")
-    parser.add_argument("--graphs", type=int, help="use only this many, two in three of them with useless edges")
     arguments = parser.parse_args()
-    chosen = list(cases(arguments.task))
-    if arguments.graphs:
-        useful = [case for case in chosen if case.edges in USEFUL_EDGES][: arguments.graphs // 3]
-        chosen = chosen[: arguments.graphs - len(useful)] + useful
+    chosen, splits = cases(arguments.task), 5 if arguments.task == "classification" else 10
     found = []
     for is_shaped, group in groupby(chosen, lambda case: case.edges in SHAPED):
         models, runs = arguments.models or (None if is_shaped else QUICK_MODELS), arguments.runs / arguments.task
-        found += answers(list(group), runs, 1000, arguments.seeds, models, arguments.workers, arguments.task)
+        found += answers(list(group), runs, 1000, splits, models, arguments.workers, arguments.task)
     rows = [json.dumps({**case._asdict(), "answer": answer}) for case, answer in zip(chosen, found, strict=True)]
     name = "verdicts" if arguments.task == "classification" else f"verdicts_{arguments.task}"
-    opening = f'{{"task": "{arguments.task}", "splits": {arguments.seeds}, "graphs": [\n'
+    opening = f'{{"task": "{arguments.task}", "splits": {splits}, "graphs": [\n'
     write_text(arguments.results / "records" / f"{name}.json", opening + ",\n".join(rows) + "\n]}\n")
     print(pd.crosstab([case.edges for case in chosen], np.array(found), rownames=["edges"], colnames=["answer"]))
 
