@@ -197,7 +197,7 @@ class Auto(Model):
         if left_out and {available, "all"} <= self.scores.keys():
             scale = SCALES[self.shape["metric"]]
             own, whole = (scale.score_text(self.scores[key]) for key in (available, "all"))
-            note += f" The validation {scale.title} is {own}, against {whole} with all."
+            note += f" On the labels that weighed the members, their {scale.title} is {own}, against {whole} with all."
         return part, [note]
 
     def save(self, stem: Path) -> None:

@@ -170,7 +170,7 @@ def test_labels_that_arrive_are_inputs_for_the_other_rows(model, caplog):
 def test_when_only_some_members_can_answer_their_score_is_given(caplog):
     data, _ = villages([10] * 3)
     graphssl.predict(graphssl.fit(short("auto"), data, quiet=True).folder, data["nodes"].tail(2))
-    assert "The validation accuracy is" in caplog.text
+    assert "On the labels that weighed the members, their accuracy is" in caplog.text
 
 
 @pytest.mark.parametrize("hubs_only", [False, True])
