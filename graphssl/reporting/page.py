@@ -17,6 +17,7 @@ from graphssl.reporting.splits import grouped
 from graphssl.reporting.tables import Table
 from graphssl.reporting.verdict import SMALL_GAIN, Verdict
 from graphssl.runs.record import Record
+from graphssl.targets import TARGETS
 
 TICK_STEPS = (0.1, 0.2, 0.25, 0.5, 1, 2, 2.5, 5)  # times a power of ten
 MOST_STEPS = 5
@@ -76,6 +77,7 @@ def run_summary(record: Record) -> str:
     return render(
         "run.html",
         run=record,
+        target=TARGETS[record.task],
         scale=SCALES[record.metric],
         scales=SCALES,
         kind=FAMILIES[record.family].adjective,

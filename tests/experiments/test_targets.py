@@ -43,6 +43,7 @@ def test_numbers_come_in_their_own_units_with_intervals_that_hold(capsys):
     table = run.predictions
     test = table[table["split"] == "test"]
     assert list(table) == ["node", "split", "label", "predicted", "low", "high"]
+    assert "Training mean on test" in run._repr_html_()
     assert (run.task, run.metric, run.test_accuracy) == ("regression", "r2", None) and run.test_r2 > 0.8
     assert run.test_mae == pytest.approx((test["label"] - test["predicted"]).abs().mean())
     assert run.test_coverage == pytest.approx(test["label"].between(test["low"], test["high"]).mean(), abs=1e-6)
@@ -166,7 +167,7 @@ def test_numbers_are_least_certain_where_held_out_errors_are_largest(metric):
 def test_the_expected_score_is_that_of_the_unlabelled_nodes_when_only_hubs_have_labels(task, metric):
     nodes, edges = tables(task, 900)
     edges = edges[(edges < 400).all(axis=1)]
-    truth = nodes["label"][400:880]
+    truth = nodes["label"][400:880].copy()
     nodes.loc[400:, "label"] = None
     run = fit(TREES, {"nodes": nodes, "edges": edges, "metric": metric})
     rows = run.predictions[400:880]
