@@ -242,7 +242,8 @@ def with_training_nodes(graph: Graph, nodes: np.ndarray) -> Graph:
 
 def _label_copies(table: NodeTable, source: Source, rows: np.ndarray, options: DataOptions) -> list[str]:
     """The exact ones. A column that is now and then wrong may be an honest measurement, so the user must say."""
-    wanted = {name_key(name) for name in listed(options.keep) + listed(options.categorical)}
+    given = filter(None, (options.keep, options.categorical))
+    wanted = {name_key(name) for names in given for name in (names, *listed(names))}  # One name may hold a comma.
     copies = label_copies(table.frame, source, rows)
     copies = {
         name: count

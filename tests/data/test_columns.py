@@ -55,7 +55,8 @@ def test_trees_get_missing_values_as_missing_and_name_their_columns():
         "age, in years": np.where(labels, np.nan, random.integers(39, 42, 400)),
         "town": random.choice(["Ely", "Rye"], 400),
     }
-    result = graphssl.fit("trees", table(labels, **columns), quiet=True)
+    # Only one class fills the column in, so by default it is left out as a copy of the label.
+    result = graphssl.fit("trees", {"nodes": table(labels, **columns), "keep": ["age, in years"]}, quiet=True)
     assert result.test_accuracy == 1
     assert "feature_names=age_in_years town_Ely town_Rye\n" in (result.folder / "best" / "trees.txt").read_text()
 
