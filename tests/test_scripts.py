@@ -1,7 +1,9 @@
 """The scripts run at a tiny size, and the committed tables agree with their records."""
 
+import configparser
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -135,6 +137,23 @@ def test_slurm_examples_pass_valid_flags(name):
     command = ["bash", ROOT / "scripts" / "slurm" / f"{name}.sbatch", "--data=love_island", "--trainer.accelerator=cpu"]
     shown = run([*command, *extra], env=os.environ | slurm)
     assert ("seed 29" if name == "array" else "saved in") in shown
+
+
+def test_conda_gets_the_bounds_that_pip_gets():
+    setup = configparser.ConfigParser()
+    setup.read(ROOT / "setup.cfg")
+    conda_names = {
+        "docstring-parser": "docstring_parser",
+        "matplotlib": "matplotlib-base",
+        "torch": "pytorch",
+        "torch-geometric": "pytorch_geometric",
+    }
+    wanted = {f"python{setup['options']['python_requires']}", "pip"}
+    for name, bounds in re.findall(r"([\w-]+)(\S*)", setup["options"]["install_requires"]):
+        if name not in ("clevercsv", "wandb"):  # pip installs these.
+            wanted.add(conda_names.get(name, name) + bounds)
+    *listed, _ = yaml.safe_load((ROOT / "environment.yml").read_text())["dependencies"]
+    assert set(listed) == wanted
 
 
 def test_a_wheel_holds_all_that_fit_needs():
