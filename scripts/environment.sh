@@ -6,6 +6,7 @@ source .venv/bin/activate
 stamp=".venv/installed$1"
 if ! cmp -s setup.cfg "$stamp"; then
     echo "Installing into .venv. The first time takes a few minutes."
-    pip install --quiet --editable ".$1"
+    # setuptools would print a banner about every editable install.
+    PYTHONWARNINGS="ignore:Editable installation" pip install --quiet --editable ".$1"
     cp setup.cfg "$stamp"
 fi
