@@ -109,7 +109,7 @@ class JointMLP(MLP):
 
 
 def _label_means(graph: DeviceGraph) -> Tensor:
-    """Centred on the mean of all known labels, which also gets one vote, so that a few neighbours count for less."""
+    """Centred on the mean training label, which also gets one vote, so that a few neighbours count for less."""
     labels = graph.head.inputs(graph.known_labels)
     known = labels.new_zeros(graph.num_nodes, labels.shape[1]).index_copy_(0, graph.known_nodes, labels)
     usual = graph.head.inputs(graph.train_labels).mean(0)

@@ -183,7 +183,7 @@ def test_a_class_that_only_the_test_date_has_changes_no_earlier_prediction(model
 
 def test_a_kind_with_no_dates_keeps_its_columns(capsys):
     users = pd.DataFrame({"user_id": range(120), "label": ["a", "b"] * 60})
-    users["day"] = pd.to_datetime(2001 + users.user_id // 30, format="%Y")
+    users["day"] = pd.to_datetime((2001 + users.user_id // 30).astype(str), format="%Y")
     films = pd.DataFrame({"film_id": range(120), "genre": ["war", "noir"] * 60})
     seen = pd.DataFrame({"user_id": range(120), "film_id": range(120), "day": users.day - pd.Timedelta(days=9)})
     result = graphssl.fit(short("gcn"), {"nodes": [users, films], "edges": seen, "time": "day"})
