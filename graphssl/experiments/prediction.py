@@ -23,6 +23,7 @@ from graphssl.runs.migrations import could_be_weights_of
 from graphssl.runs.nodes import Nodes, node_keys
 from graphssl.runs.record import Record
 from graphssl.runs.tables import embedding_frame, prediction_table, stored_predictions
+from graphssl.targets import Answers
 from graphssl.training.weights import RETRAIN
 
 CPU = torch.device("cpu")
@@ -114,8 +115,9 @@ def _classify(model: Model, new: NewData, takes_labels: bool) -> Predictions:
     if takes_labels and len(arrived) and not source.timeline:  # No row is answered from its own label.
         logits[arrived], embeddings[arrived] = (each[arrived] for each in outputs(new.with_labels(NOBODY)))
     logits, embeddings, keys = logits[new.asked], embeddings[new.asked], _keys(source, new.asked)
-    outcome = calibration.answers(logits), calibration.estimates(logits), calibration.intervals(logits)
-    return Predictions(prediction_table(keys, target, *outcome), embedding_frame(keys, embeddings))
+    return Predictions(
+        prediction_table(keys, target, Answers.of(calibration, logits)), embedding_frame(keys, embeddings)
+    )
 
 
 def _keys(source: Source, rows: np.ndarray) -> dict[str, np.ndarray]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from graphssl.metrics import METRICS, SCALES, Metric, influence, score
+from graphssl.metrics import METRICS, SCALES, Metric
 from graphssl.runs.record import NODE_GROUPS, pack_bits, pack_fractions
 from graphssl.targets import Answers, Target
 
@@ -34,7 +34,7 @@ def scores_on_test(
     # Accuracy needs no influence values, since `test_correct` gives them exactly.
     others = [name for name in target.metrics if name != "accuracy" and scores[f"test_{name}"] is not None]
     factors = target.influence_factors(truth)
-    influences = {name: factors * influence(name, truth, answers.estimates, answers.predicted) for name in others}
+    influences = {name: factors * answers.influence(name, truth) for name in others}
     has_intervals = answers.intervals is not None and np.isfinite(answers.intervals).any()
     return {
         **scores,
@@ -48,7 +48,7 @@ def scores_on_test(
 
 
 def _every_metric(prefix: str, target: Target, labels: np.ndarray, answers: Answers) -> dict[str, float | None]:
-    own = {name: _stored(score(name, labels, answers.estimates, answers.predicted), name) for name in target.metrics}
+    own = {name: _stored(answers.score(name, labels), name) for name in target.metrics}
     return {f"{prefix}_{name}": own.get(name) for name in METRICS}
 
 

@@ -12,22 +12,15 @@ import pyarrow.csv
 from graphssl.escape import csv_cell
 from graphssl.files import atomic_write
 from graphssl.runs.nodes import Nodes
-from graphssl.targets import Classes, Target
+from graphssl.targets import Answers, Classes, Target
 
 SPLIT_NAMES = ["", "train", "val", "test"]
 
 
-def prediction_table(
-    keys: dict[str, np.ndarray],
-    target: Target,
-    predicted: np.ndarray,
-    estimates: np.ndarray,
-    intervals: np.ndarray | None,
-    **known: Any,
-) -> pd.DataFrame:
+def prediction_table(keys: dict[str, np.ndarray], target: Target, answers: Answers, **known: Any) -> pd.DataFrame:
     """A row per node: its `keys`, any `known` columns, the prediction, then its probabilities or its interval."""
-    leading = pd.DataFrame({**keys, **known, "predicted": target.written(predicted)})
-    return pd.concat([leading, target.estimate_table(estimates, intervals)], axis=1)
+    leading = pd.DataFrame({**keys, **known, "predicted": target.written(answers.predicted)})
+    return pd.concat([leading, target.estimate_table(answers.estimates, answers.intervals)], axis=1)
 
 
 def embedding_frame(keys: dict[str, np.ndarray], embeddings: np.ndarray) -> pd.DataFrame:
@@ -37,7 +30,7 @@ def embedding_frame(keys: dict[str, np.ndarray], embeddings: np.ndarray) -> pd.D
 def stored_predictions(nodes: Nodes) -> pd.DataFrame:
     """The table of a run's own nodes, with what was known of each."""
     known = {"split": Classes(SPLIT_NAMES).written(nodes.split), "label": nodes.target.written(nodes.labels)}
-    return prediction_table(nodes.keys, nodes.target, nodes.predicted, nodes.probabilities, nodes.intervals, **known)
+    return prediction_table(nodes.keys, nodes.target, nodes.answers, **known)
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
