@@ -98,3 +98,17 @@ def test_a_stored_run_on_another_kind_of_data_predicts_as_it_did_and_is_reported
     pd.testing.assert_frame_equal(pd.read_csv("again.csv"), pd.read_csv(folder / "predicted.csv"), atol=1e-5)
     score = json.loads((folder / "run" / "result.json").read_text())["test_score"]
     assert graphssl.report(folder).cells["mean"].tolist() == [pytest.approx(score)]
+
+
+NEW_DATA = {
+    "two_kinds": {"nodes": ["new_users"], "edges": ["new_edges"]},
+    "timed_ensemble": {"nodes": ["rows", "new_rows", "shops"], "edges": ["edges", "new_edges"]},
+}
+
+
+@pytest.mark.parametrize("name", NEW_DATA)
+def test_a_stored_ensemble_predicts_new_data_as_it_did(name):
+    folder = shutil.copytree(RELEASED / "new_data_in_format_3" / name, Path("stored"))
+    tables = {option: [folder / f"{file}.csv" for file in files] for option, files in NEW_DATA[name].items()}
+    graphssl.predict(folder / "run", tables).to_csv("again.csv", index=False)
+    pd.testing.assert_frame_equal(pd.read_csv("again.csv"), pd.read_csv(folder / "predicted.csv"), atol=1e-5)
