@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
-from graphssl.errors import GraphSSLError
-from graphssl.startup import import_quickly
+from graphssl.utils.errors import GraphSSLError
+from graphssl.utils.startup import import_quickly
 
 if TYPE_CHECKING:
     from graphssl.api import benchmark, explain, fit, predict, tune

@@ -16,23 +16,23 @@ from lightning.pytorch.callbacks import Callback, Checkpoint, ModelSummary, Prog
 from lightning.pytorch.loggers import Logger
 
 from graphssl.data.loading import as_options
-from graphssl.errors import GraphSSLError
 from graphssl.experiments.benchmark import items_of, run_benchmark
-from graphssl.experiments.explanation import explain_run
 from graphssl.experiments.plan import Plan
-from graphssl.experiments.prediction import apply_run
 from graphssl.experiments.run import train
 from graphssl.experiments.settings import merge, resolve, with_configs
 from graphssl.experiments.tuning import Tuning, run_tuning
+from graphssl.explaining.explanation import explain_run
 from graphssl.models.outside.code_hash import object_hash
+from graphssl.prediction.applying import apply_run
 from graphssl.reporting.explanation import Explanation
-from graphssl.reporting.page import run_summary
+from graphssl.reporting.render.page import run_summary
 from graphssl.reporting.report import Report, build_report
 from graphssl.runs.folder import NODES_FILE
 from graphssl.runs.nodes import read_nodes
 from graphssl.runs.record import Record
 from graphssl.runs.tables import stored_predictions
-from graphssl.wording import worded
+from graphssl.utils.errors import GraphSSLError
+from graphssl.utils.wording import worded
 
 
 @dataclass(frozen=True)

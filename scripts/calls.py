@@ -10,8 +10,8 @@ from typing import Any
 import networkx as nx
 import numpy as np
 import pandas as pd
-from measuring import command_seconds, seconds_of
 from scipy.io import savemat
+from timing.measuring import command_seconds, seconds_of
 
 import graphssl
 from graphssl.models import MODELS

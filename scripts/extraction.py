@@ -23,7 +23,7 @@ from diel import Corpus
 from torch_geometric.data import Data
 
 import graphssl
-from graphssl.files import write_text
+from graphssl.utils.files import write_text
 
 VALIDATION_SHARE = 0.2  # Of the seed items. Their lists choose each model's weights.
 CURVE_POINTS = 20

@@ -16,14 +16,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
-from ordinary_graphs import KINDS, Problem, World, problem
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
+from studies.ordinary_graphs import KINDS, Problem, World, problem
 
 import graphssl
 from graphssl.data.datasets.planetoid import CITATION_GRAPHS
 from graphssl.data.loading import DataOptions, read_source
-from graphssl.files import write_text
+from graphssl.utils.files import write_text
 
 SEED = 2  # The defaults were chosen on the graphs of seed 1.
 MODELS = ("auto", "gcn", "label_propagation")

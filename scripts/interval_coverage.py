@@ -17,13 +17,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax, stdtrit
 
-from graphssl.files import write_text
 from graphssl.metrics import Metric, score
 from graphssl.reporting.statistics import estimate, paired_difference
 from graphssl.runs.migrations import FORMAT
 from graphssl.runs.record import Record
 from graphssl.runs.scores import scores_on_test
 from graphssl.targets import Answers, Classes
+from graphssl.utils.files import write_text
 
 RECORD = Path(__file__).resolve().parent.parent / "results" / "records" / "coverage.json"
 COLUMNS = 10

@@ -3,10 +3,10 @@
 from typing import Any
 
 import pandas as pd
-from experiments import Lab
+from studies.experiments import Lab
 
-from graphssl.files import write_text
 from graphssl.runs.record import Record
+from graphssl.utils.files import write_text
 
 MODELS = ["label_propagation", "gcn", "auto"]
 DATES, HORIZON = pd.date_range("2012-01-01", "2014-01-01", freq="6MS"), pd.Timedelta(days=180)

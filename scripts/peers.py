@@ -14,12 +14,12 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from pyg_networks import NETWORKS, Inputs, PyGGCN
+from timing.pyg_networks import NETWORKS, Inputs, PyGGCN
 from torch.utils.benchmark import Timer
 
 from graphssl import GraphDataModule
-from graphssl.data.batches import Batch
-from graphssl.data.sparse import SparseMatrix
+from graphssl.data.tensors.batches import Batch
+from graphssl.data.tensors.sparse import SparseMatrix
 from graphssl.metrics import score
 from graphssl.models import DeepWalk
 from graphssl.models.parts.layers import table_group

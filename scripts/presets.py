@@ -25,8 +25,8 @@ from graphssl.data.loading import DataOptions, read_source
 from graphssl.experiments.plan import Plan
 from graphssl.experiments.search import FINAL_SEEDS, FIRST_SEED, score_trial
 from graphssl.experiments.settings import flatten, merge, resolve
-from graphssl.files import write_json
 from graphssl.models import between, model_class
+from graphssl.utils.files import write_json
 
 Preset = dict[str, Any]
 

@@ -14,16 +14,14 @@ from typing import Any
 import interval_coverage
 import numpy as np
 import pandas as pd
-import reference
-import speed_tables
-import tables
 from matplotlib.figure import Figure
+from publishing import reference, speed_tables, tables
 
-from graphssl.files import write_text
 from graphssl.reporting.figures import comparison_figure, labels_curve_figure, save_figure
 from graphssl.reporting.figures.style import house_style
 from graphssl.reporting.records import load_records
 from graphssl.reporting.report import build_report
+from graphssl.utils.files import write_text
 
 ROOT = Path(__file__).resolve().parent.parent
 RESULTS = ROOT / "results"

@@ -12,22 +12,22 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-import experiments
 import love_island
 import numpy as np
 import other_kinds
 import render
 import scipy.sparse as sp
 import wrong_labels
-from experiments import Lab
+from studies import experiments
+from studies.experiments import Lab
 
 from graphssl import GraphDataModule
 from graphssl.data.datasets.love_island import read_love_island
-from graphssl.errors import GraphSSLError, unknown
-from graphssl.files import write_json, write_text
 from graphssl.reporting.figures import embedding_figure, network_figure, save_figure
 from graphssl.reporting.records import load_records, write_records
 from graphssl.runs.finished import load_run
+from graphssl.utils.errors import GraphSSLError, unknown
+from graphssl.utils.files import write_json, write_text
 
 GRIDS = {
     grid.__name__: grid

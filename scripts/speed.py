@@ -22,13 +22,13 @@ from typing import Any
 import hard_graph
 import peers
 import render
-import servers
 import torch
 from calls import calls
 from diel import Corpus
 from extraction import measure
 from generated_lists import write_folder
-from measuring import command_seconds, in_fresh_process, save
+from timing import servers
+from timing.measuring import command_seconds, in_fresh_process, save
 
 import graphssl
 from graphssl.data.datasets.planetoid import CITATION_GRAPHS

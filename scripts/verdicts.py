@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 import graphssl
-from graphssl.files import write_text
 from graphssl.targets import TARGETS
+from graphssl.utils.files import write_text
 
 USELESS_EDGES, USEFUL_EDGES = ("uniform", "hubs"), ("like", "unlike")
 BY_NUMBER = ("like numbers", "unlike numbers")  # These know the number, and the two above only its side of a cut.

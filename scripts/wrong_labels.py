@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import graphssl
-from graphssl.files import write_text
+from graphssl.utils.files import write_text
 
 CHANGED_SHARE, TOP = 0.05, 100
 

@@ -8,11 +8,11 @@ import sys
 from collections.abc import Sequence
 
 from graphssl import __version__
-from graphssl.errors import GraphSSLError, unknown
-from graphssl.escape import terminal_text
-from graphssl.interrupts import Interrupted, exit_on_signals
-from graphssl.startup import import_quickly, start_fork_server
-from graphssl.wording import as_command
+from graphssl.utils.errors import GraphSSLError, unknown
+from graphssl.utils.escape import terminal_text
+from graphssl.utils.interrupts import Interrupted, exit_on_signals
+from graphssl.utils.startup import import_quickly, start_fork_server
+from graphssl.utils.wording import as_command
 
 COMMANDS = {
     "fit": "Train one model on one graph and write a run folder",

@@ -9,10 +9,10 @@ for each value. A list for a --data.NAME flag gives a column for each value. Wit
 import argparse
 
 from graphssl import api
-from graphssl.arguments import arguments_of
 from graphssl.cli.parser import Parser
 from graphssl.cli.training_flags import MODEL_FORMS, read_flags
 from graphssl.experiments.benchmark import BenchmarkOptions
+from graphssl.utils.arguments import arguments_of
 
 
 def main(argv: list[str]) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from graphssl.errors import GraphSSLError
+from graphssl.utils.errors import GraphSSLError
 
 
 def check_destination(out: Path, inputs: Iterable[Path], overwrite: bool) -> None:

@@ -3,9 +3,9 @@
 from dataclasses import fields
 from pathlib import Path
 
-from graphssl.arguments import arguments_of
 from graphssl.cli.parser import Parser
 from graphssl.data.options import FileOptions
+from graphssl.utils.arguments import arguments_of
 
 PLACES = ("nodes", "edges", "graph", "text_model")
 
@@ -25,7 +25,7 @@ def main(argv: list[str]) -> int:
     data = {key.removeprefix("data."): value for key, value in vars(given).items() if key.startswith("data.")}
 
     # Imported late, so that --help and mistakes are answered without loading torch.
-    from graphssl.experiments.explanation import explain_run
+    from graphssl.explaining.explanation import explain_run
 
     explain_run(given.run, data, given.model, given.node, given.out, given.suspects == "true", given.quiet)
     return 0

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from graphssl.cli.destinations import check_destination
 from graphssl.cli.parser import Parser
-from graphssl.errors import GraphSSLError
-from graphssl.escape import csv_cell, terminal_text
-from graphssl.files import write_text
+from graphssl.utils.errors import GraphSSLError
+from graphssl.utils.escape import csv_cell, terminal_text
+from graphssl.utils.files import write_text
 
 
 def build_parser() -> Parser:
@@ -35,10 +35,10 @@ def build_parser() -> Parser:
 def main(argv: list[str]) -> int:
     arguments = build_parser().parse(argv)
     # Imported late, so that --help need not wait for pandas.
-    from graphssl.data.encoding import abridged
+    from graphssl.data.encoding.encoder import abridged
     from graphssl.data.mentions import count_mentions
-    from graphssl.data.own.ids import checked_ids
-    from graphssl.data.own.table_files import read_table
+    from graphssl.data.own.formats.table_files import read_table
+    from graphssl.data.own.roles.ids import checked_ids
 
     out = arguments.out.expanduser()
     people = read_table(arguments.names, [arguments.name, arguments.aliases or "aliases"], encoding=arguments.encoding)

@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from graphssl.errors import GraphSSLError, unknown
+from graphssl.utils.errors import GraphSSLError, unknown
 
 if TYPE_CHECKING:
-    from graphssl.arguments import Arguments
+    from graphssl.utils.arguments import Arguments
 
 # Given twice, these add up. Any other flag's last value counts, so that a script's can be overridden.
 FILE_LISTS = ("config", "data.nodes", "data.edges")

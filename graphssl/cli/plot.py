@@ -4,7 +4,7 @@ from pathlib import Path
 
 from graphssl.cli.parser import Parser
 from graphssl.cli.row_flags import add_row_flags, new_names
-from graphssl.wording import say
+from graphssl.utils.wording import say
 
 
 def main(argv: list[str]) -> int:

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from graphssl.arguments import arguments_of
 from graphssl.cli.destinations import check_destination
 from graphssl.cli.parser import Parser
 from graphssl.data.options import FileOptions
-from graphssl.errors import GraphSSLError
 from graphssl.runs.folder import TABLES
-from graphssl.wording import say
+from graphssl.utils.arguments import arguments_of
+from graphssl.utils.errors import GraphSSLError
+from graphssl.utils.wording import say
 
 TRAINING_ONLY = (
     "split_column",
@@ -45,7 +45,7 @@ def main(argv: list[str]) -> int:
         check_destination(path, inputs, arguments.overwrite)
 
     # Imported late, so that --help and mistakes are answered without loading torch.
-    from graphssl.experiments.prediction import apply_run
+    from graphssl.prediction.applying import apply_run
     from graphssl.runs.tables import write_csv
 
     classes, embeddings, notes = apply_run(arguments.run, options, arguments.model)

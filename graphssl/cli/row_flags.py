@@ -1,7 +1,7 @@
 """The flags with which `report` and `plot` choose and name their rows."""
 
 from graphssl.cli.parser import Parser
-from graphssl.errors import GraphSSLError
+from graphssl.utils.errors import GraphSSLError
 
 
 def add_row_flags(parser: Parser) -> None:
@@ -11,7 +11,7 @@ def add_row_flags(parser: Parser) -> None:
 
 
 def new_names(flags: list[str]) -> dict[str, str]:
-    from graphssl.reporting.names import split_outside_brackets  # Late, so that --help is instant.
+    from graphssl.reporting.analysis.names import split_outside_brackets  # Late, so that --help is instant.
 
     names = {}
     for flag in flags:

@@ -7,7 +7,7 @@ from typing import Any
 from graphssl.cli.parser import Parser
 from graphssl.data.datasets import DATA_SETS
 from graphssl.experiments.settings import sections
-from graphssl.models.built_in import MODELS
+from graphssl.models.framework.built_in import MODELS
 from graphssl.models.outside.resolver import find_model
 
 MODEL_FORMS = f"{', '.join(MODELS)}; or your own, as file.py:Class or an import path"

@@ -5,10 +5,10 @@ The same command again continues the search. By default the search space is the 
 """
 
 from graphssl import api
-from graphssl.arguments import arguments_of
 from graphssl.cli.parser import Parser
 from graphssl.cli.training_flags import add_model_flag, read_flags
 from graphssl.experiments.tuning import TuneOptions
+from graphssl.utils.arguments import arguments_of
 
 
 def main(argv: list[str]) -> int:

@@ -7,14 +7,14 @@ import numpy as np
 import torch
 from lightning import LightningDataModule, Trainer
 
-from graphssl.data.batches import Batch, TrainingBatches, every_node, steps_per_epoch
-from graphssl.data.device_graph import DeviceGraph
 from graphssl.data.graph import Graph
 from graphssl.data.loading import DataOptions, as_options, prepare, read_source
+from graphssl.data.tensors.batches import Batch, TrainingBatches, every_node, steps_per_epoch
+from graphssl.data.tensors.device_graph import DeviceGraph
 from graphssl.data.views import count_views
-from graphssl.errors import unknown
 from graphssl.metrics import Metric
 from graphssl.targets import Target, make_target
+from graphssl.utils.errors import unknown
 
 DEFAULT_FANOUT = 10
 

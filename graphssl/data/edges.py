@@ -9,7 +9,7 @@ import pandas as pd
 import scipy.sparse as sp
 from pandas.api.types import union_categoricals
 
-from graphssl.digests import digest, sparse_digest
+from graphssl.utils.digests import digest, sparse_digest
 
 FORWARD, BACKWARD = 1, 2  # Bits that say whether a pair is listed from its lower node, or from its higher one.
 NO_RELATION = "(blank)"

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from graphssl.data.columns import Columns
 from graphssl.data.edges import Edges
+from graphssl.data.encoding.columns import Columns
 from graphssl.data.node_table import Attributes, NodeTable
-from graphssl.data.timeline import Timeline
-from graphssl.digests import digest, spelt_out
+from graphssl.data.time.timeline import Timeline
 from graphssl.metrics import Metric
 from graphssl.targets import Target, TaskName, make_target
+from graphssl.utils.digests import digest, spelt_out
 
 NOBODY = np.arange(0)  # An empty part of a split.
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from graphssl.data.graph import Source
-from graphssl.data.own.spelling import MARKER, value_key
+from graphssl.data.own.cells.spelling import MARKER, value_key
 
 FALSE_ALARM_CHANCE = 0.01
 FEWEST_TO_AGREE = 10  # Nodes that lack the commonest value.

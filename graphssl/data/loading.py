@@ -9,8 +9,7 @@ import pandas as pd
 
 from graphssl.data.datasets import DATA_SETS, planetoid, read_data_set
 from graphssl.data.datasets.love_island import DEFAULT_SERIES
-from graphssl.data.encoding import Encoder, describe_encoder, encode, fit_encoder, fit_text_model
-from graphssl.data.forecast import Known, earlier_labels, split_by_date
+from graphssl.data.encoding.encoder import Encoder, describe_encoder, encode, fit_encoder, fit_text_model
 from graphssl.data.graph import Graph, Source, Split
 from graphssl.data.leaks import label_copies
 from graphssl.data.node_table import NodeTable
@@ -19,10 +18,11 @@ from graphssl.data.options import GRAPH_SUFFIXES, TABLE_SUFFIXES, FileOptions, f
 from graphssl.data.own import read_own
 from graphssl.data.own.table import counted, name_key
 from graphssl.data.splits import random_split, with_fewer_labels
+from graphssl.data.time.forecast import Known, earlier_labels, split_by_date
 from graphssl.data.views import fit_edge_encoder
-from graphssl.errors import GraphSSLError, unknown
 from graphssl.metrics import Metric
 from graphssl.targets import make_target
+from graphssl.utils.errors import GraphSSLError, unknown
 
 LABEL_COPY = "a copy of the label (--data.keep keeps it)"
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import regex
 
-from graphssl.errors import GraphSSLError
+from graphssl.utils.errors import GraphSSLError
 
 Phrase = tuple[str, ...]
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from pathlib import PurePath
 from typing import Any, Literal, get_args, get_origin
 
-from graphssl.errors import GraphSSLError, unknown
+from graphssl.utils.errors import GraphSSLError, unknown
 
 GRAPH_SUFFIXES = (".graphml", ".gml", ".gexf", ".json", ".npz", ".mat")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".xlsx", ".parquet")

@@ -3,7 +3,7 @@
 import numpy as np
 
 from graphssl.data.graph import Source, Split
-from graphssl.errors import GraphSSLError
+from graphssl.utils.errors import GraphSSLError
 
 HELD_OUT_SHARE = 0.2
 

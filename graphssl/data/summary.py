@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from graphssl.data.forecast import describe_dates
 from graphssl.data.graph import Graph
 from graphssl.data.homophily import edge_homophily
+from graphssl.data.time.forecast import describe_dates
 from graphssl.data.views import describe_edges
 from graphssl.metrics import TITLES
 

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from graphssl.data.columns import Block
 from graphssl.data.edges import Edges
+from graphssl.data.encoding.columns import Block
 
 Way = Literal["out", "in", "both"]
 EdgeEncoder = dict[str, Any]

@@ -11,11 +11,10 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from graphssl.arguments import Positive
 from graphssl.data.datamodule import Shape, target_of
-from graphssl.data.device_graph import DeviceGraph
 from graphssl.data.graph import NOBODY, Split
 from graphssl.data.homophily import edge_homophily
+from graphssl.data.tensors.device_graph import DeviceGraph
 from graphssl.ensemble.folds import Folds
 from graphssl.ensemble.leaderboard import leaderboard
 from graphssl.ensemble.members import MEMBER_MODELS, entrants
@@ -30,15 +29,16 @@ from graphssl.ensemble.mixing import (
     out_of_fold,
 )
 from graphssl.ensemble.training import Coach, Fit, Trial
-from graphssl.errors import GraphSSLError
-from graphssl.files import atomic_write, read_json, write_json
 from graphssl.metrics import SCALES, score
-from graphssl.models.built_in import MODELS
-from graphssl.models.model import NEEDS, Model, Need
+from graphssl.models.framework.built_in import MODELS
+from graphssl.models.framework.model import NEEDS, Model, Need
 from graphssl.models.outside.resolver import model_class
 from graphssl.targets import Calibration
 from graphssl.training.task import HeldOut, Task, TrainingHistory
-from graphssl.wording import say
+from graphssl.utils.arguments import Positive
+from graphssl.utils.errors import GraphSSLError
+from graphssl.utils.files import atomic_write, read_json, write_json
+from graphssl.utils.wording import say
 
 ENSEMBLE_FILE, TIED_FILE = "ensemble.json", "tied.npy"
 LACKS = {"features": "need edges", "graph": "need the training graph", "labels": "know only its old nodes"}

@@ -12,13 +12,13 @@ from graphssl.data.graph import Split
 from graphssl.ensemble.folds import Folds
 from graphssl.ensemble.members import Entrant
 from graphssl.ensemble.mixing import calibrated_loss
-from graphssl.errors import GraphSSLError
-from graphssl.files import atomic_write
-from graphssl.models.fitting import fit_model
-from graphssl.models.model import Model
+from graphssl.models.framework.fitting import fit_model
+from graphssl.models.framework.model import Model
 from graphssl.models.outside.resolver import find_model, model_class
 from graphssl.training.task import Task
-from graphssl.wording import say
+from graphssl.utils.errors import GraphSSLError
+from graphssl.utils.files import atomic_write
+from graphssl.utils.wording import say
 
 OUTPUTS_FILE = "outputs.npz"
 FEWEST_EDGES_FOR_PROGRESS = 2_000_000  # Below this a member takes seconds, and a line for each is enough.

@@ -6,19 +6,19 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from graphssl.arguments import Argument, Arguments, arguments_of, from_text
+from graphssl.data.encoding.text_model import embedding_on
 from graphssl.data.loading import DataOptions, read_source
 from graphssl.data.options import listed
 from graphssl.data.summary import describe
-from graphssl.data.text_model import embedding_on
-from graphssl.errors import GraphSSLError, unknown
 from graphssl.experiments.plan import Plan
 from graphssl.experiments.settings import FILE_KEYS, Flat, Settings, flatten, resolve
 from graphssl.experiments.spaces import first_values, search_space
 from graphssl.experiments.split_data import SplitData
-from graphssl.models.model import Space
+from graphssl.models.framework.model import Space
 from graphssl.models.outside.resolver import find_model
 from graphssl.training.devices import ONE_CPU, Placement
+from graphssl.utils.arguments import Argument, Arguments, arguments_of, from_text
+from graphssl.utils.errors import GraphSSLError, unknown
 
 # In each family, these include a model that is strong with few labels, and one that is strong with many.
 DEFAULT_MODELS = (

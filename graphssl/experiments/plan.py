@@ -9,13 +9,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from graphssl.arguments import REQUIRED
-from graphssl.data.text_model import embedding_on
-from graphssl.digests import digest
-from graphssl.errors import GraphSSLError
+from graphssl.data.encoding.text_model import embedding_on
 from graphssl.experiments.settings import TRAINER_DEFAULTS, Settings, flatten
 from graphssl.experiments.split_data import SplitData
-from graphssl.models.fitting import Fitted, check_fit, fit_model, refit_model
+from graphssl.models.framework.fitting import Fitted, check_fit, fit_model, refit_model
 from graphssl.models.outside.declarations import unused_methods
 from graphssl.runs.folder import MANIFEST_FILE, RunFolder, read_manifest
 from graphssl.runs.migrations import options_to_hash
@@ -23,6 +20,9 @@ from graphssl.tracking.tracker import RunDescription
 from graphssl.training.devices import HARDWARE_FLAGS, ONE_CPU, Placement
 from graphssl.training.task import Task
 from graphssl.training.threads import cpu_threads, threads_for
+from graphssl.utils.arguments import REQUIRED
+from graphssl.utils.digests import digest
+from graphssl.utils.errors import GraphSSLError
 
 # Trainer flags that change what a run shows or saves on the way, and not its result.
 COSMETIC_FLAGS = (

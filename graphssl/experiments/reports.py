@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from graphssl.errors import unknown
-from graphssl.reporting.cells import newest_runs
+from graphssl.reporting.analysis.cells import newest_runs
 from graphssl.reporting.records import Paths, as_paths, folder_of, load_records
 from graphssl.reporting.report import Report, build_report
 from graphssl.tracking.options import WandbOptions
 from graphssl.tracking.tracker import log_benchmark
+from graphssl.utils.errors import unknown
 
 WANDB_KEYS = ("project", "entity", "group")
 

@@ -14,17 +14,17 @@ from graphssl.data.graph import Graph
 from graphssl.data.loading import with_every_label
 from graphssl.data.summary import describe, describe_inductive
 from graphssl.experiments.costs import watching_memory
-from graphssl.experiments.expectation import describe_expectation, expected_score
-from graphssl.experiments.kept_graph import keep_graph
 from graphssl.experiments.plan import Plan
 from graphssl.experiments.scoring import make_record, summary
-from graphssl.explaining.subject import Subject
-from graphssl.models.fitting import Fitted
+from graphssl.models.framework.fitting import Fitted
+from graphssl.prediction.expectation import describe_expectation, expected_score
+from graphssl.prediction.kept_graph import keep_graph
+from graphssl.prediction.predictor import Subject
 from graphssl.runs.folder import GRAPH_FILE, SCORED_STEM
 from graphssl.runs.nodes import Nodes, edges_to_keep
 from graphssl.runs.record import Record, read_record
 from graphssl.tracking.tracker import log_finished, track
-from graphssl.wording import say
+from graphssl.utils.wording import say
 
 
 def train(plan: Plan, callbacks: Sequence[Any] = (), loggers: Sequence[Any] = (), keeps_graph: bool = False) -> Record:

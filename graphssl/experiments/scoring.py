@@ -12,7 +12,7 @@ from graphssl.experiments.costs import count_parameters
 from graphssl.experiments.plan import Plan
 from graphssl.experiments.provenance import git_revision, hardware, versions
 from graphssl.metrics import RANKING_METRICS, SCALES
-from graphssl.models.fitting import Fitted
+from graphssl.models.framework.fitting import Fitted
 from graphssl.runs.migrations import FORMAT
 from graphssl.runs.record import Record, timestamp
 from graphssl.runs.scores import scores_of, scores_on_test

@@ -10,17 +10,17 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from graphssl.digests import digest
-from graphssl.errors import GraphSSLError
 from graphssl.experiments.plan import Plan
-from graphssl.experiments.pool import Pool
 from graphssl.experiments.scoring import validation_scores
 from graphssl.experiments.spaces import suggest
-from graphssl.experiments.worker import Failure
-from graphssl.files import write_text
+from graphssl.experiments.workers.pool import Pool
+from graphssl.experiments.workers.worker import Failure
 from graphssl.metrics import SCALES, TITLES
-from graphssl.models.model import Space
-from graphssl.progress import show_progress
+from graphssl.models.framework.model import Space
+from graphssl.utils.digests import digest
+from graphssl.utils.errors import GraphSSLError
+from graphssl.utils.files import write_text
+from graphssl.utils.progress import show_progress
 
 FIRST_SEED = 1_000_000  # Far from the seeds that results are reported on.
 # Candidates are drawn in rounds of fixed sizes, so that the search does not depend on the number of workers.

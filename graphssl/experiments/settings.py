@@ -13,14 +13,14 @@ import yaml
 from lightning import Trainer
 from pydantic import Field
 
-from graphssl.arguments import Argument, Arguments, arguments_of
 from graphssl.data.datasets import DATA_SETS
 from graphssl.data.loading import DataOptions, as_options
-from graphssl.errors import GraphSSLError, unknown
-from graphssl.models.built_in import MODELS
+from graphssl.models.framework.built_in import MODELS
 from graphssl.models.outside.resolver import FoundModel, find_model
 from graphssl.runs.folder import MANIFEST_FILE
 from graphssl.tracking.options import WandbOptions
+from graphssl.utils.arguments import Argument, Arguments, arguments_of
+from graphssl.utils.errors import GraphSSLError, unknown
 
 Flat = dict[str, Any]
 T = TypeVar("T")

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from graphssl.arguments import Argument, from_text
-from graphssl.errors import GraphSSLError, unknown
-from graphssl.models.base import ADAM_SPACE
-from graphssl.models.model import Space, between
+from graphssl.models.framework.model import Space, between
+from graphssl.models.framework.node_classifier import ADAM_SPACE
 from graphssl.models.outside.resolver import FoundModel
+from graphssl.utils.arguments import Argument, from_text
+from graphssl.utils.errors import GraphSSLError, unknown
 
 # For a model of the user's that declares no space: whichever of these settings it has.
 USUAL_SPACE: Space = {"lr": ADAM_SPACE["lr"], "weight_decay": ADAM_SPACE["weight_decay"], "dropout": between(0.0, 0.8)}

@@ -4,13 +4,13 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from graphssl.data.encoding import EMBEDDED, Encoder
+from graphssl.data.encoding.encoder import EMBEDDED, Encoder
 from graphssl.data.graph import Graph, Source
 from graphssl.data.loading import DataOptions, prepare, read_source
 from graphssl.data.options import listed
-from graphssl.digests import digest
 from graphssl.experiments.settings import absolute_paths
-from graphssl.models.model import Model
+from graphssl.models.framework.model import Model
+from graphssl.utils.digests import digest
 
 ALREADY_READ: Any = ...  # Stands for a Python object of the user's, which need not travel to the workers.
 

@@ -8,21 +8,21 @@ from typing import Any
 import pandas as pd
 import yaml
 
-from graphssl.arguments import Count
 from graphssl.data.summary import describe
-from graphssl.errors import GraphSSLError
 from graphssl.experiments.plan import Plan
-from graphssl.experiments.pool import Pool
 from graphssl.experiments.search import FINALISTS, Search, read_log, run_searches, search_key
 from graphssl.experiments.settings import Flat, resolve, take_options, take_section
-from graphssl.experiments.slots import WorkerOptions
 from graphssl.experiments.spaces import first_values, search_space
-from graphssl.files import locked, write_text
+from graphssl.experiments.workers.pool import Pool
+from graphssl.experiments.workers.slots import WorkerOptions
 from graphssl.models.outside.resolver import find_model
-from graphssl.reporting.cells import counted
+from graphssl.reporting.analysis.cells import counted
 from graphssl.tracking.tracker import track
 from graphssl.training.devices import Placement
-from graphssl.wording import say
+from graphssl.utils.arguments import Count
+from graphssl.utils.errors import GraphSSLError
+from graphssl.utils.files import locked, write_text
+from graphssl.utils.wording import say
 
 BEST_FILE, LOG_FILE = "best.yaml", "trials.jsonl"
 

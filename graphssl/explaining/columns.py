@@ -8,11 +8,11 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
-from graphssl.data.columns import Block
-from graphssl.data.encoding import READING, column_origins, natural_order
-from graphssl.data.forecast import EARLIER_LABELS
+from graphssl.data.encoding.columns import Block
+from graphssl.data.encoding.encoder import READING, column_origins, natural_order
 from graphssl.data.graph import Graph
 from graphssl.data.own.table import name_key
+from graphssl.data.time.forecast import EARLIER_LABELS
 
 
 class UserColumns:

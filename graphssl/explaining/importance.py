@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from graphssl.data.forecast import EARLIER_LABELS
 from graphssl.data.graph import Graph, Split
+from graphssl.data.time.forecast import EARLIER_LABELS
 from graphssl.explaining.bundles import measure_in_bundles
 from graphssl.explaining.columns import UserColumns, title_of
-from graphssl.explaining.subject import Subject
 from graphssl.metrics import SCALES
+from graphssl.prediction.predictor import Subject
 
 # A few held-out nodes get several shuffles, so that about this many answers are scored.
 ANSWERS_WANTED, MOST_SHUFFLES = 3000, 5

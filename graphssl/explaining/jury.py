@@ -8,11 +8,11 @@ from graphssl.data.graph import Graph, Split
 from graphssl.data.loading import with_training_nodes
 from graphssl.ensemble.members import MOST_FOR_TREES
 from graphssl.ensemble.mixing import out_of_fold
-from graphssl.models.fitting import fit_model
+from graphssl.models.framework.fitting import fit_model
 from graphssl.models.outside.resolver import find_model
-from graphssl.progress import show_progress
 from graphssl.targets import Answers
 from graphssl.training.task import Task
+from graphssl.utils.progress import show_progress
 
 FOLDS, FOLDS_IF_LARGE, MOST_VALUES_FOR_ALL_FOLDS = 5, 3, 2_000_000
 FEWEST_LABELS, FEW_LABELS = 10, 500

@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from graphssl.data.forecast import EARLIER_LABELS
 from graphssl.data.graph import Graph
 from graphssl.data.node_table import NodeTable
+from graphssl.data.time.forecast import EARLIER_LABELS
 from graphssl.explaining.bundles import measure_in_bundles
 from graphssl.explaining.columns import UserColumns, title_of
-from graphssl.explaining.subject import Subject
+from graphssl.prediction.predictor import Subject
 from graphssl.targets import Answers
 
 DONORS = 4

@@ -1,8 +1,8 @@
 """One file per method. Every built-in model's class can be imported from here."""
 
-from graphssl.models.base import NodeClassifier
-from graphssl.models.built_in import MODELS, built_in_class
-from graphssl.models.model import between
+from graphssl.models.framework.built_in import MODELS, built_in_class
+from graphssl.models.framework.model import between
+from graphssl.models.framework.node_classifier import NodeClassifier
 from graphssl.models.outside.resolver import model_class, preset
 from graphssl.training.schedule import Phase
 

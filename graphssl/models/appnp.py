@@ -6,13 +6,13 @@ import torch
 import torch_geometric.nn as pyg
 from torch import Tensor, nn
 
-from graphssl.arguments import Count, NonNegative, Positive, Rate, Share
-from graphssl.data.batches import Batch
-from graphssl.data.columns import RowNorm
 from graphssl.data.datamodule import Shape
-from graphssl.models.base import ADAM_SPACE, NodeClassifier
-from graphssl.models.model import Space
+from graphssl.data.encoding.columns import RowNorm
+from graphssl.data.tensors.batches import Batch
+from graphssl.models.framework.model import Space
+from graphssl.models.framework.node_classifier import ADAM_SPACE, NodeClassifier
 from graphssl.models.parts.layers import Dropout
+from graphssl.utils.arguments import Count, NonNegative, Positive, Rate, Share
 
 
 class APPNP(NodeClassifier):

@@ -6,14 +6,14 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor
 
-from graphssl.arguments import Count, NonNegative, Positive, Rate, Whole
-from graphssl.data.batches import Batch
 from graphssl.data.datamodule import Shape
-from graphssl.models.base import NodeClassifier
-from graphssl.models.model import Space, between
+from graphssl.data.tensors.batches import Batch
+from graphssl.models.framework.model import Space, between
+from graphssl.models.framework.node_classifier import NodeClassifier
 from graphssl.models.parts.layers import Linear, embedding_table, table_group, unit_length
 from graphssl.models.parts.walks import SKIP_GRAM_SPACE, SkipGram, default_steps, default_walks
 from graphssl.training.schedule import Phase
+from graphssl.utils.arguments import Count, NonNegative, Positive, Rate, Whole
 
 
 class DeepWalk(NodeClassifier):

@@ -5,15 +5,15 @@ from typing import Any, ClassVar, NamedTuple
 import torch
 from torch import Tensor
 
-from graphssl.arguments import Count, NonNegative, Positive, Rate
-from graphssl.data.batches import Batch
-from graphssl.data.columns import RowNorm
 from graphssl.data.datamodule import Shape
-from graphssl.data.features import Features
-from graphssl.data.sparse import SparseMatrix
-from graphssl.models.base import NodeClassifier
-from graphssl.models.model import Space, between
+from graphssl.data.encoding.columns import RowNorm
+from graphssl.data.tensors.batches import Batch
+from graphssl.data.tensors.features import Features
+from graphssl.data.tensors.sparse import SparseMatrix
+from graphssl.models.framework.model import Space, between
+from graphssl.models.framework.node_classifier import NodeClassifier
 from graphssl.models.parts.layers import Dropout, Linear
+from graphssl.utils.arguments import Count, NonNegative, Positive, Rate
 
 MOST_AVERAGED_COLUMNS = 256  # Sparse features that are wider stay sparse.
 

@@ -7,15 +7,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from graphssl.arguments import Count, NonNegative, Positive, Rate, Whole
-from graphssl.data.batches import Batch
-from graphssl.data.columns import RowNorm
 from graphssl.data.datamodule import Shape
-from graphssl.data.device_graph import DeviceGraph
-from graphssl.data.sparse import SparseMatrix
-from graphssl.models.base import NodeClassifier
-from graphssl.models.model import Space, between
+from graphssl.data.encoding.columns import RowNorm
+from graphssl.data.tensors.batches import Batch
+from graphssl.data.tensors.device_graph import DeviceGraph
+from graphssl.data.tensors.sparse import SparseMatrix
+from graphssl.models.framework.model import Space, between
+from graphssl.models.framework.node_classifier import NodeClassifier
 from graphssl.models.parts.layers import Dropout, Linear, update_average
+from graphssl.utils.arguments import Count, NonNegative, Positive, Rate, Whole
 
 # Propagated features are made a few columns at a time, which then stay in a CPU's cache.
 CPU_BLOCK = 32

@@ -9,18 +9,18 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from graphssl.arguments import Count, NonNegative, Positive, Rate, Whole
-from graphssl.data.batches import Batch
-from graphssl.data.columns import RowNorm
 from graphssl.data.datamodule import Shape
-from graphssl.data.device_graph import DeviceGraph
-from graphssl.data.sparse import SparseMatrix
-from graphssl.models.base import NodeClassifier
-from graphssl.models.model import Space, between
+from graphssl.data.encoding.columns import RowNorm
+from graphssl.data.tensors.batches import Batch
+from graphssl.data.tensors.device_graph import DeviceGraph
+from graphssl.data.tensors.sparse import SparseMatrix
+from graphssl.models.framework.model import Space, between
+from graphssl.models.framework.node_classifier import NodeClassifier
 from graphssl.models.parts.layers import Dropout, update_average
 from graphssl.models.parts.pagerank import PageRank
 from graphssl.training import replay
 from graphssl.training.selection import SelectBy
+from graphssl.utils.arguments import Count, NonNegative, Positive, Rate, Whole
 
 COPIES = 2
 MOST_UNLABELLED = 10_000  # The unlabelled nodes of every step come from a sample of this size.

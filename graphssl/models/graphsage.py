@@ -7,16 +7,16 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch_geometric.nn import Linear
 
-from graphssl.arguments import Count, NonNegative, Positive, Rate
-from graphssl.data.batches import Batch
-from graphssl.data.columns import RowNorm
 from graphssl.data.datamodule import Shape
-from graphssl.data.device_graph import DeviceGraph
-from graphssl.data.features import Features
-from graphssl.data.sparse import SparseMatrix
-from graphssl.models.base import ADAM_SPACE, NodeClassifier
-from graphssl.models.model import Space
+from graphssl.data.encoding.columns import RowNorm
+from graphssl.data.tensors.batches import Batch
+from graphssl.data.tensors.device_graph import DeviceGraph
+from graphssl.data.tensors.features import Features
+from graphssl.data.tensors.sparse import SparseMatrix
+from graphssl.models.framework.model import Space
+from graphssl.models.framework.node_classifier import ADAM_SPACE, NodeClassifier
 from graphssl.models.parts.like_pyg import drop_features
+from graphssl.utils.arguments import Count, NonNegative, Positive, Rate
 
 
 class GraphSAGE(NodeClassifier):

@@ -6,13 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from graphssl.arguments import Count
-from graphssl.data.batches import Batch
 from graphssl.data.datamodule import Shape
-from graphssl.data.device_graph import DeviceGraph
-from graphssl.models.base import NodeClassifier
-from graphssl.models.model import Need, Space
+from graphssl.data.tensors.batches import Batch
+from graphssl.data.tensors.device_graph import DeviceGraph
+from graphssl.models.framework.model import Need, Space
+from graphssl.models.framework.node_classifier import NodeClassifier
 from graphssl.training.task import Task, TrainingHistory
+from graphssl.utils.arguments import Count
 
 
 class LabelPropagation(NodeClassifier):

@@ -6,15 +6,15 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
-from graphssl.arguments import Count, NonNegative, Positive, Rate
-from graphssl.data.batches import Batch
-from graphssl.data.columns import RowNorm
 from graphssl.data.datamodule import Shape
-from graphssl.data.device_graph import DeviceGraph
-from graphssl.data.sparse import SparseMatrix
-from graphssl.models.base import NodeClassifier
-from graphssl.models.model import Space, between
+from graphssl.data.encoding.columns import RowNorm
+from graphssl.data.tensors.batches import Batch
+from graphssl.data.tensors.device_graph import DeviceGraph
+from graphssl.data.tensors.sparse import SparseMatrix
+from graphssl.models.framework.model import Space, between
+from graphssl.models.framework.node_classifier import NodeClassifier
 from graphssl.models.parts.layers import Dropout, Linear
+from graphssl.utils.arguments import Count, NonNegative, Positive, Rate
 
 
 class MLP(NodeClassifier):

@@ -11,14 +11,14 @@ from sklearn.neighbors import NearestNeighbors
 from threadpoolctl import threadpool_limits
 from torch import Tensor
 
-from graphssl.arguments import Count, NonNegative
-from graphssl.data.columns import Matrix
 from graphssl.data.datamodule import Shape
-from graphssl.data.device_graph import DeviceGraph
-from graphssl.files import atomic_write, read_json, write_json
-from graphssl.models.model import Model, Space
+from graphssl.data.encoding.columns import Matrix
+from graphssl.data.tensors.device_graph import DeviceGraph
+from graphssl.models.framework.model import Model, Space
 from graphssl.training.selection import Selection
 from graphssl.training.task import Task, TrainingHistory
+from graphssl.utils.arguments import Count, NonNegative
+from graphssl.utils.files import atomic_write, read_json, write_json
 
 SETTINGS_FILE, VOTERS_FILE, BALLOTS_FILE = "settings.json", "voters.npz", "ballots.npy"
 # With few columns, a tree finds the nearest. With more, each node meets every voter, so their number is bounded.

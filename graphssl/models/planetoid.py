@@ -8,15 +8,15 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
-from graphssl.arguments import Count, NonNegative, Positive, Rate, Share, Whole
-from graphssl.data.batches import Batch
-from graphssl.data.columns import RowNorm
 from graphssl.data.datamodule import Shape, target_of
-from graphssl.models.base import NodeClassifier
-from graphssl.models.model import Space, between
+from graphssl.data.encoding.columns import RowNorm
+from graphssl.data.tensors.batches import Batch
+from graphssl.models.framework.model import Space, between
+from graphssl.models.framework.node_classifier import NodeClassifier
 from graphssl.models.parts.layers import Dropout, Linear, embedding_table, table_group, unit_length
 from graphssl.models.parts.walks import SKIP_GRAM_SPACE, Lookup, SkipGram, default_steps, default_walks
 from graphssl.training.schedule import Losses, Phase
+from graphssl.utils.arguments import Count, NonNegative, Positive, Rate, Share, Whole
 
 
 class PlanetoidT(NodeClassifier):

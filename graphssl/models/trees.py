@@ -15,14 +15,11 @@ import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor
 
-from graphssl.arguments import Count, NonNegative, Positive
-from graphssl.data.batches import Batch
-from graphssl.data.columns import Block
 from graphssl.data.datamodule import Shape, target_of
-from graphssl.data.device_graph import DeviceGraph
-from graphssl.errors import GraphSSLError
-from graphssl.files import atomic_write, read_json, write_json, write_text
-from graphssl.models.model import Model, Space, between
+from graphssl.data.encoding.columns import Block
+from graphssl.data.tensors.batches import Batch
+from graphssl.data.tensors.device_graph import DeviceGraph
+from graphssl.models.framework.model import Model, Space, between
 from graphssl.models.parts.tree_inputs import (
     FOLDS,
     FeatureColumns,
@@ -34,6 +31,9 @@ from graphssl.models.parts.tree_inputs import (
 )
 from graphssl.training.selection import Selection
 from graphssl.training.task import Task, TrainingHistory
+from graphssl.utils.arguments import Count, NonNegative, Positive
+from graphssl.utils.errors import GraphSSLError
+from graphssl.utils.files import atomic_write, read_json, write_json, write_text
 
 try:
     import lightgbm

@@ -5,11 +5,11 @@ from typing import Any, ClassVar
 import torch.nn.functional as F
 from torch import Tensor
 
-from graphssl.arguments import Count, NonNegative
-from graphssl.data.batches import Batch
 from graphssl.data.datamodule import Shape
+from graphssl.data.tensors.batches import Batch
 from graphssl.models.features import LinearSoftmax
-from graphssl.models.model import Space, between
+from graphssl.models.framework.model import Space, between
+from graphssl.utils.arguments import Count, NonNegative
 
 
 class TSVM(LinearSoftmax):

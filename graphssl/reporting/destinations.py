@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from graphssl.errors import GraphSSLError
+from graphssl.utils.errors import GraphSSLError
 
 
 def check_replaceable(path: Path, signature: re.Pattern[bytes], kind: str) -> None:

@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 import pandas as pd
 from markupsafe import Markup
 
-from graphssl.files import write_text
 from graphssl.metrics import SCALES
 from graphssl.reporting.destinations import check_replaceable
-from graphssl.reporting.page import render
+from graphssl.reporting.render.page import render
 from graphssl.reporting.report import OPENINGS
 from graphssl.runs.record import Record
 from graphssl.runs.tables import write_csv
 from graphssl.targets.phrases import Phrases
+from graphssl.utils.files import write_text
 
 PAGE_FILE = "explanation.html"
 # How each table begins, which tells an earlier one from a file of the user's.

@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from graphssl.errors import GraphSSLError
-from graphssl.reporting.cells import newest_runs
+from graphssl.reporting.analysis.cells import newest_runs
 from graphssl.reporting.destinations import check_replaceable
 from graphssl.reporting.figures import benchmark_figures, run_figures, save_figure
 from graphssl.reporting.figures.style import SIGNATURE
 from graphssl.reporting.records import folder_of, load_records
 from graphssl.runs.finished import load_run
 from graphssl.runs.record import RESULT_FILE
+from graphssl.utils.errors import GraphSSLError
 
 
 def plot(

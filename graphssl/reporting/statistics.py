@@ -10,10 +10,10 @@ from typing import NamedTuple, cast
 import numpy as np
 from scipy.special import stdtrit
 
-from graphssl.errors import GraphSSLError, unknown
 from graphssl.metrics import METRICS, SCALES, TITLES, Metric, Scale, accuracy_influence
-from graphssl.reporting.splits import SplitKey, by_encoding, by_split, task_of
+from graphssl.reporting.analysis.splits import SplitKey, by_encoding, by_split, task_of
 from graphssl.runs.record import NODE_GROUPS, Record, ScoreKind, unpack_bits, unpack_fractions
+from graphssl.utils.errors import GraphSSLError, unknown
 
 TAIL = 0.025  # on each side of a 95% interval
 SMALLEST_P = 1e-12

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from graphssl.errors import GraphSSLError
 from graphssl.runs.folder import METRICS_FILE, NODES_FILE
 from graphssl.runs.nodes import Nodes, read_nodes, unreadable
 from graphssl.runs.record import RESULT_FILE, Record, read_record
+from graphssl.utils.errors import GraphSSLError
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,12 @@ from typing import Any
 import pandas as pd
 import yaml
 
-from graphssl.errors import GraphSSLError
-from graphssl.files import PARTIAL_SUFFIX, locked, write_text
 from graphssl.runs.migrations import FORMAT, upgrade_manifest
 from graphssl.runs.nodes import Nodes
 from graphssl.runs.record import RESULT_FILE, REUSED_FILE, Record, read_record, timestamp
 from graphssl.runs.tables import stored_predictions, write_csv
+from graphssl.utils.errors import GraphSSLError
+from graphssl.utils.files import PARTIAL_SUFFIX, locked, write_text
 
 MANIFEST_FILE = "run.json"
 CONFIG_FILE = "config.yaml"

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from graphssl.digests import digest
+from graphssl.utils.digests import digest
 
 FORMAT = 3
 

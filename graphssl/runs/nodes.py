@@ -12,9 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import scipy.sparse as sp
 
-from graphssl.errors import GraphSSLError
-from graphssl.files import atomic_write
 from graphssl.targets import TARGETS, Answers, Target, make_target
+from graphssl.utils.errors import GraphSSLError
+from graphssl.utils.files import atomic_write
 
 SPLIT_CODES = {"test": 3, "validation": 2, "training": 1}
 MOST_NODES_DRAWN = 500

@@ -11,11 +11,11 @@ from typing import Any, Literal, get_origin
 
 import numpy as np
 
-from graphssl.errors import GraphSSLError
 from graphssl.families import FAMILIES
 from graphssl.metrics import METRICS, SCALES, Metric
 from graphssl.runs.migrations import FORMAT, upgrade_record
 from graphssl.targets import TARGETS
+from graphssl.utils.errors import GraphSSLError
 
 RESULT_FILE = "result.json"
 REUSED_FILE = "reused_at.txt"  # Beside the result, which is never rewritten.

@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from graphssl.escape import csv_cell
-from graphssl.files import atomic_write
 from graphssl.runs.nodes import Nodes
 from graphssl.targets import Answers, Classes, Target
+from graphssl.utils.escape import csv_cell
+from graphssl.utils.files import atomic_write
 
 SPLIT_NAMES = ["", "train", "val", "test"]
 

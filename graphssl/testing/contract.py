@@ -16,19 +16,19 @@ import torch
 from lightning import Callback
 
 from graphssl.data.datamodule import GraphDataModule
-from graphssl.data.device_graph import DeviceGraph
 from graphssl.data.edges import Edges
 from graphssl.data.graph import Source, Split
-from graphssl.errors import GraphSSLError, unknown
+from graphssl.data.tensors.device_graph import DeviceGraph
 from graphssl.experiments.settings import Settings, resolve
-from graphssl.interrupts import Interrupted, exit_on_signals
 from graphssl.metrics import SCALES, score
-from graphssl.models.fitting import Fitted, Task, fit_model
+from graphssl.models.framework.fitting import Fitted, Task, fit_model
 from graphssl.targets import TARGETS, Target, TaskName
 from graphssl.testing.replay import imitated_replay
 from graphssl.testing.toy import NODES, toy_source
 from graphssl.training.task import Scores
 from graphssl.training.threads import cpu_threads
+from graphssl.utils.errors import GraphSSLError, unknown
+from graphssl.utils.interrupts import Interrupted, exit_on_signals
 
 NO_EDGES = Edges.none(NODES)
 LEAST_SCORE = {"classification": 0.7, "multilabel": 0.7, "regression": 0.3}

@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass
 
-from graphssl.errors import GraphSSLError
+from graphssl.utils.errors import GraphSSLError
 
 LONGEST_PROJECT = 128
 NOT_IN_PROJECT = "/\\#?%:"

@@ -13,10 +13,10 @@ from typing import Any, ClassVar
 
 import wandb
 
-from graphssl.files import write_text
-from graphssl.interrupts import Interrupted
 from graphssl.tracking.options import WandbOptions, in_sweep
-from graphssl.wording import as_command, say
+from graphssl.utils.files import write_text
+from graphssl.utils.interrupts import Interrupted
+from graphssl.utils.wording import as_command, say
 
 SUBFOLDER = "wandb"  # The client's own choice.
 OFFLINE_RUNS = "offline-run-*"

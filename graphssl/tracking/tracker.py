@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from filelock import FileLock
 
-from graphssl.errors import GraphSSLError
 from graphssl.reporting.records import each_once, load_records
 from graphssl.runs.finished import load_run
 from graphssl.runs.record import Record
 from graphssl.tracking.options import WandbOptions, in_sweep
+from graphssl.utils.errors import GraphSSLError
 
 if TYPE_CHECKING:
     from graphssl.tracking.session import Session

@@ -14,7 +14,7 @@ from lightning.pytorch.plugins.environments import (
 )
 from lightning.pytorch.strategies import DDPStrategy
 
-from graphssl.errors import GraphSSLError, unknown
+from graphssl.utils.errors import GraphSSLError, unknown
 
 HARDWARE_FLAGS = ("accelerator", "devices", "num_nodes", "strategy")
 INTERACTIVE_STEP = "4294967290"  # SLURM's number for the shell that salloc opens.

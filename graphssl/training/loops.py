@@ -5,8 +5,6 @@ from typing import Any, Literal
 
 import torch
 
-from graphssl.errors import GraphSSLError
-from graphssl.interrupts import Interrupted, handling_signals
 from graphssl.training.devices import HARDWARE_FLAGS
 from graphssl.training.network import Network
 from graphssl.training.plain_loop import PlainLoop
@@ -17,7 +15,9 @@ from graphssl.training.selection import CrossFitted, Selection
 from graphssl.training.task import Task, TrainingHistory
 from graphssl.training.trainer_loop import TrainerLoop
 from graphssl.training.weights import checkpoint_file
-from graphssl.wording import say
+from graphssl.utils.errors import GraphSSLError
+from graphssl.utils.interrupts import Interrupted, handling_signals
+from graphssl.utils.wording import say
 
 # The fastest way in which a network's own code may be run.
 Pace = Literal["trainer", "eager", "replayed"]

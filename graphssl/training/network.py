@@ -9,11 +9,11 @@ import torch
 from lightning import LightningModule
 from torch import Tensor
 
-from graphssl.data.batches import Batch
 from graphssl.data.datamodule import Shape
-from graphssl.errors import GraphSSLError
+from graphssl.data.tensors.batches import Batch
 from graphssl.training.schedule import Phase, Schedule
 from graphssl.training.selection import Criterion, Weights
+from graphssl.utils.errors import GraphSSLError
 
 
 class Network(LightningModule):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 import torch
 from torch import Tensor
 
-from graphssl.data.batches import Batch
+from graphssl.data.tensors.batches import Batch
 from graphssl.training import replay
 from graphssl.training.network import Network, summed
 from graphssl.training.resuming import Saver

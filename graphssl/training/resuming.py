@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from graphssl.interrupts import Interrupted
+from graphssl.utils.interrupts import Interrupted
 
 SECONDS_BETWEEN_SAVES = 10.0
 MOST_TIME_SAVING = 0.05  # A large model saves less often, to keep to this share of the run.

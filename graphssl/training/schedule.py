@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from torch import Tensor
 
-from graphssl.data.batches import Batch
+from graphssl.data.tensors.batches import Batch
 
 Losses = Callable[[Batch], dict[str, Tensor]]
 

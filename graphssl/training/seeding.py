@@ -10,8 +10,8 @@ import numpy as np
 import torch
 import torch.utils.deterministic
 
-from graphssl.data.batches import Batch, derived_seed
-from graphssl.wording import say
+from graphssl.data.tensors.batches import Batch, derived_seed
+from graphssl.utils.wording import say
 
 NO_DETERMINISTIC_FORM = " does not have a deterministic implementation"
 

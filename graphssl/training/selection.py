@@ -9,10 +9,10 @@ from typing import Any, Literal, NamedTuple
 import torch
 from torch import Tensor
 
-from graphssl.data.heads import Head
-from graphssl.errors import GraphSSLError
+from graphssl.data.tensors.heads import Head
 from graphssl.metrics import SCALES, Metric
 from graphssl.training.task import Scores, TrainingHistory
+from graphssl.utils.errors import GraphSSLError
 
 SelectBy = Literal[Metric, "loss", "last"]
 Weights = dict[str, Tensor]

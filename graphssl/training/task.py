@@ -12,8 +12,8 @@ import numpy as np
 from graphssl.data.datamodule import GraphDataModule
 from graphssl.data.graph import Graph
 from graphssl.metrics import SCALES
-from graphssl.progress import show_progress
 from graphssl.training.devices import ONE_CPU, Placement
+from graphssl.utils.progress import show_progress
 
 Scores = dict[str, float]  # The epoch, step, losses and scores of one validation.
 

@@ -16,15 +16,15 @@ from lightning.pytorch.plugins.io import TorchCheckpointIO
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 from torch import Tensor
 
-from graphssl.data.batches import Batch
-from graphssl.errors import GraphSSLError, unknown
-from graphssl.interrupts import Interrupted
+from graphssl.data.tensors.batches import Batch
 from graphssl.training.network import Network
 from graphssl.training.resuming import Saver
 from graphssl.training.seeding import seed_step
 from graphssl.training.selection import Selection
 from graphssl.training.task import Task
 from graphssl.training.weights import RESTART, read_checkpoint, write_checkpoint
+from graphssl.utils.errors import GraphSSLError, unknown
+from graphssl.utils.interrupts import Interrupted
 
 
 class BestWeights(Callback):

@@ -8,8 +8,8 @@ from typing import Any
 
 import torch
 
-from graphssl.errors import GraphSSLError
-from graphssl.files import atomic_write
+from graphssl.utils.errors import GraphSSLError
+from graphssl.utils.files import atomic_write
 
 RETRAIN = "Train the run again into a new folder."
 RESTART = "Delete it to train this run from the start."

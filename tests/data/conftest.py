@@ -3,10 +3,10 @@ import json
 import numpy as np
 import pytest
 
-from graphssl.data.encoding import fit_encoder
+from graphssl.data.encoding.encoder import fit_encoder
 from graphssl.data.options import FileOptions
 from graphssl.data.own import read_new, read_own
-from graphssl.wording import as_command
+from graphssl.utils.wording import as_command
 
 
 @pytest.fixture

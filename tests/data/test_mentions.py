@@ -2,7 +2,7 @@ import pytest
 
 from graphssl.cli import main
 from graphssl.data.mentions import count_mentions
-from graphssl.errors import GraphSSLError
+from graphssl.utils.errors import GraphSSLError
 
 ALIASES = {"Ekin-Su": ["Ekin", "Ekin Su"], "Su": [], "Luca": ["Luca Bish"], "Zoë": []}
 

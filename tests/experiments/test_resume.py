@@ -15,10 +15,10 @@ from toy import NETWORKS, short, short_flags, toy_source
 
 import graphssl
 from graphssl.cli import main
-from graphssl.interrupts import Interrupted
 from graphssl.testing.replay import imitated_replay
 from graphssl.training import resuming
 from graphssl.training.schedule import Schedule
+from graphssl.utils.interrupts import Interrupted
 
 
 def signal_after(monkeypatch, epochs, number=signal.SIGTERM):

@@ -9,11 +9,11 @@ from wandb_files import isolate, read_runs
 
 import graphssl
 from graphssl.cli import main
-from graphssl.errors import GraphSSLError
 from graphssl.metrics import score
-from graphssl.models.built_in import MODELS
+from graphssl.models.framework.built_in import MODELS
 from graphssl.testing import check_model
 from graphssl.testing.toy import toy_source
+from graphssl.utils.errors import GraphSSLError
 
 TASKS = ["regression", "multilabel"]
 QUICK_AUTO = {"name": "auto", "effort": 0.05}
@@ -83,7 +83,7 @@ def test_test_labels_change_no_prediction(task):
 @pytest.mark.parametrize("model", [name for name in MODELS if name not in ("auto", "tsvm")])
 def test_every_model_learns(model, task):
     short = {"steps": 60, "epochs": 60, "pretrain_steps": 60, "joint_steps": 60}
-    known = graphssl.models.built_in.built_in_class(model).arguments()
+    known = graphssl.models.framework.built_in.built_in_class(model).arguments()
     run = fit({"name": model, **{name: value for name, value in short.items() if name in known}}, toy_source(task=task))
     assert run.test_score > (0.2 if task == "regression" else 0.7)
 

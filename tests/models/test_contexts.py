@@ -10,9 +10,9 @@ import torch.nn.functional as F
 from toy import toy_source
 
 from graphssl import GraphDataModule
-from graphssl.data.batches import Batch
 from graphssl.data.edges import Edges
 from graphssl.data.graph import Split
+from graphssl.data.tensors.batches import Batch
 from graphssl.models import PlanetoidT
 from graphssl.models.parts import walks as contexts
 from graphssl.models.parts.walks import LabelPairs, SkipGram, Walker

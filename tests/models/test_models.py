@@ -12,9 +12,9 @@ from toy import NETWORKS, short, toy_source
 
 import graphssl
 from graphssl.data.datasets import DATA_SETS
-from graphssl.data.device_graph import DeviceGraph
 from graphssl.data.edges import Edges
 from graphssl.data.graph import Split
+from graphssl.data.tensors.device_graph import DeviceGraph
 from graphssl.experiments.settings import resolve
 from graphssl.models import MODELS, model_class
 from graphssl.models.laplacian import Laplacian

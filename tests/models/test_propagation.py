@@ -13,8 +13,8 @@ from torch_geometric.utils import from_scipy_sparse_matrix
 from toy import toy_source
 
 from graphssl import GraphDataModule
-from graphssl.data.batches import Batch, TrainingBatches
-from graphssl.data.sparse import SparseMatrix
+from graphssl.data.tensors.batches import Batch, TrainingBatches
+from graphssl.data.tensors.sparse import SparseMatrix
 from graphssl.models import GCN, GRAND, model_class
 from graphssl.models.parts.layers import Dropout
 

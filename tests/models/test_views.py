@@ -14,8 +14,8 @@ from torch_geometric.transforms import GDC
 from toy import short, tables, toy_source
 
 import graphssl
-from graphssl.data.batches import Batch
-from graphssl.data.sparse import SparseMatrix
+from graphssl.data.tensors.batches import Batch
+from graphssl.data.tensors.sparse import SparseMatrix
 from graphssl.models import GRAND
 from graphssl.models.parts import peers
 

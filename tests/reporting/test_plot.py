@@ -4,10 +4,10 @@ from matplotlib.figure import Figure
 from test_report_records import make_record, rare_label_run, save_record
 
 from graphssl.cli import main
-from graphssl.errors import GraphSSLError
 from graphssl.reporting import figures
 from graphssl.reporting.figures import embeddings
 from graphssl.runs.finished import load_run
+from graphssl.utils.errors import GraphSSLError
 
 NAMES = ["Ekin-Su", r"$\broken{$", "_under", "Zoë", "東京", "007"]
 METRICS = "epoch,step,loss_context,loss_class,val_accuracy\n0,1,2.0,,0.5\n1,2,,1.0,0.75\n"

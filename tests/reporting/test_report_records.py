@@ -7,12 +7,12 @@ from hashlib import sha256
 import numpy as np
 import pytest
 
-from graphssl.errors import GraphSSLError
 from graphssl.reporting.records import load_records, write_records
 from graphssl.runs.migrations import FORMAT
 from graphssl.runs.record import Record, pack_bits, read_record
 from graphssl.runs.scores import scores_of, scores_on_test
 from graphssl.targets import Answers, Classes
+from graphssl.utils.errors import GraphSSLError
 
 FAMILY = dict.fromkeys(["features", "tsvm", "mlp"], "features") | dict.fromkeys(
     ["label_propagation", "deepwalk", "planetoid_g"], "graph"

@@ -7,10 +7,10 @@ import pytest
 from scipy import stats
 from test_report_records import make_record, rare_label_run
 
-from graphssl.errors import GraphSSLError
 from graphssl.metrics import influence, score
 from graphssl.reporting.statistics import estimate, paired_difference
 from graphssl.targets import Classes
+from graphssl.utils.errors import GraphSSLError
 
 
 def on_splits(model, correct, masks):

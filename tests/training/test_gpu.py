@@ -8,7 +8,7 @@ from toy import NETWORKS, short, toy_source
 
 import graphssl
 from graphssl.cli import main
-from graphssl.data.sparse import SparseMatrix
+from graphssl.data.tensors.sparse import SparseMatrix
 
 STOCK = "torch_geometric.nn.GraphSAGE"
 

@@ -14,7 +14,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from toy import short, toy_source
 
 import graphssl
-from graphssl.data.device_graph import DeviceGraph
+from graphssl.data.tensors.device_graph import DeviceGraph
 
 
 def test_early_stopping_and_tensorboard_work_beside_the_run_folder():

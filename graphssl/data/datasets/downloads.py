@@ -9,8 +9,8 @@ from tempfile import TemporaryDirectory
 
 import pooch
 
-from graphssl.errors import GraphSSLError
-from graphssl.files import atomic_write
+from graphssl.utils.errors import GraphSSLError
+from graphssl.utils.files import atomic_write
 
 PLANETOID_URL = "https://raw.githubusercontent.com/kimiyoung/planetoid/af6abf468a772cc055bec88c52e4d6f51b7c37e3/data"
 HETEROPHILOUS_URL = "https://raw.githubusercontent.com/yandex-research/heterophilous-graphs/a431395582e929d88271309716bea4fe24ce6318/data"

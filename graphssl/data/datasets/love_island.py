@@ -9,7 +9,7 @@ import pandas as pd
 from graphssl.data.edges import Edges
 from graphssl.data.graph import Source
 from graphssl.data.node_table import NodeTable
-from graphssl.errors import unknown
+from graphssl.utils.errors import unknown
 
 SERIES = (5, 8, 9, 10)
 DEFAULT_SERIES = 8

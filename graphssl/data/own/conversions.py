@@ -4,7 +4,7 @@ from pathlib import Path
 
 from graphssl.data.options import format_suffix
 from graphssl.data.own.table import InputTable
-from graphssl.errors import GraphSSLError
+from graphssl.utils.errors import GraphSSLError
 
 _SAVE_EDGES = ".to_csv('converted.csv', index=False)"
 # By suffix: what the format is called, how such a file starts, and Python that makes an edge table of it.

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from pandas.io.common import get_handle
 
-from graphssl.data.memory import free_memory
 from graphssl.data.options import COMPRESSED_SUFFIXES
-from graphssl.errors import GraphSSLError
+from graphssl.utils.errors import GraphSSLError
+from graphssl.utils.memory import free_memory
 
 # Every cell of a parsed text or XML file is a Python object.
 MEMORY_PER_TEXT_BYTE = 25

@@ -9,25 +9,25 @@ import numpy as np
 import pandas as pd
 
 from graphssl.data.edges import Edges
-from graphssl.data.encoding import READING, Encoder, abridged, feature_columns
+from graphssl.data.encoding.encoder import READING, Encoder, abridged, feature_columns
 from graphssl.data.graph import Source, Split
 from graphssl.data.node_table import Attributes, NodeTable, take_rows
 from graphssl.data.options import FileOptions, listed
-from graphssl.data.own.attributes import new_attributes, training_attributes
-from graphssl.data.own.edges import read_edges
-from graphssl.data.own.forms import read_parts
-from graphssl.data.own.given_splits import given_splits, split_columns, without_unused_classes
-from graphssl.data.own.ids import NodeRows, identified
-from graphssl.data.own.joins import stacked
-from graphssl.data.own.kinds import by_kind
-from graphssl.data.own.labels import known_labels, label_column, node_labels
+from graphssl.data.own.formats.forms import read_parts
 from graphssl.data.own.reading import COLUMN_LISTS, Parts, Reading
-from graphssl.data.own.roster import Roster
+from graphssl.data.own.roles.attributes import new_attributes, training_attributes
+from graphssl.data.own.roles.edges import read_edges
+from graphssl.data.own.roles.given_splits import given_splits, split_columns, without_unused_classes
+from graphssl.data.own.roles.ids import NodeRows, identified
+from graphssl.data.own.roles.joins import stacked
+from graphssl.data.own.roles.kinds import by_kind
+from graphssl.data.own.roles.labels import known_labels, label_column, node_labels
+from graphssl.data.own.roles.roster import Roster
+from graphssl.data.own.roles.times import TWO_NAMES, refuse_dated_edges
 from graphssl.data.own.table import InputTable, chained, name_key, quoted
-from graphssl.data.own.times import TWO_NAMES, refuse_dated_edges
-from graphssl.data.timeline import unroll
-from graphssl.errors import GraphSSLError
+from graphssl.data.time.timeline import unroll
 from graphssl.targets import Target, make_target
+from graphssl.utils.errors import GraphSSLError
 
 TOTALS = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 KIND = "kind"

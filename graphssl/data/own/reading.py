@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from graphssl.data.columns import Matrix
+from graphssl.data.encoding.columns import Matrix
 from graphssl.data.options import FileOptions, listed
 from graphssl.data.own.table import InputCell, InputTable, as_text, each
-from graphssl.errors import GraphSSLError
+from graphssl.utils.errors import GraphSSLError
 
 COLUMN_LISTS = ("text", "categorical", "ignore", "keep")
 _R_EXPONENT = re.compile(r"[1-9](\.\d+)?e\+\d\d")

@@ -12,9 +12,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphssl.data.encoding import abridged
+from graphssl.data.encoding.encoder import abridged
 from graphssl.data.own.inputs import composed
-from graphssl.errors import GraphSSLError
+from graphssl.utils.errors import GraphSSLError
 
 
 @dataclass

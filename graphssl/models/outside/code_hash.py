@@ -20,8 +20,8 @@ from typing import Any
 import torch
 from torch import nn
 
-from graphssl.digests import digest
 from graphssl.models.outside.source_files import files_of, is_installed, sources
+from graphssl.utils.digests import digest
 
 # PyG writes these methods into a layer's class when the first such layer is built.
 _GENERATED = re.compile(r"(_orig_|_jinja_)?(propagate|edge_updater)|(edge_)?collect")

@@ -7,10 +7,10 @@ from lightning import LightningModule
 from torch import nn
 from torch.optim import Optimizer
 
-from graphssl.errors import GraphSSLError, unknown
 from graphssl.families import FAMILIES
-from graphssl.models.model import Model
+from graphssl.models.framework.model import Model
 from graphssl.training.schedule import Phase
+from graphssl.utils.errors import GraphSSLError, unknown
 
 TRAIT_VALUES = {"family": tuple(FAMILIES), "new_nodes_need": ("features", "graph", None)}
 

@@ -8,21 +8,21 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
-from graphssl.arguments import Arguments, Count, NonNegative, Positive, arguments_of
-from graphssl.data.batches import Batch
-from graphssl.data.columns import RowNorm
 from graphssl.data.datamodule import Shape
-from graphssl.data.device_graph import DeviceGraph
+from graphssl.data.encoding.columns import RowNorm
 from graphssl.data.graph import Source
-from graphssl.errors import GraphSSLError, unknown
-from graphssl.models.base import ADAM_SPACE, NodeClassifier
-from graphssl.models.model import Model, Space, Traits
+from graphssl.data.tensors.batches import Batch
+from graphssl.data.tensors.device_graph import DeviceGraph
+from graphssl.models.framework.model import Model, Space, Traits
+from graphssl.models.framework.node_classifier import ADAM_SPACE, NodeClassifier
 from graphssl.models.outside.declarations import check_module, checked_optimizer, checked_phases, overrides
 from graphssl.models.outside.signatures import EDGE_INPUTS, call_of, size_arguments
 from graphssl.models.parts.module_inputs import graph_inputs, transposed_adjacency
 from graphssl.models.parts.transforms import as_data
 from graphssl.training.loops import Pace
 from graphssl.training.schedule import Phase
+from graphssl.utils.arguments import Arguments, Count, NonNegative, Positive, arguments_of
+from graphssl.utils.errors import GraphSSLError, unknown
 
 ADAM_SETTINGS = {"lr", "weight_decay"}
 

@@ -9,13 +9,13 @@ from typing import Any
 import yaml
 from torch import nn
 
-from graphssl.errors import GraphSSLError, unknown
-from graphssl.models.built_in import MODELS, built_in_class
-from graphssl.models.model import Model
+from graphssl.models.framework.built_in import MODELS, built_in_class
+from graphssl.models.framework.model import Model
 from graphssl.models.outside.code_hash import code_hash
 from graphssl.models.outside.declarations import check_traits
 from graphssl.models.outside.plain_module import wrapped
 from graphssl.models.outside.user_code import import_module, restore_helpers, running_file
+from graphssl.utils.errors import GraphSSLError, unknown
 
 OUTSIDE_FORMS = "Name your own as file.py:Class, or by an import path such as torch_geometric.nn.GIN."
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from functools import cache
 from typing import Literal, NamedTuple
 
-from graphssl.arguments import arguments_of
-from graphssl.errors import GraphSSLError
+from graphssl.utils.arguments import arguments_of
+from graphssl.utils.errors import GraphSSLError
 
 Size = Literal["features", "classes", "nodes"]
 # The first name that a constructor has counts, so `out_dim` beside `num_classes` stays a setting.

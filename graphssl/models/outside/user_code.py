@@ -10,10 +10,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 
-from graphssl.digests import digest
-from graphssl.errors import GraphSSLError
-from graphssl.interrupts import Interrupted
 from graphssl.models.outside.source_files import is_installed, place_of
+from graphssl.utils.digests import digest
+from graphssl.utils.errors import GraphSSLError
+from graphssl.utils.interrupts import Interrupted
 
 MODULE_PREFIX = "graphssl_model_"
 _helpers: dict[str, dict[str, ModuleType]] = {}  # For each model's file, the user's modules that it imported.

@@ -7,8 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from graphssl.data.batches import Batch
-from graphssl.data.features import Features
+from graphssl.data.tensors.batches import Batch
+from graphssl.data.tensors.features import Features
 
 
 class Linear(nn.Module):

@@ -4,8 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from graphssl.data.device_graph import DeviceGraph
-from graphssl.data.features import Features
+from graphssl.data.tensors.device_graph import DeviceGraph
+from graphssl.data.tensors.features import Features
 
 
 def drop_features(x: Features, rate: float, training: bool) -> Features:

@@ -7,10 +7,10 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from graphssl.data.columns import RowNorm
-from graphssl.data.device_graph import DeviceGraph
 from graphssl.data.edges import Edges
-from graphssl.data.features import Features
+from graphssl.data.encoding.columns import RowNorm
+from graphssl.data.tensors.device_graph import DeviceGraph
+from graphssl.data.tensors.features import Features
 from graphssl.data.views import Messages
 from graphssl.models.parts.sparse_input import SparseInput
 from graphssl.models.parts.transforms import Transform, quiet_sparse_tensors, transformed

@@ -6,8 +6,8 @@ import numpy as np
 import scipy.sparse as sp
 from torch import Tensor
 
-from graphssl.data.device_graph import DeviceGraph
-from graphssl.data.sparse import SparseMatrix
+from graphssl.data.tensors.device_graph import DeviceGraph
+from graphssl.data.tensors.sparse import SparseMatrix
 
 SMALLEST_PUSH = 2e-5  # A walk's mass is passed on only if each neighbour gets this much, which bounds the work.
 ROWS_AT_ONCE = 1000

@@ -8,8 +8,8 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
-from graphssl.data.features import MixedMatrix
-from graphssl.data.sparse import SparseMatrix
+from graphssl.data.tensors.features import MixedMatrix
+from graphssl.data.tensors.sparse import SparseMatrix
 
 _PROPERTIES = ("shape", "ndim", "dtype", "device", "layout", "is_sparse", "is_cuda", "requires_grad")
 _METADATA = (Tensor.size, Tensor.dim, Tensor.__len__, *(getattr(Tensor, name).__get__ for name in _PROPERTIES))

@@ -9,9 +9,9 @@ import torch
 from lightning.pytorch.utilities.seed import isolate_rng
 from torch import Tensor
 
-from graphssl.digests import digest
-from graphssl.errors import GraphSSLError
 from graphssl.training.seeding import seed_globally
+from graphssl.utils.digests import digest
+from graphssl.utils.errors import GraphSSLError
 
 Transform = Callable[[Any], Any]
 MOST_KEPT = 2  # An inductive model meets two graphs.

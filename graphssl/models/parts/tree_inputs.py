@@ -9,8 +9,8 @@ import scipy.sparse as sp
 import torch
 from sklearn.utils.extmath import randomized_svd
 
-from graphssl.data.columns import Block
-from graphssl.data.device_graph import DeviceGraph
+from graphssl.data.encoding.columns import Block
+from graphssl.data.tensors.device_graph import DeviceGraph
 from graphssl.models.parts.peers import peer_votes
 
 MOST_PLAIN_COLUMNS = 128

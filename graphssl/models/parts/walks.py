@@ -11,11 +11,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from graphssl.data.batches import Batch
-from graphssl.data.device_graph import DeviceGraph
-from graphssl.data.sparse import uniform_below
-from graphssl.errors import GraphSSLError
-from graphssl.models.model import Space, between
+from graphssl.data.tensors.batches import Batch
+from graphssl.data.tensors.device_graph import DeviceGraph
+from graphssl.data.tensors.sparse import uniform_below
+from graphssl.models.framework.model import Space, between
+from graphssl.utils.errors import GraphSSLError
 
 NODES_PER_WALK = 40
 FEWEST_WALKS, MOST_WALKS = 256, 32_768

@@ -7,7 +7,7 @@ from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 
 from graphssl.metrics import SCALES, score
-from graphssl.reporting.cells import counted
+from graphssl.reporting.analysis.cells import counted
 from graphssl.reporting.figures.style import (
     INK,
     MUTED,

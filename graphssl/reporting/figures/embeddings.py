@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from graphssl.errors import GraphSSLError
 from graphssl.reporting.figures.style import (
     FAINT,
     class_keys,
@@ -15,6 +14,7 @@ from graphssl.reporting.figures.style import (
     panel_grid,
     scatter_classes,
 )
+from graphssl.utils.errors import GraphSSLError
 
 MAX_POINTS = 3000
 

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from graphssl.errors import GraphSSLError
 from graphssl.metrics import RELIABILITY_BINS, Reliability, precision_and_recall, ranked_classes
-from graphssl.reporting.cells import counted
+from graphssl.reporting.analysis.cells import counted
 from graphssl.reporting.figures.style import (
     MUTED,
     PAGE_WIDTH,
@@ -18,6 +17,7 @@ from graphssl.reporting.figures.style import (
     label,
     legend_below,
 )
+from graphssl.utils.errors import GraphSSLError
 
 SIZE = (0.55 * PAGE_WIDTH, 0.55 * PAGE_WIDTH)
 LIMITS = (-2, 102)

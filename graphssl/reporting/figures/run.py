@@ -8,9 +8,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from graphssl.errors import GraphSSLError
 from graphssl.metrics import SCALES, ranked_classes
-from graphssl.reporting.cells import counted
+from graphssl.reporting.analysis.cells import counted
 from graphssl.reporting.figures.answers import lists_figure, numbers_figure
 from graphssl.reporting.figures.embeddings import embedding_figure
 from graphssl.reporting.figures.network import network_figure
@@ -18,6 +17,7 @@ from graphssl.reporting.figures.probabilities import precision_recall_figure, re
 from graphssl.reporting.figures.style import INK, MUTED, PALETTE, house_style, label, panel_grid, short_labels
 from graphssl.runs.finished import FinishedRun
 from graphssl.runs.nodes import Nodes
+from graphssl.utils.errors import GraphSSLError
 
 MAX_COUNTED_CLASSES = 15  # beyond this the counts no longer fit their squares
 MAX_NAMED_CLASSES = 120

@@ -11,8 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from graphssl.errors import GraphSSLError, unknown
-from graphssl.reporting.cells import (
+from graphssl.reporting.analysis.cells import (
     GROUP_TITLES,
     Cell,
     Column,
@@ -23,6 +22,7 @@ from graphssl.reporting.cells import (
     rows_of,
     score_title,
 )
+from graphssl.reporting.analysis.names import renamed
 from graphssl.reporting.figures.style import (
     GROUP_COLOURS,
     INK,
@@ -35,8 +35,8 @@ from graphssl.reporting.figures.style import (
     panel_grid,
     short_labels,
 )
-from graphssl.reporting.names import renamed
 from graphssl.runs.record import Record
+from graphssl.utils.errors import GraphSSLError, unknown
 
 # The settings that a curve can run over, with the name of its file and the title of its axis.
 CURVES = {

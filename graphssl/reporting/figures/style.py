@@ -16,9 +16,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from graphssl.errors import unknown
-from graphssl.escape import matplotlib_text
-from graphssl.files import atomic_write
+from graphssl.utils.errors import unknown
+from graphssl.utils.escape import matplotlib_text
+from graphssl.utils.files import atomic_write
 
 # Okabe and Ito's palette, which survives the common kinds of colour blindness.
 PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#222222")

@@ -1,0 +1,1 @@
+"""What a cell spells: a number, a date or a name."""

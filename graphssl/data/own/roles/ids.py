@@ -1,0 +1,148 @@
+"""Which column of a node table holds the ids, and that they tell its rows apart."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from graphssl.data.options import listed
+from graphssl.data.own.cells.spelling import id_keys
+from graphssl.data.own.reading import Parts, Reading
+from graphssl.data.own.roles.ends import is_named_as_ids, named_ends, share_known
+from graphssl.data.own.roles.times import times_of
+from graphssl.data.own.table import InputTable, first, quoted
+from graphssl.utils.errors import GraphSSLError
+
+ROW_NUMBER = "row number"
+NEARLY_ALL = 0.9
+
+
+@dataclass
+class NodeRows:
+    """A node table, with the node and the time that each row is of.
+
+    Attributes:
+        id: The column of `names`.
+        time: The column of `times`, if the rows have any.
+        kind: What its nodes are called, if the graph has several kinds.
+    """
+
+    table: InputTable
+    id: str
+    names: np.ndarray
+    time: str | None = None
+    times: np.ndarray | None = None
+    kind: str = ""
+
+    @property
+    def ids(self) -> np.ndarray:
+        return self.names if self.times is None else pd.unique(self.names)
+
+    def find(self, name: str) -> str | None:
+        """`age` is every kind's column of that name, and `user.age` only the users'."""
+        return self.table.find(name.removeprefix(f"{self.kind}."))
+
+
+def identified(table: InputTable, parts: Parts, reading: Reading) -> NodeRows:
+    time = table.find(reading.time_columns[0]) if reading.time_columns[0] else None
+    column = _named_id(table, parts.nodes, reading) or _evident_id(table, time, parts, reading)
+    if column == ROW_NUMBER:
+        table.columns[column] = _row_numbers(table)
+    times = times_of(table, time, reading) if time else None
+    may_be_timed = reading.training and reading.options.time is None and table.form != "graph"
+    hint = " If each row is a node at a date, name the dates with --data.time." if may_be_timed else ""
+    names = checked_ids(table, column, reading.ids(table.columns[column]), reading.options.exact, times, hint)
+    return NodeRows(table, column, names, time, times, *table.kinds)
+
+
+def checked_ids(
+    table: InputTable, column: str, names: np.ndarray, exact: bool, times: np.ndarray | None = None, hint: str = ""
+) -> np.ndarray:
+    """`names`, which may recur only at different `times`."""
+    table.refuse_repeats(table.columns)
+    if len(table) == 0:
+        raise GraphSSLError(f"{table.origin} has no rows of data. Check that it is the right file.")
+    if names.dtype == object and (blank := names == "").any():
+        raise table.error(first(blank), f"'{column}' is blank. Fill it in, or delete the {table.unit}.")
+    keys = pd.Index(names if exact else id_keys(names), dtype=names.dtype)
+    keys = keys if times is None else pd.MultiIndex.from_arrays([keys, times])
+    if not keys.is_unique:
+        row = first(keys.duplicated())
+        earlier = first(keys.isin([keys[row]]))
+        where = f", first used at {table.place(earlier)}" * (table.place(earlier) != table.place(row))
+        remedy = (
+            "" if names[earlier] == names[row] else f", or tell it from {quoted(names[earlier])} with --data.exact true"
+        )
+        what = f"{quoted(names[row])} in column '{column}'" + (" at one time" if times is not None else "")
+        raise table.error(row, f"duplicate id {what}{where}. Rename or delete one{remedy}.{hint}")
+    return names
+
+
+def _named_id(table: InputTable, tables: list[InputTable], reading: Reading) -> str | None:
+    """Of several tables, only one need have a column that --data.id names."""
+    given = reading.options.id
+    stored = [kind.get("id") for kind in (reading.stored, *reading.stored.get("kinds", {}).values())]
+    for name in filter(None, [given, *listed(given)]):
+        if column := table.find(name):
+            return column
+    if given == "none":
+        return ROW_NUMBER
+    if given and len(stored) == 1 and not any(other.find(name) for other in tables for name in listed(given)):
+        return table.require(given, "--data.id")
+    if column := table.find("id" if table.has_header else "1"):
+        return column
+    found = [column for name in stored if name and (column := table.find(name))]
+    return found[0] if len(found) == 1 else ROW_NUMBER if stored == [ROW_NUMBER] else None
+
+
+def _evident_id(table: InputTable, time: str | None, parts: Parts, reading: Reading) -> str:
+    """The only column that the edges' ends, or else the names, leave as a choice."""
+    if table.repeated:  # The header may be a row of data, which the message then says.
+        return table.require("id", "--data.id")
+    label, edges = table.find(reading.options.label or "label"), parts.edges
+    columns = {
+        name: pd.unique(reading.ids(cells))
+        for name, cells in table.columns.items()
+        if name not in (label, time) and cells.ndim == 1
+        if cells.dtype.kind in "iuO" or (cells.dtype.kind == "f" and not (cells % 1).any())
+    }
+    distinct = [name for name, ids in columns.items() if time or len(ids) >= NEARLY_ALL * len(table)]
+    named = list(filter(is_named_as_ids, distinct))
+    if reading.training and not (distinct or edges or time or parts.nodes[1:] or any(map(is_named_as_ids, columns))):
+        return ROW_NUMBER  # Nothing refers to the rows.
+    choices = {name: columns[name] for name in distinct}
+    if not (time or named) and _rows_fit(table, edges, reading):
+        # A column whose values recur may be the ids all the same, of a table that needs mending or --data.time.
+        choices = columns | {ROW_NUMBER: _row_numbers(table)}
+
+    def evidence(name: str) -> tuple[bool, ...]:
+        share, is_named = _share_of_ends(choices[name], edges, reading), name in named
+        is_in_edges = is_named and any(other.find(name) for other in edges)
+        is_first = ROW_NUMBER in choices and name in distinct and name == next(iter(table.columns))
+        return is_in_edges, share >= (0.5 if is_named else NEARLY_ALL), is_named, is_first, share == 1
+
+    ranks = {name: evidence(name) for name in choices}
+    best = [name for name, rank in ranks.items() if rank == max(ranks.values()) and any(rank[:3])]
+    hint = " If nodes are numbered by their rows from 0, use --data.id none."
+    return best[0] if len(best) == 1 else table.require("id", "--data.id", hint)
+
+
+def _shares(ids: np.ndarray, table: InputTable, reading: Reading) -> dict[str, float]:
+    """How much of each end is among `ids`. Ends that have no name are the two columns that fit best."""
+    shares = {end: share_known(table, end, ids, reading) for end in named_ends(table, reading) or table.columns}
+    return {end: shares[end] for end in sorted(shares, key=shares.__getitem__, reverse=True)[:2]}
+
+
+def _share_of_ends(ids: np.ndarray, edges: list[InputTable], reading: Reading) -> float:
+    return max((sum(_shares(ids, table, reading).values()) / 2 for table in edges), default=0)
+
+
+def _rows_fit(table: InputTable, edges: list[InputTable], reading: Reading) -> bool:
+    """Edges that never name the first row may count from 1."""
+    rows = _row_numbers(table)
+    ends = (other.text(end) for other in edges for end in _shares(rows, other, reading))
+    return _share_of_ends(rows, edges, reading) == 1 and any(str(rows.min()) in cells for cells in ends)
+
+
+def _row_numbers(table: InputTable) -> np.ndarray:
+    return np.arange(len(table)) if table.index is None else table.index

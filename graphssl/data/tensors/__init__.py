@@ -1,0 +1,1 @@
+"""The graph on a device: sparse matrices, features, batches and losses."""

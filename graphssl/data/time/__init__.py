@@ -1,0 +1,1 @@
+"""Timed graphs: what is known when, and the split by date."""

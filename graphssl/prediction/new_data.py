@@ -1,0 +1,225 @@
+"""The data that a finished run is asked about: how it is read, and what it has in common with the run's own."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from graphssl.data.edges import Edges
+from graphssl.data.encoding.columns import Columns
+from graphssl.data.encoding.encoder import EMBEDDED, Encoder, encode
+from graphssl.data.encoding.text_model import TextModel
+from graphssl.data.graph import NOBODY, Graph, Source, Split, graph_fingerprint
+from graphssl.data.loading import encoded
+from graphssl.data.node_table import take_rows
+from graphssl.data.options import INHERITED_BY_PREDICT, FileOptions
+from graphssl.data.own import read_new
+from graphssl.data.own.cells.spelling import positions, value_key
+from graphssl.data.own.table import as_text, counted
+from graphssl.data.time.forecast import Known
+from graphssl.data.time.timeline import Timeline
+from graphssl.prediction.kept_graph import with_kept_graph
+from graphssl.runs.migrations import were_inputs_of_format_2
+from graphssl.runs.nodes import SPLIT_CODES, Nodes
+from graphssl.runs.record import Record
+from graphssl.targets import Target, make_target
+from graphssl.utils.arguments import arguments_of
+from graphssl.utils.errors import GraphSSLError, unknown
+
+
+@dataclass(frozen=True)
+class NewData:
+    """New data under a run's encoder.
+
+    Attributes:
+        graph: Its labels are those that the new tables give, of the classes that the run learnt.
+        asked: The nodes to answer for.
+        places: Where each of the run's nodes is among the graph's, or -1.
+        old_labels: The run's labels, in the form of the graph's.
+    """
+
+    graph: Graph
+    asked: np.ndarray
+    places: np.ndarray
+    old: Nodes
+    old_labels: np.ndarray
+    manifest: dict[str, Any]
+
+    @classmethod
+    def read(cls, options: FileOptions, old: Nodes, manifest: dict[str, Any], kept_graph: Path | None) -> "NewData":
+        """If the edges lead to nodes of the run's that the tables lack, the tables are added to `kept_graph`."""
+        whole = trained_target(manifest)
+        is_learnt = np.array(manifest["calibration"].get("seen_classes") or [True] * whole.width)
+        target = whole.narrowed(is_learnt)
+        encoder = with_text_model(manifest["encoder"], options.text_model) | {"target": target.stored}
+        is_addition = kept_graph and options.edges is not None
+        source, lent = read_new(options, encoder, target.names, _by_kind(old) if is_addition else {})
+        ends = np.r_[source.edges.sources, source.edges.targets] if lent.start < lent.stop else NOBODY
+        if lent.start < lent.stop and not ((lent.start <= ends) & (ends < lent.stop)).any():
+            return cls.read(options, old, manifest, None)
+        source = _with_trained_relations(source, encoder, options.exact)
+        graph, places = encoded(source, Split(NOBODY, NOBODY, NOBODY), encoder, None), places_in(source, old)
+        if kept_graph and (lent.start < lent.stop or _has_only_new_edges(source, places)):
+            source.notes.append(f"Added to the graph of the run: {counted(len(source.edges), 'edge')}")
+            graph = with_kept_graph(graph, kept_graph, places, lent)
+        asked = np.delete(np.arange(source.num_rows), lent)
+        return cls(graph, asked, places, old, whole.among(old.labels, is_learnt), manifest)
+
+    @cached_property
+    def arrived(self) -> np.ndarray:
+        """The nodes with a label that the run did not have: a first one, or a corrected one."""
+        source, is_here = self.graph.source, self.places >= 0
+        had = source.target.blank(len(source.labels))
+        had[self.places[is_here]] = self.old_labels[is_here]
+        # A number that has been through a file may differ in its last digits.
+        is_same = np.isclose(source.labels, had, rtol=1e-6, atol=0).reshape(len(had), -1).all(axis=1)
+        return np.flatnonzero(source.is_labelled & ~is_same)
+
+    @property
+    def is_grown(self) -> bool:
+        """Whether this is the run's graph with more in it. Another graph can reuse the ids, but not the edges."""
+        source = self.graph.source
+        if source.timeline or not source.has_edge_table:
+            return source.has_edge_table
+        ends = self.places[np.empty((0, 2), int) if self.old.some_edges is None else self.old.some_edges]
+        if not len(ends):
+            return bool((self.places >= 0).any())
+        ends = ends[(ends >= 0).all(1)]
+        return bool(len(ends) and (source.adjacency[ends[:, 0], ends[:, 1]] > 0).mean() >= 0.5)
+
+    def with_labels(self, arrived: np.ndarray) -> Graph:
+        """The graph with the run's input labels that still stand, and those of the `arrived` nodes."""
+        source, old, timeline = self.graph.source, self.old, self.graph.source.timeline
+        parts = SPLIT_CODES if timeline else self.manifest["learnt_from"]
+        is_input = np.isin(old.split, [SPLIT_CODES[part] for part in parts])
+        is_input &= source.target.is_labelled(self.old_labels) & ~np.isin(self.places, self.arrived)
+        if timeline:
+            assert old.times is not None
+            copies = _find(source, old.names[is_input], None if old.kinds is None else old.kinds[is_input])
+            nodes, times = np.r_[copies, arrived], np.r_[old.times[is_input], timeline.times[arrived]]
+            labels = np.r_[self.old_labels[is_input], source.labels[arrived]]
+            known = Known(timeline.entities[nodes[nodes >= 0]], times[nodes >= 0], labels[nodes >= 0])
+            return encoded(source, self.graph.split, self.graph.encoder, known)
+        labels, is_input = source.labels.copy(), is_input & (self.places >= 0)
+        labels[self.places[is_input]] = self.old_labels[is_input]
+        train = np.sort(np.r_[self.places[is_input], arrived])
+        return replace(self.graph, source=replace(source, labels=labels), split=Split(train, NOBODY, NOBODY))
+
+    def check_history(self) -> list[str]:
+        """A timed run keeps no graph, so its nodes must come with their past. Returns notes on smaller gaps."""
+        source, timeline, log = self.graph.source, self.graph.source.timeline, self.graph.encoder.get("log")
+        if not (timeline and log and source.has_edge_table):
+            return []
+        copies = _find(source, self.old.names, self.old.kinds)
+        if (copies < 0).all():  # Another graph has a past of its own.
+            return []
+        given, had = _edges_before_last_shared_date(source.edges, timeline, log)
+        gap = f"The log has {given:,} of the {had:,} earlier edges that the run was trained with"
+        if 2 * given < had:
+            raise GraphSSLError(
+                f"{gap}, and a timed run keeps none. Give the whole log: --data.edges may name the old file and the "
+                "new one, and so may --data.nodes."
+            )
+        notes = [f"{gap}. Give the whole log"] if given < had else []
+        is_blank = np.isin(timeline.entities[copies], timeline.entities[timeline.rows < 0]) & (copies >= 0)
+        if self.graph.columns.width and (is_blank & (self.places < 0)).any():
+            notes.append("Some neighbours have no row here, so their columns are blank. Give the earlier rows too")
+        return notes
+
+    def is_training_graph(self, record: Record) -> bool:
+        """Whether these are the nodes, edges and features that the run was trained on, in any order."""
+        source, order = self.graph.source, self.places
+        if source.timeline or len(order) != len(source.labels) or (order < 0).any() or len(self.asked) < len(order):
+            return False
+        edges = source.edges.renumbered(np.argsort(order), len(order))
+        columns: Columns = encode(take_rows(source.attributes, order), self.graph.encoder, len(order))
+        if "edges" not in self.manifest:
+            features = columns.for_networks()[0] if columns.width else None
+            return were_inputs_of_format_2(self.manifest, edges.symmetric, features)
+        split = Split(*(np.flatnonzero(self.old.split == code) for code in (1, 2, 3)))
+        now = edges.symmetric_digest, graph_fingerprint(record.source_fingerprint, columns, split)
+        return now == (self.manifest["edges"], record.fingerprint)
+
+
+def trained_target(manifest: dict[str, Any]) -> Target:
+    return make_target(manifest["class_names"], **manifest["encoder"].get("target", {}))
+
+
+def file_options(given: dict[str, Any], trained_with: dict[str, Any], encoder: Encoder) -> FileOptions:
+    """New files are read as the run's were, unless `given` says otherwise."""
+    known = arguments_of(FileOptions)
+    if strangers := sorted(given.keys() - known.keys()):
+        raise unknown("option of predict", f"--data.{strangers[0]}", [f"--data.{each}" for each in known])
+    names = (*INHERITED_BY_PREDICT, *encoder.get("also_inherited", ()))
+    inherited = {name: trained_with[name] for name in names if name in trained_with}
+    found = {"directed": encoder["edges"]["directed"]} | ({} if encoder["edges"]["relations"] else {"relation": "none"})
+    typed = {
+        name: value if known[name].annotation is Any else known[name].checked(f"--data.{name}", value)
+        for name, value in given.items()
+    }
+    return FileOptions(**inherited | found | encoder.get("options", {}) | typed)
+
+
+def with_text_model(encoder: Encoder, name: str | None) -> Encoder:
+    """The encoder, with its text model taken from where the user says. A run folder downloads nothing by itself."""
+    if name is None:
+        return encoder
+    if EMBEDDED not in encoder:
+        raise GraphSSLError("This run was trained without a text model. Drop --data.text_model.")
+    model = TextModel.asked_for(name, encoder[EMBEDDED]["model"]["revision"])
+    return encoder | {EMBEDDED: encoder[EMBEDDED] | {"model": model._asdict()}}
+
+
+def places_in(source: Source, old: Nodes) -> np.ndarray:
+    """Where each of a run's nodes is among the rows of `source`, by its id, its kind and its date, or -1."""
+    if not source.timeline or old.times is None:
+        return _find(source, old.names, old.kinds)
+    copies, entities = _find(source, old.names, old.kinds), source.timeline.entities
+    dates, codes = np.unique(np.r_[source.timeline.times, old.times], return_inverse=True)
+    keys = np.r_[entities[: source.num_rows], np.where(copies < 0, -1, entities[copies])] * len(dates) + codes
+    return positions(keys[: source.num_rows], keys[source.num_rows :])
+
+
+def _edges_before_last_shared_date(edges: Edges, timeline: Timeline, log: dict[str, list[Any]]) -> tuple[int, int]:
+    """How many the new log has, and how many the run's had."""
+    assert edges.times is not None
+    shared = np.searchsorted(log["dates"], timeline.dates[-1], "right") - 1
+    if shared < 0:
+        return 0, 0
+    ages = edges.times[timeline.snapshots[edges.sources] == len(timeline.dates) - 1]
+    return int(np.count_nonzero(ages > timeline.dates[-1] - log["dates"][shared])), log["sizes"][shared]
+
+
+def _with_trained_relations(source: Source, encoder: Encoder, exact: bool) -> Source:
+    """The relations as the run spelt them, with a note on the edges that are in none of its views."""
+    names, given, key = encoder["edges"]["relations"], source.edges.relations, str if exact else value_key
+    if not (names and len(source.edges)):
+        return source
+    if given is not None:
+        known = {key(name): name for name in names}
+        given = pd.Categorical([known.get(key(name), name) for name in given.categories])[given.codes]
+    if given is None or not (encoder["edges"]["pooled"] or given.isin(names).all()):
+        source.notes.append(f"Some edges have none of the run's relations, which are {', '.join(names)}")
+    return replace(source, edges=replace(source.edges, relations=given))
+
+
+def _has_only_new_edges(source: Source, places: np.ndarray) -> bool:
+    """The table has all of the run's nodes, and each edge has an end that is new."""
+    is_old = np.isin([source.edges.sources, source.edges.targets], places)
+    return bool(len(source.edges) and (places >= 0).all() and not is_old.all(0).any())
+
+
+def _find(source: Source, names: np.ndarray, kinds: np.ndarray | None) -> np.ndarray:
+    if source.kinds is None or kinds is None:
+        return positions(source.node_names, names)
+    ours, theirs = (as_text(np.asarray(each).astype(object)) + "\0" for each in (source.kinds, kinds))
+    return positions(ours + as_text(source.node_names), theirs + as_text(names))
+
+
+def _by_kind(old: Nodes) -> dict[str, np.ndarray]:
+    if old.kinds is None:
+        return {"": old.names}
+    return {str(kind): old.names[old.kinds == kind] for kind in np.unique(old.kinds)}

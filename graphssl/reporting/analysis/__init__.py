@@ -1,0 +1,1 @@
+"""From records to findings: pooled cells, their comparisons and the verdict."""

@@ -1,0 +1,1 @@
+"""Findings as tables for a terminal, Markdown, LaTeX and HTML."""

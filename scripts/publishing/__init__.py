@@ -1,0 +1,1 @@
+"""Helpers of render.py, which write tables and reference pages."""

@@ -1,0 +1,1 @@
+"""The experiments of reproduce.py, and generated graphs whose truth is known."""

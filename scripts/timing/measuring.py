@@ -1,0 +1,56 @@
+"""The time and memory of calls and commands, and the machine they were measured on. Linux only."""
+
+import json
+import multiprocessing
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from graphssl.experiments.provenance import git_revision
+from graphssl.utils.files import write_text
+
+
+def seconds_of(function: Callable[[], Any]) -> float:
+    started = time.perf_counter()
+    function()
+    return round(time.perf_counter() - started, 2)
+
+
+def command_seconds(words: str) -> float:
+    """A whole `graphssl` command, from the start of Python to its exit."""
+    command = [sys.executable, "-m", "graphssl", *words.split()]
+    return seconds_of(lambda: subprocess.run(command, check=True, stdout=subprocess.DEVNULL))
+
+
+def in_fresh_process(function: Callable[..., dict[str, Any]], *arguments: Any) -> dict[str, Any]:
+    """What the function returns, with the process's `wall_seconds` and `peak_gib`, imports included."""
+    started = time.perf_counter()
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        measured = pool.submit(_with_peak, function, *arguments).result()
+    return {**measured, "wall_seconds": round(time.perf_counter() - started, 1)}
+
+
+def _with_peak(function: Callable[..., dict[str, Any]], *arguments: Any) -> dict[str, Any]:
+    result = function(*arguments)
+    # getrusage would report the parent's peak if that is higher.
+    return {**result, "peak_gib": round(int(_proc_field("self/status", "VmHWM").split()[0]) / 2**20, 2)}
+
+
+def _proc_field(file: str, name: str) -> str:
+    found = re.search(rf"^{name}\s*:\s*(.*)", Path("/proc", file).read_text(), re.MULTILINE)
+    return found[1] if found else "unknown"
+
+
+def save(path: Path, measurements: dict[str, Any]) -> None:
+    machine = (
+        f"{torch.get_num_threads()} threads, {_proc_field('cpuinfo', 'model name')} CPU, torch {torch.__version__}"
+    )
+    content = {"machine": machine, "git_revision": git_revision(), **measurements}
+    write_text(path, json.dumps(content, indent=1) + "\n")

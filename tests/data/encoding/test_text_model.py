@@ -1,0 +1,144 @@
+"""`--data.text_model`, with a tiny model made here and with a pretrained one."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import graphssl
+from graphssl import GraphSSLError
+from graphssl.cli import main
+from graphssl.data.encoding import text_model
+
+sentence_transformers = pytest.importorskip("sentence_transformers")
+
+WORDS = {
+    "animal": ["dog", "cat", "horse", "cow", "sheep", "goat", "lion", "tiger", "rabbit", "monkey", "wolf", "zebra"],
+    "vehicle": ["car", "bus", "truck", "train", "tram", "van", "taxi", "bicycle", "tractor", "jeep", "ship", "sedan"],
+}
+# The last four words of each kind are new, so only a model that knows them can classify them.
+NODES, NEW = (
+    pd.DataFrame([(word, kind) for kind in WORDS for word in WORDS[kind][part]], columns=["name", "label"])
+    for part in (slice(8), slice(8, None))
+)
+NODES = pd.concat([NODES] * 4, ignore_index=True)
+
+
+def save_tiny_model(folder, seed=0):
+    from sentence_transformers.sentence_transformer.modules import StaticEmbedding
+    from tokenizers import Tokenizer, models
+
+    words = ["?", *WORDS["animal"], *WORDS["vehicle"]]
+    vectors = np.random.default_rng(seed).normal(0, 0.1, (len(words), 20)).astype(np.float32)
+    vectors[1:13, 0] += 2
+    tokenizer = Tokenizer(models.WordLevel({word: place for place, word in enumerate(words)}, "?"))
+    sentence_transformers.SentenceTransformer(modules=[StaticEmbedding(tokenizer, vectors)]).save(
+        folder, create_model_card=False
+    )
+
+
+@pytest.fixture(autouse=True)
+def embedded(tmp_path, monkeypatch):
+    """Every text that reaches a model."""
+    monkeypatch.setenv("GRAPHSSL_TEXT_CACHE", str(tmp_path / "cache"))
+    texts, encode = [], sentence_transformers.SentenceTransformer.encode
+    monkeypatch.setattr(
+        sentence_transformers.SentenceTransformer,
+        "encode",
+        lambda self, batch, **how: texts.extend(batch) or encode(self, batch, **how),
+    )
+    return texts
+
+
+@pytest.fixture
+def offline(monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+
+
+def fit(name, **options):
+    data = {"nodes": NODES, "id": "none", "text": "name", "text_model": name}
+    return graphssl.fit({"name": "features", "select_by": "last"}, data | options, quiet=True)
+
+
+def accuracy_on_new_words(run, **options):
+    return (graphssl.predict(run.folder, {"nodes": NEW[["name"]], **options})["predicted"] == NEW["label"]).mean()
+
+
+def test_each_text_is_embedded_once_and_new_words_are_understood(embedded, offline):
+    save_tiny_model("tiny")
+    run, without = fit("tiny"), fit(None)
+    fit("tiny", split_seed=1)
+    assert sorted(embedded) == sorted(set(NODES["name"])) and run.setup != without.setup
+    assert accuracy_on_new_words(run) == 1 > accuracy_on_new_words(without)
+    blank = graphssl.predict(run.folder, pd.DataFrame({"name": ["", " "], "other": [1, 2]}))
+    assert blank["p_animal"].between(0.05, 0.95).all()
+    losses = graphssl.explain(run, NODES, suspects=False, quiet=True).importance
+    assert losses["input"].tolist() == ["name"] and losses["loss"][0] > 0.3
+
+
+def test_a_benchmark_shares_the_embeddings_and_new_nodes_join_the_kept_graph(embedded, offline):
+    save_tiny_model("tiny")
+    edges = pd.DataFrame({"source": range(0, 64, 2), "target": range(1, 64, 2)})
+    data = {"nodes": NODES.rename_axis("id").reset_index(), "edges": edges, "text": "name", "text_model": "tiny"}
+    report = graphssl.benchmark(["features"], data, seeds=2, workers=1, out="table", quiet=True)
+    run = graphssl.fit({"name": "gcn", "select_by": "last"}, data, quiet=True)
+    assert len(report.records) == 2 and sorted(embedded) == sorted(set(NODES["name"]))
+    new = pd.DataFrame({"id": [64], "name": ["wolf"]}), pd.DataFrame({"source": [64], "target": [0]})
+    assert graphssl.predict(run.folder, new)["predicted"].tolist() == ["animal"]
+    assert graphssl.explain(run, suspects=False, quiet=True).importance["input"][0] == "name"
+
+
+def test_predict_takes_only_the_revision_that_was_trained_with(offline):
+    save_tiny_model("tiny")
+    run = fit("tiny")
+    shutil.move("tiny", "moved")
+    save_tiny_model("tiny", seed=1)
+    with pytest.raises(GraphSSLError, match="has changed or is not on this machine"):
+        accuracy_on_new_words(run)
+    with pytest.raises(GraphSSLError, match="not the text model that the run was trained with"):
+        accuracy_on_new_words(run, text_model="tiny")
+    assert accuracy_on_new_words(run, text_model="moved") == 1
+
+
+def test_a_run_folder_downloads_nothing(offline, monkeypatch):
+    save_tiny_model("tiny")
+    run = fit("tiny")
+    manifest = json.loads((run.folder / "run.json").read_text())
+    manifest["encoder"]["embedded"]["model"] = {"name": "someone/model", "revision": "a" * 40}
+    (run.folder / "run.json").write_text(json.dumps(manifest))
+    monkeypatch.setattr(text_model, "_load", lambda *_, **__: pytest.fail("It tried to load the model."))
+    with pytest.raises(GraphSSLError, match="Give its name to download it"):
+        accuracy_on_new_words(run)
+
+
+def test_a_models_own_code_is_never_run(offline):
+    save_tiny_model("tiny")
+    Path("tiny/own.py").write_text("open('ran', 'w').close()\nclass Module: ...\n")
+    Path("tiny/modules.json").write_text(json.dumps([{"idx": 0, "name": "0", "path": "", "type": "own.Module"}]))
+    with pytest.raises(GraphSSLError, match="needs code of its own"):
+        fit("tiny")
+    assert not Path("ran").exists()
+
+
+def test_what_is_missing_gets_one_line(offline, monkeypatch, capsys):
+    NODES.to_csv("nodes.csv", index_label="id")
+
+    def error_of(*flags):
+        assert main(["fit", "--data.nodes", "nodes.csv", "--data.text_model", "someone/model", *flags]) == 1
+        (line,) = capsys.readouterr().err.splitlines()
+        return line
+
+    assert "Name one with --data.text" in error_of()
+    assert "Cannot load the text model 'someone/model'" in error_of("--data.text", "name")
+    monkeypatch.setattr(text_model, "find_spec", lambda name: None)
+    assert "graphssl[text]" in error_of("--data.text", "name")
+
+
+def test_a_pretrained_model_knows_words_that_training_never_saw(real_data):
+    """Like the tests of the real graphs, it needs a download, here of 90 MB."""
+    run = fit("sentence-transformers/all-MiniLM-L6-v2")
+    assert accuracy_on_new_words(run) == 1
+    assert len(json.loads((run.folder / "run.json").read_text())["encoder"]["embedded"]["model"]["revision"]) == 40
