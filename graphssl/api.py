@@ -15,7 +15,7 @@ import pandas as pd
 from lightning.pytorch.callbacks import Callback, Checkpoint, ModelSummary, ProgressBar
 from lightning.pytorch.loggers import Logger
 
-from graphssl.data.loading import as_options
+from graphssl.data.options import as_options
 from graphssl.experiments.benchmark import items_of, run_benchmark
 from graphssl.experiments.plan import Plan
 from graphssl.experiments.run import train

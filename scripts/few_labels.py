@@ -22,7 +22,8 @@ from studies.ordinary_graphs import KINDS, Problem, World, problem
 
 import graphssl
 from graphssl.data.datasets.planetoid import CITATION_GRAPHS
-from graphssl.data.loading import DataOptions, read_source
+from graphssl.data.loading import read_source
+from graphssl.data.options import DataOptions
 from graphssl.utils.files import write_text
 
 SEED = 2  # The defaults were chosen on the graphs of seed 1.

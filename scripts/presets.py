@@ -21,7 +21,8 @@ import yaml
 import graphssl
 from graphssl.data.datasets.planetoid import NELL_GRAPHS
 from graphssl.data.graph import Source, Split
-from graphssl.data.loading import DataOptions, read_source
+from graphssl.data.loading import read_source
+from graphssl.data.options import DataOptions
 from graphssl.experiments.plan import Plan
 from graphssl.experiments.search import FINAL_SEEDS, FIRST_SEED, score_trial
 from graphssl.experiments.settings import flatten, merge, resolve

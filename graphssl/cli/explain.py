@@ -1,13 +1,10 @@
 """Write a page on what a run's predictions rest on, which labels look wrong, and which nodes to label next."""
 
-from dataclasses import fields
 from pathlib import Path
 
 from graphssl.cli.parser import Parser
-from graphssl.data.options import FileOptions
-from graphssl.utils.arguments import arguments_of
-
-PLACES = ("nodes", "edges", "graph", "text_model")
+from graphssl.data.file_options import FileOptions
+from graphssl.utils.arguments import Is, arguments_of
 
 
 def main(argv: list[str]) -> int:
@@ -19,7 +16,7 @@ def main(argv: list[str]) -> int:
     add("--suspects", choices=["true", "false"], default="true", help="look for wrong labels (default: true)")
     add("--model", metavar="NAME", help="the run's model, if it is your own")
     add("--quiet", action="store_true", help="print only errors")
-    others = [option.name for option in fields(FileOptions) if option.name not in PLACES]
+    others = [name for name, argument in arguments_of(FileOptions).items() if Is.LOCATION not in argument.traits]
     parser.add_settings("the run's own data, if it has moved", "data.", arguments_of(FileOptions), others)
     given = parser.parse(argv)
     data = {key.removeprefix("data."): value for key, value in vars(given).items() if key.startswith("data.")}

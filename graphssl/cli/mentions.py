@@ -35,10 +35,10 @@ def build_parser() -> Parser:
 def main(argv: list[str]) -> int:
     arguments = build_parser().parse(argv)
     # Imported late, so that --help need not wait for pandas.
-    from graphssl.data.encoding.encoder import abridged
     from graphssl.data.mentions import count_mentions
     from graphssl.data.own.formats.table_files import read_table
     from graphssl.data.own.roles.ids import checked_ids
+    from graphssl.utils.text import abridged
 
     out = arguments.out.expanduser()
     people = read_table(arguments.names, [arguments.name, arguments.aliases or "aliases"], encoding=arguments.encoding)

@@ -3,24 +3,10 @@
 import argparse
 import re
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
+from graphssl.utils.arguments import Arguments, Is
 from graphssl.utils.errors import GraphSSLError, unknown
-
-if TYPE_CHECKING:
-    from graphssl.utils.arguments import Arguments
-
-# Given twice, these add up. Any other flag's last value counts, so that a script's can be overridden.
-FILE_LISTS = ("config", "data.nodes", "data.edges")
-NAME_LISTS = (
-    "data.text",
-    "data.categorical",
-    "data.ignore",
-    "data.keep",
-    "data.missing",
-    "data.unlabelled",
-    "data.edge_features",
-)
 
 
 class Parser(argparse.ArgumentParser):
@@ -37,7 +23,7 @@ class Parser(argparse.ArgumentParser):
             f"--{name}", dest=name, metavar=metavar, help=help, action=_Setting, default=argparse.SUPPRESS, **how
         )
 
-    def add_settings(self, title: str, prefix: str, arguments: "Arguments", skip: Iterable[str] = ()) -> None:
+    def add_settings(self, title: str, prefix: str, arguments: Arguments, skip: Iterable[str] = ()) -> None:
         """A flag for each of a constructor's arguments."""
         group, defaults = self.add_argument_group(title), arguments.defaults
         for name, argument in arguments.items():
@@ -48,7 +34,14 @@ class Parser(argparse.ArgumentParser):
                 if prefix == "trainer.":  # The rest of Lightning's text describes defaults that a run does not have.
                     text, choices, default = text.partition(". ")[0], [], ""
                 metavar = "BOOL" if switch else "|".join(map(str, choices)) or "VALUE"
-                self.add_setting(prefix + name, f"{text}{default}".replace("%", "%%"), metavar, group, **switch)
+                self.add_setting(
+                    prefix + name,
+                    f"{text}{default}".replace("%", "%%"),
+                    metavar,
+                    group,
+                    traits=argument.traits,
+                    **switch,
+                )
 
     def add_any_of(self, section: str, argv: list[str]) -> None:
         """Accept the flags of a section whose names depend on the model."""
@@ -77,11 +70,17 @@ class Parser(argparse.ArgumentParser):
 
 
 class _Setting(argparse.Action):
+    """Unless a setting is cumulative, its last value counts, so that a script's can be overridden."""
+
+    def __init__(self, *arguments: Any, traits: Is | None = None, **how: Any) -> None:
+        super().__init__(*arguments, **how)
+        self.traits = traits or Is(0)
+
     def __call__(self, parser: Any, namespace: argparse.Namespace, value: Any, option_string: Any = None) -> None:
         earlier = getattr(namespace, self.dest, None)
-        if earlier is not None and self.dest in FILE_LISTS:
+        if earlier is not None and Is.CUMULATIVE | Is.PATH in self.traits:
             value = [*earlier, value] if isinstance(earlier, list) else [earlier, value]
-        elif earlier is not None and self.dest in NAME_LISTS:
+        elif earlier is not None and Is.CUMULATIVE in self.traits:
             value = f"{earlier},{value}"
         elif earlier not in (None, value):
             print(f"--{self.dest} was given twice, so its last value counts.")

@@ -4,23 +4,11 @@ from pathlib import Path
 
 from graphssl.cli.destinations import check_destination
 from graphssl.cli.parser import Parser
-from graphssl.data.options import FileOptions
+from graphssl.data.file_options import FileOptions
 from graphssl.runs.folder import TABLES
-from graphssl.utils.arguments import arguments_of
+from graphssl.utils.arguments import Is, arguments_of
 from graphssl.utils.errors import GraphSSLError
 from graphssl.utils.wording import say
-
-TRAINING_ONLY = (
-    "split_column",
-    "text",
-    "categorical",
-    "ignore",
-    "keep",
-    "unlabelled",
-    "labels_are_classes",
-    "kinds",
-    "task",
-)
 
 
 def main(argv: list[str]) -> int:
@@ -30,9 +18,8 @@ def main(argv: list[str]) -> int:
     parser.add_argument("--embeddings", metavar="FILE", type=Path, help="a CSV file for the embeddings")
     parser.add_argument("--overwrite", action="store_true", help="replace those files if they exist")
     parser.add_argument("--model", metavar="NAME", help="the run's model, if it is your own")
-    parser.add_settings(
-        "the new data, read as in training by default", "data.", arguments_of(FileOptions), TRAINING_ONLY
-    )
+    data = arguments_of(FileOptions)
+    parser.add_settings("the new data, read as in training by default", "data.", data, data.that_are(Is.TRAINING_ONLY))
     arguments = parser.parse(argv)
     options = {key.removeprefix("data."): value for key, value in vars(arguments).items() if key.startswith("data.")}
     outputs = [path.expanduser().resolve() for path in (arguments.out, arguments.embeddings) if path]

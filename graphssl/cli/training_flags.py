@@ -9,6 +9,7 @@ from graphssl.data.datasets import DATA_SETS
 from graphssl.experiments.settings import sections
 from graphssl.models.framework.built_in import MODELS
 from graphssl.models.outside.resolver import find_model
+from graphssl.utils.arguments import Is
 
 MODEL_FORMS = f"{', '.join(MODELS)}; or your own, as file.py:Class or an import path"
 TITLES = {"": "the run", "data.": "the data", "wandb.": "Weights & Biases", "trainer.": "Lightning's Trainer"}
@@ -26,7 +27,7 @@ def add_model_flag(parser: Parser, argv: list[str]) -> None:
 def read_flags(parser: Parser, argv: list[str], skip: Iterable[str] = ()) -> dict[str, Any]:
     """Add the shared flags but those in `skip`, and return the ones given, by their dotted names."""
     parser.add_setting("data", f"{', '.join(DATA_SETS)}; or a graph file. For tables, see --data.nodes.", "NAME")
-    parser.add_setting("config", "Settings in YAML. Flags override them.", "FILE")
+    parser.add_setting("config", "Settings in YAML. Flags override them.", "FILE", traits=Is.CUMULATIVE | Is.PATH)
     for prefix, arguments in sections().items():
         parser.add_settings(TITLES[prefix], prefix, arguments, skip if prefix == "" else ())
     for section in ("model", "trainer"):

@@ -1,6 +1,6 @@
 """The one DataModule that serves every model."""
 
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any, NotRequired, TypedDict
 
 import numpy as np
@@ -8,13 +8,13 @@ import torch
 from lightning import LightningDataModule, Trainer
 
 from graphssl.data.graph import Graph
-from graphssl.data.loading import DataOptions, as_options, prepare, read_source
+from graphssl.data.loading import prepare, read_source
+from graphssl.data.options import DataOptions, as_options
 from graphssl.data.tensors.batches import Batch, TrainingBatches, every_node, steps_per_epoch
 from graphssl.data.tensors.device_graph import DeviceGraph
 from graphssl.data.views import count_views
 from graphssl.metrics import Metric
 from graphssl.targets import Target, make_target
-from graphssl.utils.errors import unknown
 
 DEFAULT_FANOUT = 10
 
@@ -53,10 +53,7 @@ class GraphDataModule(LightningDataModule):
 
     def __init__(self, data: Any = None, **options: Any) -> None:
         super().__init__()
-        known = [option.name for option in fields(DataOptions)]
-        if strangers := [name for name in options if name not in known]:
-            raise unknown("data option", strangers[0], known)
-        self.options = DataOptions(**as_options(data), **options)
+        self.options = DataOptions.of(as_options(data) | options)
         if isinstance(self.options.graph, Graph):
             self.graph = self.options.graph
         else:
@@ -66,7 +63,7 @@ class GraphDataModule(LightningDataModule):
     @property
     def shape(self) -> Shape:
         graph = self.graph
-        views, edge_columns = count_views(graph.encoder["edges"])
+        views, edge_columns = count_views(graph.encoder.edges)
         shape = Shape(
             nodes=len(graph.source.labels),
             train_nodes=len(graph.split.train),

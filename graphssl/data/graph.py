@@ -10,8 +10,10 @@ import scipy.sparse as sp
 
 from graphssl.data.edges import Edges
 from graphssl.data.encoding.columns import Columns
+from graphssl.data.encoding.encoder import Encoder
+from graphssl.data.layout import Layout
 from graphssl.data.node_table import Attributes, NodeTable
-from graphssl.data.time.timeline import Timeline
+from graphssl.data.timeline import Timeline
 from graphssl.metrics import Metric
 from graphssl.targets import Target, TaskName, make_target
 from graphssl.utils.digests import digest, spelt_out
@@ -46,6 +48,7 @@ class Source:
         has_edge_table: False if only nodes were given, so that the empty adjacency says nothing about them.
         kinds: Each node's kind, if there are several. Each kind has ids of its own.
         timeline: The dates, if the graph is timed. Its nodes and edges are then those of all its snapshots.
+        layout: How a user's files were read.
     """
 
     name: str
@@ -61,6 +64,7 @@ class Source:
     kinds: pd.Categorical | None = None
     timeline: Timeline | None = None
     task: TaskName = "classification"
+    layout: Layout = field(default_factory=Layout)
 
     @property
     def target(self) -> Target:
@@ -114,7 +118,7 @@ class Source:
         return digest(names, [self.edges.symmetric_digest], attributes, self.labels, classes, *details)
 
 
-class Size(NamedTuple):
+class GraphSize(NamedTuple):
     """What the work and the memory of a step grow with. `values` counts the stored edges and features."""
 
     nodes: int
@@ -127,7 +131,6 @@ class Graph:
     """A source, split and encoded.
 
     Attributes:
-        encoder: The fitted preprocessing, as JSON values.
         metric: The score that chooses weights and judges models.
         earlier_labels: In a timed graph, each node's latest label from before its date, if it has one.
     """
@@ -135,22 +138,24 @@ class Graph:
     source: Source
     split: Split
     columns: Columns
-    encoder: dict[str, Any]
+    encoder: Encoder
     notes: list[str] = field(default_factory=list)
     metric: Metric = "accuracy"
     earlier_labels: np.ndarray | None = None
 
     @property
     def target(self) -> Target:
-        return make_target(self.source.class_names, **self.encoder.get("target", {}))
+        return make_target(self.source.class_names, **self.encoder.target)
 
     @cached_property
     def fingerprint(self) -> str:
         return graph_fingerprint(self.source.fingerprint, self.columns, self.split)
 
     @property
-    def size(self) -> Size:
-        return Size(len(self.source.labels), self.columns.stored_values + self.source.adjacency.nnz, self.columns.width)
+    def size(self) -> GraphSize:
+        return GraphSize(
+            len(self.source.labels), self.columns.stored_values + self.source.adjacency.nnz, self.columns.width
+        )
 
     def without_test_labels(self) -> "Graph":
         """The graph that a model is fitted on. The test nodes remain, to be hidden from inductive models."""
@@ -173,7 +178,7 @@ class Graph:
         labels, target = wide.among(self.source.labels, kept), wide.narrowed(kept)
         split = self.split._replace(train=self.split.train[target.is_labelled(labels[self.split.train])])
         source = replace(self.source, labels=labels, class_names=target.names)
-        graph = replace(self, source=source, split=split, encoder=self.encoder | {"target": target.stored})
+        graph = replace(self, source=source, split=split, encoder=replace(self.encoder, target=target.stored))
         if self.earlier_labels is None:
             return graph
         # The last columns of a timed graph name the classes twice: the latest label, and the share of each.
@@ -186,12 +191,16 @@ class Graph:
 
         A node takes the edges of another of its kind and snapshot.
         """
-        source = self.source
-        nodes, groups = np.arange(len(source.labels)), source.peer_groups
         # The second key keeps this order unrelated to that of a random split with the same seed.
-        order = np.random.default_rng([seed, 1]).permutation(len(nodes))
-        nodes[order[np.argsort(groups[order], kind="stable")]] = np.argsort(groups, kind="stable")
-        return replace(self, source=replace(source, edges=source.edges.renumbered(nodes, len(nodes))))
+        peers, edges = self.random_peers(np.random.default_rng([seed, 1])), self.source.edges
+        return replace(self, source=replace(self.source, edges=edges.renumbered(peers, len(peers))))
+
+    def random_peers(self, random: np.random.Generator) -> np.ndarray:
+        """A permutation of the nodes that keeps each among its peers."""
+        groups = self.source.peer_groups
+        order, peers = random.permutation(len(groups)), np.empty(len(groups), int)
+        peers[order[np.argsort(groups[order], kind="stable")]] = np.argsort(groups, kind="stable")
+        return peers
 
     def _with_labels_of(self, nodes: np.ndarray) -> "Graph":
         labels = self.source.target.only(nodes, self.source.labels)

@@ -1,7 +1,5 @@
 """Columns that are the label under another name, such as a class code beside the class."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
@@ -32,7 +30,9 @@ def label_copies(attributes: pd.DataFrame, source: Source, rows: np.ndarray) -> 
         allowed_chance = np.inf if spells_classes else FALSE_ALARM_CHANCE / attributes.shape[1]
         filled = ~is_blank[codes]
         # A blank may stand for a class, or be a gap in the copy.
-        readings: list[Any] = [slice(None), filled][: 1 + int(0.5 <= filled.mean() < 1)]
+        readings = [np.ones_like(filled)]
+        if 0.5 <= filled.mean() < 1:
+            readings.append(filled)
         counts = [_mismatches(codes[part], classes[part], allowed_chance) for part in readings]
         if len(class_names) == 2 and not filled.all():  # Such as a fee that only those who left have.
             counts.append(_mismatches(filled.astype(int), classes, allowed_chance))

@@ -1,7 +1,7 @@
 """The columns of a node table, typed but not yet encoded."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,12 +14,17 @@ class NodeTable:
 
     Attributes:
         text: The columns that the user declared to be free text.
-        reading: How the cells were read, as JSON values. A run keeps it, to read new rows alike.
+        lists: For each column that is an element of a list of numbers, the user's column that held the list.
+        dates: The numeric columns that were dates or times, and are now seconds.
     """
 
     frame: pd.DataFrame
     text: list[str] = field(default_factory=list)
-    reading: dict[str, Any] = field(default_factory=dict)
+    lists: dict[str, str] = field(default_factory=dict)
+    dates: list[str] = field(default_factory=list)
+
+    def lists_among(self, names: list[str]) -> dict[str, str]:
+        return {name: self.lists[name] for name in names if name in self.lists}
 
 
 Attributes: TypeAlias = NodeTable | sp.csr_array | np.ndarray | None

@@ -5,7 +5,6 @@ import numpy as np
 from graphssl.data.graph import Graph
 from graphssl.data.homophily import edge_homophily
 from graphssl.data.time.forecast import describe_dates
-from graphssl.data.views import describe_edges
 from graphssl.metrics import TITLES
 
 
@@ -24,7 +23,7 @@ def describe(graph: Graph) -> list[str]:
         f"Metric: {TITLES[graph.metric]}",
     ]
     if source.has_edge_table:
-        details += describe_edges(source.edges, graph.encoder["edges"])
+        details += graph.encoder.edges.describe(source.edges)
         details += [f"Isolated nodes: {isolated:,}", f"Edge homophily: {_homophily(graph)}"]
     else:
         details.append("Edges: none were given, so only the features can be used")

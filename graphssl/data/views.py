@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,44 +11,11 @@ import scipy.sparse as sp
 
 from graphssl.data.edges import Edges
 from graphssl.data.encoding.columns import Block
+from graphssl.data.encoding.edge_encoder import EdgeEncoder
 
 Way = Literal["out", "in", "both"]
-EdgeEncoder = dict[str, Any]
 
-# Each view costs a model as many columns as the graph does, so their number is bounded whatever the data.
-MOST_RELATIONS, RAREST_RELATION = 6, 0.005
-MOST_DIVIDING_COLUMNS, MOST_SUMMARISED_COLUMNS = 4, 32
-RECENT_SHARES = (1 / 6, 1)  # Of the usual time between two snapshots.
-PLAIN_EDGES: EdgeEncoder = {"directed": False, "relations": [], "pooled": 0, "columns": {}, "recent": []}
-
-
-def fit_edge_encoder(edges: Edges, period: float | None) -> EdgeEncoder:
-    """Which views there are, as JSON values. `period` is the usual time between snapshots, if the graph is timed."""
-    encoder = PLAIN_EDGES | {"directed": edges.is_directed}
-    if edges.relations is not None:
-        sizes = pd.Series(edges.relations).value_counts()
-        sizes = sizes[sizes > 0].rename(str).sort_index().sort_values(ascending=False, kind="stable")
-        kept = sizes[sizes >= RAREST_RELATION * len(edges)].index[:MOST_RELATIONS].tolist()
-        encoder |= {"relations": kept, "pooled": len(sizes) - len(kept)} if len(sizes) > 1 and kept else {}
-    described = ((name, _describe(values.astype(float))) for name, values in edges.columns.items())
-    encoder["columns"] = dict([each for each in described if each[1]][:MOST_SUMMARISED_COLUMNS])
-    return encoder | ({"recent": [share * period for share in RECENT_SHARES]} if period else {})
-
-
-def describe_edges(edges: Edges, encoder: EdgeEncoder) -> list[str]:
-    """Lines for the summary."""
-    other = f"--data.directed {str(not edges.is_directed).lower()} overrules this"
-    lines = [f"Direction: {'counts' if edges.is_directed else 'does not count'} ({edges.direction_reason()}; {other})"]
-    if encoder["relations"]:
-        pooled = f", and {encoder['pooled']:,} rarer ones pooled" * bool(encoder["pooled"])
-        lines.append(f"Relations: {', '.join(encoder['relations'])}{pooled}")
-    elif edges.relations is not None and len(edges.relations.categories) > 1:
-        lines.append("Relations: all are pooled, as they are too rare")
-    if unused := [name for name in edges.columns if name not in encoder["columns"]]:
-        lines.append(
-            f"Edge columns left out, as they are constant or past the {MOST_SUMMARISED_COLUMNS}th: {len(unused)}"
-        )
-    return lines
+MOST_DIVIDING_COLUMNS = 4
 
 
 def count_views(encoder: EdgeEncoder) -> tuple[int, int]:
@@ -126,9 +93,9 @@ class Views:
 
     def summaries(self, in_typical_units: bool = False) -> Iterator[Block]:
         """What each node's edges hold in each column, and how old they are."""
-        columns = {name: (self._column(name), fitted["unit"]) for name, fitted in self.encoder["columns"].items()}
-        if self.encoder["recent"]:
-            columns["age"] = self._ages, self.encoder["recent"][0]
+        columns = {name: (self._column(name), fitted.unit) for name, fitted in self.encoder.columns.items()}
+        if self.encoder.recent:
+            columns["age"] = self._ages, self.encoder.recent[0]
         for name, (values, unit) in columns.items():
             for way, messages in self._messages.items():
                 summary = messages.summary(values) / (unit if in_typical_units else 1)
@@ -136,23 +103,24 @@ class Views:
 
     @cached_property
     def _messages(self) -> dict[Way, Messages]:
-        ways: tuple[Way, ...] = ("out", "in") if self.encoder["directed"] else ("both",)
+        ways: tuple[Way, ...] = ("out", "in") if self.encoder.directed else ("both",)
         return {way: Messages.of(self.edges, way, self.stand_ins) for way in ways}
 
     def _kinds(self) -> Iterator[tuple[str, np.ndarray]]:
         """Each kind of edge that has views, with its rows."""
         encoder, count = self.encoder, len(self.edges)
-        if names := encoder["relations"]:
+        if names := encoder.relations:
             given = pd.Categorical([None] * count) if self.edges.relations is None else self.edges.relations
             codes = np.r_[pd.Index(names).get_indexer(given.categories.astype(str)), -1][given.codes]
             yield from ((name, codes == code) for code, name in enumerate(names))
-            yield from [("other relations", codes < 0)] * bool(encoder["pooled"])
-        elif encoder["directed"]:
+            if encoder.pooled:
+                yield "other relations", codes < 0
+        elif encoder.directed:
             yield "edges", np.ones(count, bool)
-        for name, fitted in list(encoder["columns"].items())[:MOST_DIVIDING_COLUMNS]:
-            yield f"low {name}", self._column(name) < fitted["middle"]
-            yield f"high {name}", self._column(name) >= fitted["middle"]
-        for word, oldest in zip(("latest", "recent"), encoder["recent"], strict=False):
+        for name, fitted in list(encoder.columns.items())[:MOST_DIVIDING_COLUMNS]:
+            yield f"low {name}", self._column(name) < fitted.middle
+            yield f"high {name}", self._column(name) >= fitted.middle
+        for word, oldest in zip(("latest", "recent"), encoder.recent, strict=False):
             yield word, self._ages <= oldest
 
     @property
@@ -161,13 +129,3 @@ class Views:
 
     def _column(self, name: str) -> np.ndarray:
         return self.edges.columns.get(name, np.full(len(self.edges), np.nan))
-
-
-def _describe(values: np.ndarray) -> dict[str, float] | None:
-    """Where a column divides the edges, at zero if it is signed, and a typical size. None if it is constant."""
-    values = values[~np.isnan(values)]
-    if not len(values) or values.min() == values.max():
-        return None
-    above_least = values[values > values.min()]
-    middle = 0.0 if values.min() < 0 <= values.max() else max(np.median(values), above_least.min())
-    return {"middle": float(middle), "unit": float(np.median(np.abs(values[values != 0])))}

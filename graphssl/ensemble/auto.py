@@ -28,7 +28,7 @@ from graphssl.ensemble.mixing import (
     mix,
     out_of_fold,
 )
-from graphssl.ensemble.training import Coach, Fit, Trial
+from graphssl.ensemble.training import Coach, Fit, Tryout
 from graphssl.metrics import SCALES, score
 from graphssl.models.framework.built_in import MODELS
 from graphssl.models.framework.model import NEEDS, Model, Need
@@ -41,6 +41,7 @@ from graphssl.utils.files import atomic_write, read_json, write_json
 from graphssl.utils.wording import say
 
 ENSEMBLE_FILE, TIED_FILE = "ensemble.json", "tied.npy"
+STORED_ESTIMATES = "stored estimates"  # Stands for the tied members, whose weights are already applied.
 LACKS = {"features": "need edges", "graph": "need the training graph", "labels": "know only its old nodes"}
 
 
@@ -53,7 +54,7 @@ class Member(NamedTuple):
 class Selected(NamedTuple):
     """What choosing the members found out. It lasts until the refit, and is not stored."""
 
-    trials: dict[str, Trial]
+    trials: dict[str, Tryout]
     calibrations: dict[str, Calibration]
     held_out_estimates: np.ndarray
 
@@ -137,7 +138,7 @@ class Auto(Model):
             say(*leaderboard(self.mixture, trials, estimates, folds._replace(labels=usual), graph.metric))
 
         known = Split(np.union1d(graph.split.train, graph.split.val), NOBODY, graph.split.test)
-        self.learnt_from = ("training", "validation")[: 1 + is_few]
+        self.learnt_from = ("training", "validation") if is_few else ("training",)
         used = [trial for name, trial in trials.items() if any(name in each for each in self._mixtures)]
         self._take({t.entrant.name: coach.fit(t.entrant, t.seed, known, "") if is_few else t.last for t in used})
         held_out = HeldOut(folds.nodes, out_of_fold(self.target, logits, labels, is_few))
@@ -179,9 +180,8 @@ class Auto(Model):
         logits = mix(self.target, self.mixture, estimates)
         if self.tied is not None and places is not None:
             old = {name: each[places[places >= 0]] for name, each in estimates.items()}
-            logits[places[places >= 0]] = mix(
-                self.target, {**untied, "": 1.0}, {**old, "": self.tied[: len(places)][places >= 0]}
-            )
+            old[STORED_ESTIMATES] = self.tied[: len(places)][places >= 0]
+            logits[places[places >= 0]] = mix(self.target, {**untied, STORED_ESTIMATES: 1.0}, old)
         lifted = torch.from_numpy(logits + self.lift)
         return lifted, lifted
 

@@ -4,13 +4,13 @@ import numpy as np
 
 from graphssl.ensemble.folds import Folds
 from graphssl.ensemble.mixing import Mixture, Outputs
-from graphssl.ensemble.training import Trial
+from graphssl.ensemble.training import Tryout
 from graphssl.families import FAMILIES
 from graphssl.metrics import SCALES, TITLES, Metric, score
 
 
 def leaderboard(
-    mixture: Mixture, trials: dict[str, Trial], outputs: Outputs, folds: Folds, metric: Metric
+    mixture: Mixture, trials: dict[str, Tryout], outputs: Outputs, folds: Folds, metric: Metric
 ) -> list[str]:
     scores = {name: score(metric, folds.labels, each) for name, each in outputs.items()}
     heading = f"{'cross-validated' if folds.cross_validates else 'validation'} {TITLES[metric]}"

@@ -36,7 +36,7 @@ DENSE_DEEPWALK: dict[str, Any] = {
     "dimensions": 128, "window": 3, "embedding_decay": 0.1, "walks": 1024, "pretrain_steps": 1000,
 }  # fmt: skip
 
-Losses = Mapping[str, float]
+ValidationLosses = Mapping[str, float]
 
 
 class Entrant(NamedTuple):
@@ -52,7 +52,7 @@ class Entrant(NamedTuple):
 
 
 def entrants(
-    shape: Shape, homophily: Homophily | None, losses: Losses, cross_validates: bool = False
+    shape: Shape, homophily: Homophily | None, losses: ValidationLosses, cross_validates: bool = False
 ) -> Iterator[Entrant]:
     """The members to train, in turn. By the time the next is asked for, `losses` holds each one's validation loss."""
     has_few_labels = shape["train_nodes"] <= FEW_LABELS_PER_CLASS * shape["classes"]
@@ -89,12 +89,16 @@ def _with_fixed_schedules(shape: Shape, homophily: Homophily | None) -> Iterator
     trees: dict[str, Any] = {"lr": 0.1, "rounds": 60}
     if shape["features"]:
         yield from (_named("features", epochs=100), _named("mlp", epochs=100))
-        yield from [_named("trees", **trees)] * suits_trees
+        if suits_trees:
+            yield _named("trees", **trees)
     if not shape["edges"]:
-        yield from [_named("trees", "smooth", **trees, **SMOOTH_TREES)] * suits_trees
+        if suits_trees:
+            yield _named("trees", "smooth", **trees, **SMOOTH_TREES)
         return
     if suits_trees:
-        yield from (_named(kind, **trees) for kind in ("graph_trees", "joint_trees")[: 1 + bool(shape["features"])])
+        yield _named("graph_trees", **trees)
+        if shape["features"]:
+            yield _named("joint_trees", **trees)
     yield _named("gcn", epochs=100)
     if may_be_alike:
         yield _named("label_propagation", iterations=10)
@@ -145,18 +149,21 @@ def _graph_trees(shape: Shape) -> Iterator[Entrant]:
             yield _named("joint_trees", "smooth", **SMOOTH_TREES)
 
 
-def _without_classes(shape: Shape, may_be_alike: bool, has_few_labels: bool, losses: Losses) -> Iterator[Entrant]:
+def _without_classes(
+    shape: Shape, may_be_alike: bool, has_few_labels: bool, losses: ValidationLosses
+) -> Iterator[Entrant]:
     """GRAND gains by leaning toward a class, so it is left out. A node's place in the graph tells more instead."""
     if may_be_alike:
         yield _named("label_propagation")
-        yield from [_named("gcn")] * has_few_labels
+        if has_few_labels:
+            yield _named("gcn")
     yield from _residual_networks(shape, losses)
     if may_be_alike or not shape["features"]:
         is_dense = shape["edges"] > DENSE_GRAPH * shape["nodes"] and shape["nodes"] <= 2 * SMALL_GRAPH
         yield _named("deepwalk", **DENSE_DEEPWALK if is_dense and not shape["features"] else {})
 
 
-def _smoothing(shape: Shape, losses: Losses) -> Iterator[Entrant]:
+def _smoothing(shape: Shape, losses: ValidationLosses) -> Iterator[Entrant]:
     """With few labels and neighbours that are alike, most is gained by making the unlabelled nodes agree."""
     yield _named("gcn")
     yield _grand_plus(shape, "", 1000, 500)
@@ -191,7 +198,7 @@ def _length(shape: Shape) -> float:
     return min(1.0, max(0.1, shape["nodes"] / 2000))
 
 
-def _residual_networks(shape: Shape, losses: Losses) -> Iterator[Entrant]:
+def _residual_networks(shape: Shape, losses: ValidationLosses) -> Iterator[Entrant]:
     yield _named("resgnn")
     if losses["resgnn"] < 0.95 * min(loss for name, loss in losses.items() if name != "resgnn"):
         # It finds a rule that no mean over neighbours gives, and more steps of reasoning may find more.

@@ -12,7 +12,7 @@ from graphssl.data.graph import Split
 from graphssl.ensemble.folds import Folds
 from graphssl.ensemble.members import Entrant
 from graphssl.ensemble.mixing import calibrated_loss
-from graphssl.models.framework.fitting import fit_model
+from graphssl.fitting import fit_model
 from graphssl.models.framework.model import Model
 from graphssl.models.outside.resolver import find_model, model_class
 from graphssl.training.task import Task
@@ -33,7 +33,7 @@ class Fit(NamedTuple):
     seconds: float
 
 
-class Trial(NamedTuple):
+class Tryout(NamedTuple):
     """A member's logits for the held-out nodes, and its last fit."""
 
     entrant: Entrant
@@ -57,7 +57,7 @@ class Coach:
     seconds: float = 0.0
     losses: dict[str, float] = field(default_factory=dict)
 
-    def try_all(self, entrants: Iterator[Entrant], folds: Folds, time_limit: float | None) -> dict[str, Trial]:
+    def try_all(self, entrants: Iterator[Entrant], folds: Folds, time_limit: float | None) -> dict[str, Tryout]:
         """`entrants` may look at `losses` to choose the next."""
         trials = {}
         for number, entrant in enumerate(entrants):
@@ -67,9 +67,9 @@ class Coach:
             self._say(f"member {number + 1}  {entrant.name}")
             seed, before, logits = (self.task.seed + 1_000_003 * number) % 2**32, self.seconds, []
             for fold, (split, held_out) in enumerate(folds.parts):
-                fit = self.fit(entrant, seed, split, f"-fold{fold}" * folds.cross_validates)
+                fit = self.fit(entrant, seed, split, f"-fold{fold}" if folds.cross_validates else "")
                 logits.append(fit.logits[held_out])
-            trials[entrant.name] = Trial(entrant, seed, np.concatenate(logits), fit, self.seconds - before)
+            trials[entrant.name] = Tryout(entrant, seed, np.concatenate(logits), fit, self.seconds - before)
             self.losses[entrant.name] = calibrated_loss(
                 self.task.graph.target, trials[entrant.name].logits, folds.labels
             )

@@ -6,27 +6,27 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from graphssl.data.options import listed
+from graphssl.data.file_options import listed
 from graphssl.experiments.grid import DEFAULT_MODELS, Grid
 from graphssl.experiments.plan import Plan, Tuned
 from graphssl.experiments.run import train
 from graphssl.experiments.search import Search, run_searches
 from graphssl.experiments.settings import TRAINER_DEFAULTS, Flat, merge, take_options, take_section
-from graphssl.experiments.workers.cluster import Cluster
+from graphssl.experiments.slurm.cluster import Cluster
+from graphssl.experiments.slurm.scheduler import Slurm
 from graphssl.experiments.workers.pool import Pool
 from graphssl.experiments.workers.slots import WorkerOptions
-from graphssl.experiments.workers.slurm import Slurm
 from graphssl.experiments.workers.worker import Failure
 from graphssl.models.framework.built_in import MODELS
-from graphssl.reporting.analysis.cells import counted
-from graphssl.reporting.analysis.splits import grouped
 from graphssl.reporting.analysis.verdict import runs_to_control
+from graphssl.reporting.splits import grouped
 from graphssl.runs.record import Record
 from graphssl.tracking.options import in_sweep
 from graphssl.tracking.tracker import log_finished, log_folder
 from graphssl.utils.arguments import Whole
 from graphssl.utils.errors import GraphSSLError
 from graphssl.utils.progress import show_progress
+from graphssl.utils.text import counted
 from graphssl.utils.wording import say
 
 MOST_SEEDS = 10_000

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from graphssl.data.encoding.text_model import embedding_on
-from graphssl.data.loading import DataOptions, read_source
-from graphssl.data.options import listed
+from graphssl.data.file_options import listed
+from graphssl.data.loading import read_source
+from graphssl.data.options import DataOptions
 from graphssl.data.summary import describe
 from graphssl.experiments.plan import Plan
 from graphssl.experiments.settings import FILE_KEYS, Flat, Settings, flatten, resolve
@@ -17,7 +18,7 @@ from graphssl.experiments.split_data import SplitData
 from graphssl.models.framework.model import Space
 from graphssl.models.outside.resolver import find_model
 from graphssl.training.devices import ONE_CPU, Placement
-from graphssl.utils.arguments import Argument, Arguments, arguments_of, from_text
+from graphssl.utils.arguments import Argument, Arguments, Is, arguments_of, from_text
 from graphssl.utils.errors import GraphSSLError, unknown
 
 # In each family, these include a model that is strong with few labels, and one that is strong with many.
@@ -26,11 +27,6 @@ DEFAULT_MODELS = (
     *("label_propagation", "graph_trees"),
     *("gcn", "grand_plus", "resgnn", "joint_mlp", "joint_trees"),
 )
-# One value of these is itself a list of names.
-NAME_LISTS = {
-    f"data.{name}"
-    for name in ("text", "categorical", "ignore", "keep", "missing", "unlabelled", "edge_features", "time")
-}
 
 
 @dataclass
@@ -110,7 +106,7 @@ class Grid:
 def _variants(settings: Flat, prefix: str, arguments: Arguments) -> Iterator[Flat]:
     """The settings with each combination of the values that are listed for those under `prefix`."""
     choices = [
-        _listed_values(key, value, arguments.get(key.removeprefix(prefix), Argument()))
+        _listed_values(value, arguments.get(key.removeprefix(prefix), Argument()))
         if key.startswith(prefix) and key not in FILE_KEYS
         else [value]
         for key, value in settings.items()
@@ -118,13 +114,13 @@ def _variants(settings: Flat, prefix: str, arguments: Arguments) -> Iterator[Fla
     return (dict(zip(settings, chosen, strict=True)) for chosen in product(*choices))
 
 
-def _listed_values(key: str, given: Any, argument: Argument) -> list[Any]:
+def _listed_values(given: Any, argument: Argument) -> list[Any]:
     value = from_text(given)
     if isinstance(value, str) and "," in value and not argument.accepts(value):
         value = listed(value)  # As --models and --seeds are written.
     if not isinstance(value, list | tuple | range) or not value:
         return [given]
-    if key in NAME_LISTS:
+    if Is.LIST in argument.traits:
         is_one_value = not any(isinstance(each, list | tuple) for each in value)
     else:
         is_one_value = argument.accepts(value) and not all(map(argument.accepts, value))  # The setting takes a list.

@@ -9,12 +9,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from graphssl.data.encoding.encoder import Encoder
 from graphssl.data.encoding.text_model import embedding_on
 from graphssl.experiments.settings import TRAINER_DEFAULTS, Settings, flatten
 from graphssl.experiments.split_data import SplitData
-from graphssl.models.framework.fitting import Fitted, check_fit, fit_model, refit_model
+from graphssl.fitting import Fitted, check_fit, fit_model, refit_model
 from graphssl.models.outside.declarations import unused_methods
-from graphssl.runs.folder import MANIFEST_FILE, RunFolder, read_manifest
+from graphssl.runs.folder import RunFolder
+from graphssl.runs.manifest import MANIFEST_FILE, read_manifest
 from graphssl.runs.migrations import options_to_hash
 from graphssl.tracking.tracker import RunDescription
 from graphssl.training.devices import HARDWARE_FLAGS, ONE_CPU, Placement
@@ -83,11 +85,12 @@ class Plan:
         if not (settings.run.out and (folder / MANIFEST_FILE).exists()):
             return None
         manifest = read_manifest(folder)
-        if not (options := manifest.get("encoder", {}).get("options")) or settings.data.is_built_in:
+        encoder = Encoder.from_json(manifest.encoder)
+        if not (options := encoder.layout.options) or settings.data.is_built_in:
             return None
         with suppress(GraphSSLError):  # It is another run, which the folder will refuse.
-            data = SplitData.read(replace(settings.data, **options), settings.run.seed, manifest["encoder"])
-            if (plan := cls.of(settings, data)).identity == manifest["identity"]:
+            data = SplitData.read(replace(settings.data, **options), settings.run.seed, encoder)
+            if (plan := cls.of(settings, data)).identity == manifest.identity:
                 return plan
         return None
 
@@ -183,9 +186,9 @@ class Plan:
     def title(self) -> str:
         """Enough to tell the runs of a benchmark apart."""
         run, data = self.settings.run, self.settings.data
-        model = self.settings.model.name + f" ({self.variant})" * bool(self.variant)
+        model = self.settings.model.name + (f" ({self.variant})" if self.variant else "")
         labels = f"labels_per_class={data.labels_per_class}" if data.labels_per_class else ""
-        graph = "shuffled " * run.shuffle_graph + self.data.source.name
+        graph = ("shuffled " if run.shuffle_graph else "") + self.data.source.name
         graph += f" with {named}" if (named := ", ".join(filter(None, [labels, data.noise]))) else ""
         return f"{model} on {graph}, seed {run.seed}"
 

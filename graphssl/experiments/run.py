@@ -4,10 +4,10 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 
 from graphssl.data.graph import Graph
@@ -16,11 +16,14 @@ from graphssl.data.summary import describe, describe_inductive
 from graphssl.experiments.costs import watching_memory
 from graphssl.experiments.plan import Plan
 from graphssl.experiments.scoring import make_record, summary
-from graphssl.models.framework.fitting import Fitted
+from graphssl.fitting import Fitted
 from graphssl.prediction.expectation import describe_expectation, expected_score
 from graphssl.prediction.kept_graph import keep_graph
-from graphssl.prediction.predictor import Subject
+from graphssl.prediction.predictor import Predictor
+from graphssl.prediction.trained_run import TrainedRun
+from graphssl.runs.finished import FinishedRun
 from graphssl.runs.folder import GRAPH_FILE, SCORED_STEM
+from graphssl.runs.manifest import Manifest
 from graphssl.runs.nodes import Nodes, edges_to_keep
 from graphssl.runs.record import Record, read_record
 from graphssl.tracking.tracker import log_finished, track
@@ -35,10 +38,10 @@ def train(plan: Plan, callbacks: Sequence[Any] = (), loggers: Sequence[Any] = ()
         record = folder.finished_record()
         if leads and not record:
             graph = plan.data.graph
-            edges = graph.source.edges.symmetric_digest
-            stack.enter_context(
-                folder.claimed(class_names=graph.source.class_names, encoder=graph.encoder, edges=edges)
+            manifest = Manifest(
+                plan.identity, graph.source.class_names, graph.encoder.to_json(), graph.source.edges.symmetric_digest
             )
+            stack.enter_context(folder.claimed(manifest))
             record = folder.finished_record()  # Another job may have finished it before the claim.
         if record:
             if leads:
@@ -70,36 +73,39 @@ def _lead(plan: Plan, extras: dict[str, Any], keeps_graph: bool) -> Record:
     with track(plan.description, quiet) as tracker, watching_memory(plan.placement.device) as peak_memory:
         final = scored = plan.fit(**extras, quiet=quiet, on_scores=tracker.log)
         record = make_record(plan, scored, 0.0)
-        scored_weights = folder.path / SCORED_STEM if plan.refits else folder.weights
         if plan.refits:
             _tell(plan, "The scores are taken. Training again on every label.")
             final = plan.refit(scored, **extras, quiet=quiet)
-            scored.model.save(scored_weights)
+            scored.model.save(folder.path / SCORED_STEM)
         final.model.save(folder.weights)
         if graph.source.timeline and not plan.refits:
-            final = _knowing_every_earlier_label(final, graph, folder.weights)
+            final = _knowing_every_earlier_label(final, graph)
         if keeps_graph and final.model.need and final.model.family != "features" and not plan.settings.data.is_built_in:
             keep_graph(graph, folder.path / GRAPH_FILE)
         nodes, how = _nodes(plan, scored, final), {"learnt_from": final.model.learnt_from}
         how |= {"scored_learnt_from": scored.model.learnt_from} if plan.refits else {}
         folder.write_outputs(nodes, scored.history.validations, calibration=vars(scored.calibration), **how)
         seconds = time.perf_counter() - started + scored.history.earlier_seconds
+        run = TrainedRun(
+            FinishedRun(folder.path, record, nodes, pd.DataFrame()), plan.settings.model, loaded_graph=graph
+        )
         record = replace(
             record,
             train_seconds=round(seconds, 3),
             peak_memory=peak_memory(),
-            expected_score=expected_score(graph, nodes, scored, scored_weights),
+            expected_score=expected_score(run),
         )
         folder.finish(record)
         tracker.log_result(record)
     return record
 
 
-def _knowing_every_earlier_label(scored: Fitted, graph: Graph, weights: Path) -> Fitted:
+def _knowing_every_earlier_label(scored: Fitted, graph: Graph) -> Fitted:
     """Once the score is taken, the labels of the test dates are inputs too, as they are in `predict`."""
-    if not (graph.source.is_asked.any() and (subject := Subject.untied(scored, weights, graph))):
+    predictor = Predictor(scored.model, vars(scored.calibration), graph).untied()
+    if not (graph.source.is_asked.any() and predictor):
         return scored
-    return replace(scored, logits=subject.logits(with_every_label(graph), places=np.arange(graph.size.nodes)))
+    return replace(scored, logits=predictor.logits(with_every_label(graph), places=np.arange(graph.size.nodes)))
 
 
 def _nodes(plan: Plan, scored: Fitted, final: Fitted) -> Nodes:

@@ -1,28 +1,22 @@
 """A run's record. This is the only place where a run reads test labels to judge a model."""
 
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from graphssl.data.graph import Graph
-from graphssl.data.loading import DataOptions
+from graphssl.data.options import DataOptions
 from graphssl.experiments.costs import count_parameters
 from graphssl.experiments.plan import Plan
 from graphssl.experiments.provenance import git_revision, hardware, versions
+from graphssl.fitting import Fitted
 from graphssl.metrics import RANKING_METRICS, SCALES
-from graphssl.models.framework.fitting import Fitted
 from graphssl.runs.migrations import FORMAT
 from graphssl.runs.record import Record, timestamp
 from graphssl.runs.scores import scores_of, scores_on_test
 from graphssl.targets import TARGETS, Answers
-
-# Paths, and the settings that a record states in other fields.
-UNLISTED_OPTIONS = (
-    "nodes", "edges", "graph", "root", "name", "series", "split", "split_seed", "split_index", "labels_per_class",
-    "metric", "task", "batch_size", "fanout",
-)  # fmt: skip
+from graphssl.utils.arguments import Is, arguments_of
 
 
 def make_record(plan: Plan, fitted: Fitted, seconds: float) -> Record:
@@ -48,7 +42,7 @@ def make_record(plan: Plan, fitted: Fitted, seconds: float) -> Record:
         setup=plan.data.setup,
         data_options=_changed(settings.data),
         has_features=plan.data.has_features,
-        left_out=graph.encoder.get("left_out", {}),
+        left_out=graph.encoder.left_out,
         split=str(settings.data.split),
         split_seed=settings.data.split_seed,
         split_index=settings.data.split_index,
@@ -78,7 +72,7 @@ def validation_scores(graph: Graph, fitted: Fitted) -> dict[str, Any]:
 
 def summary(record: Record, folder: Path) -> list[str]:
     """The lines that end a run. The data's own metric comes first."""
-    epoch = f", weights of epoch {record.best_epoch}" * bool(record.best_epoch)
+    epoch = f", weights of epoch {record.best_epoch}" if record.best_epoch else ""
     lines = [f"{record.model} on {record.data}, seed {record.seed}: {record.train_seconds:.1f} s{epoch}"]
     target = TARGETS[record.task]
     first, *others = target.metrics
@@ -101,5 +95,8 @@ def summary(record: Record, folder: Path) -> list[str]:
 
 
 def _changed(options: DataOptions) -> dict[str, Any]:
-    defaults = {option.name: option.default for option in fields(options) if option.name not in UNLISTED_OPTIONS}
-    return {name: value for name, default in defaults.items() if (value := getattr(options, name)) != default}
+    return {
+        name: getattr(options, name)
+        for name, argument in arguments_of(DataOptions).items()
+        if Is.UNRECORDED not in argument.traits and getattr(options, name) != argument.default
+    }

@@ -9,17 +9,16 @@ from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-import yaml
 from lightning import Trainer
 from pydantic import Field
 
-from graphssl.data.datasets import DATA_SETS
-from graphssl.data.loading import DataOptions, as_options
+from graphssl.data.options import DataOptions, as_options, replaced_by
 from graphssl.models.framework.built_in import MODELS
 from graphssl.models.outside.resolver import FoundModel, find_model
-from graphssl.runs.folder import MANIFEST_FILE
+from graphssl.runs.config import read_config
+from graphssl.runs.manifest import MANIFEST_FILE
 from graphssl.tracking.options import WandbOptions
-from graphssl.utils.arguments import Argument, Arguments, arguments_of
+from graphssl.utils.arguments import Argument, Arguments, Is, arguments_of
 from graphssl.utils.errors import GraphSSLError, unknown
 
 Flat = dict[str, Any]
@@ -27,8 +26,7 @@ T = TypeVar("T")
 
 DEFAULT_MODEL = "auto"
 MOST_THREADS = 4096
-FILE_KEYS = ("data.nodes", "data.edges", "data.graph")
-PATH_KEYS = (*FILE_KEYS, "data.root")
+FILE_KEYS = tuple(f"data.{name}" for name in arguments_of(DataOptions).that_are(Is.INPUT))
 # A run supplies these itself. To choose them, give the models and the DataModule to a Trainer of your own.
 MANAGED_TRAINER_FLAGS = (
     "barebones", "callbacks", "default_root_dir", "enable_autolog_hparams", "logger", "model_registry",
@@ -81,7 +79,7 @@ class Settings:
     def config(self) -> dict[str, Any]:
         """The content of `config.yaml`. It leaves out the folder, so that it repeats the run anywhere."""
         data = {option.name: getattr(self.data, option.name) for option in fields(self.data)}
-        for key in (key.removeprefix("data.") for key in PATH_KEYS):
+        for key in arguments_of(DataOptions).that_are(Is.PATH):
             data[key] = absolute_paths(data[key])
         return {
             "seed": self.run.seed,
@@ -173,18 +171,6 @@ def take_section(section: str, given: Flat) -> dict[str, Any]:
     return {key.partition(".")[2]: given.pop(key) for key in list(given) if key.startswith(f"{section}.")}
 
 
-def read_config(path: str | os.PathLike[str]) -> Flat:
-    try:
-        config = yaml.safe_load(Path(path).read_bytes()) or {}
-    except OSError as error:
-        raise GraphSSLError(f"Cannot read the config {path}: {error.strerror}. Check the path.") from error
-    except yaml.YAMLError as error:
-        raise GraphSSLError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
-    if not isinstance(config, dict):
-        raise GraphSSLError(f"{path} must hold settings by name, like a run folder's config.yaml.")
-    return config
-
-
 def with_configs(given: Mapping[str, Any]) -> list[Mapping[str, Any]]:
     """The layers of settings: the files under "config", then the rest."""
     rest = {key: value for key, value in given.items() if key != "config"}
@@ -233,12 +219,12 @@ def _trainer_flags(given: dict[str, Any]) -> dict[str, Any]:
     return TRAINER_DEFAULTS | {name: value for name, value in given.items() if value is not None}
 
 
-def _rivals(layer: Flat) -> tuple[str, ...]:
-    if layer.get("data.graph") is not None:
-        return ("data", "data.nodes", "data.edges")
-    if any(layer.get(key) is not None for key in FILE_KEYS):
-        return ("data", "data.graph")
-    return FILE_KEYS if _is_several(layer.get("data")) or layer.get("data") in DATA_SETS else ()
+def _rivals(layer: Flat) -> list[str]:
+    """The settings of earlier layers that name the data in another way."""
+    files = {key.removeprefix("data."): layer.get(key) for key in FILE_KEYS}
+    if _is_several(layer.get("data")) and not replaced_by(files):
+        return list(FILE_KEYS)
+    return ["data" if name == "name" else f"data.{name}" for name in replaced_by({"name": layer.get("data"), **files})]
 
 
 def _is_several(data: Any) -> bool:

@@ -4,10 +4,11 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from graphssl.data.encoding.encoder import EMBEDDED, Encoder
+from graphssl.data.encoding.encoder import Encoder
+from graphssl.data.file_options import listed
 from graphssl.data.graph import Graph, Source
-from graphssl.data.loading import DataOptions, prepare, read_source
-from graphssl.data.options import listed
+from graphssl.data.loading import prepare, read_source
+from graphssl.data.options import DataOptions
 from graphssl.experiments.settings import absolute_paths
 from graphssl.models.framework.model import Model
 from graphssl.utils.digests import digest
@@ -28,7 +29,7 @@ class SplitData:
         if options.noise:  # Two shares may round to the same count, and are still two rows of a study.
             self.fingerprint = digest([self.fingerprint, options.noise, str(options.noise_seed)])
         self.size = self.graph.size
-        self.text_revision = self.graph.encoder.get(EMBEDDED, {}).get("model", {}).get("revision")
+        self.text_revision = self.graph.encoder.text_model.revision if self.graph.encoder.text_model else None
         self.has_features, self.has_validation = self.graph.columns.width > 0, len(self.graph.split.val) > 0
 
     @classmethod

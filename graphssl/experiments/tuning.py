@@ -16,12 +16,12 @@ from graphssl.experiments.spaces import first_values, search_space
 from graphssl.experiments.workers.pool import Pool
 from graphssl.experiments.workers.slots import WorkerOptions
 from graphssl.models.outside.resolver import find_model
-from graphssl.reporting.analysis.cells import counted
 from graphssl.tracking.tracker import track
 from graphssl.training.devices import Placement
 from graphssl.utils.arguments import Count
 from graphssl.utils.errors import GraphSSLError
 from graphssl.utils.files import locked, write_text
+from graphssl.utils.text import counted
 from graphssl.utils.wording import say
 
 BEST_FILE, LOG_FILE = "best.yaml", "trials.jsonl"

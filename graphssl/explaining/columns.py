@@ -1,6 +1,5 @@
 """The encoded features under the names of the user's columns, and exchanging their values between nodes."""
 
-import re
 from collections import defaultdict
 from dataclasses import replace
 from functools import cached_property
@@ -9,10 +8,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from graphssl.data.encoding.columns import Block
-from graphssl.data.encoding.encoder import READING, column_origins, natural_order
 from graphssl.data.graph import Graph
-from graphssl.data.own.table import name_key
 from graphssl.data.time.forecast import EARLIER_LABELS
+from graphssl.utils.text import natural_order
 
 
 class UserColumns:
@@ -25,15 +23,9 @@ class UserColumns:
 
     def __init__(self, graph: Graph) -> None:
         self.graph, self.places = graph, defaultdict[str, list[int]](list)
-        reading, origins = graph.encoder.get(READING, {}), column_origins(graph.encoder)
-        prefixed = {"": reading} | {f"{kind}.": each for kind, each in reading.get("kinds", {}).items()}
-        lists = {name_key(prefix + name) for prefix, each in prefixed.items() for name in each.get("lists", ())}
-        for place, name in enumerate(origins):
-            stem = re.sub(r"_\d+$", "", name)
-            self.places[stem if lists and name_key(stem) in lists else name].append(place)
-        self.names = natural_order(self.places)
-        if len(origins) < graph.columns.width:
-            self.places[EARLIER_LABELS] = list(range(len(origins), graph.columns.width))
+        for place, origin in enumerate(graph.columns.origins):
+            self.places[origin].append(place)
+        self.names = natural_order(self.places.keys() - {EARLIER_LABELS})
 
     def taken_from(self, donors: np.ndarray, names: list[str]) -> Graph:
         """The graph in which node i has the values of node `donors[i]` in these columns."""

@@ -14,7 +14,7 @@ from graphssl.data.time.forecast import EARLIER_LABELS
 from graphssl.explaining.bundles import measure_in_bundles
 from graphssl.explaining.columns import UserColumns, title_of
 from graphssl.metrics import SCALES
-from graphssl.prediction.predictor import Subject
+from graphssl.prediction.predictor import Predictor
 
 # A few held-out nodes get several shuffles, so that about this many answers are scored.
 ANSWERS_WANTED, MOST_SHUFFLES = 3000, 5
@@ -33,9 +33,9 @@ class Shuffled(NamedTuple):
 Shuffle = Callable[[np.random.Generator], Shuffled]
 
 
-def importance(subject: Subject, nodes: np.ndarray, seed: int) -> tuple[float, pd.DataFrame]:
+def importance(predictor: Predictor, nodes: np.ndarray, seed: int) -> tuple[float, pd.DataFrame]:
     """The score of held-out `nodes`, and each input's loss with its 95% interval over samples of nodes."""
-    graph, whole = subject.graph, subject.answers(nodes) if len(nodes) else None
+    graph, whole = predictor.graph, predictor.answers(nodes) if len(nodes) else None
     labels = graph.target.tamed(graph.source.labels[nodes])
     if whole is None or math.isnan(whole_score := whole.score(graph.metric, labels)):
         return math.nan, pd.DataFrame(columns=COLUMNS)
@@ -46,7 +46,7 @@ def importance(subject: Subject, nodes: np.ndarray, seed: int) -> tuple[float, p
         for repeat in range(min(MOST_SHUFFLES, math.ceil(ANSWERS_WANTED / len(nodes)))):
             # The last key keeps these draws unrelated to a random split's, which has the same seed.
             changed, places = shuffle(np.random.default_rng([seed, repeat, 4]))
-            answers = subject.answers(nodes if places is None else places[nodes], changed)
+            answers = predictor.answers(nodes if places is None else places[nodes], changed)
             losses.append(SCALES[graph.metric].merit(whole_score - answers.score(graph.metric, labels)))
             influences.append(whole_influence - answers.influence(graph.metric, labels))
         loss, margin = float(np.mean(losses)), STANDARD_ERRORS * float(np.linalg.norm(np.mean(influences, axis=0)))
@@ -57,47 +57,39 @@ def importance(subject: Subject, nodes: np.ndarray, seed: int) -> tuple[float, p
         columns.names, lambda names: loss_from(partial(_columns, columns, names)), lambda loss: loss[0]
     )
     rows = [(title_of(names), "column", *loss) for names, loss in of_columns]
-    rows += [(name, kind, *loss_from(shuffle)) for name, kind, shuffle in _other_inputs(subject, columns)]
+    rows += [(name, kind, *loss_from(shuffle)) for name, kind, shuffle in _other_inputs(predictor, columns)]
     # A total overlaps with the relations, and would hide the one that matters. So the totals follow the ranking.
     return whole_score, pd.DataFrame(sorted(rows, key=lambda row: (row[1] == TOTAL, -row[2])), columns=COLUMNS)
 
 
-def _other_inputs(subject: Subject, columns: UserColumns) -> Iterator[tuple[str, str, Shuffle]]:
-    graph, model = subject.graph, subject.model
-    edges, encoder = graph.source.edges, graph.encoder["edges"]
+def _other_inputs(predictor: Predictor, columns: UserColumns) -> Iterator[tuple[str, str, Shuffle]]:
+    graph, model = predictor.graph, predictor.model
+    edges, encoder = graph.source.edges, graph.encoder.edges
     if graph.earlier_labels is not None:
         yield "own earlier labels", "labels", partial(_columns, columns, [EARLIER_LABELS])
     if model.family == "features" or not len(edges):
         return
     if model.reads_labels:
         yield "neighbours' labels", TOTAL, partial(_labels, graph)
-    if encoder["relations"]:
+    if encoder.relations:
         given = np.asarray(pd.Series(edges.relations).astype(str))
-        yield from ((name, "relation", partial(_edges, graph, given == name)) for name in encoder["relations"])
-        if encoder["pooled"]:
-            yield "other relations", "relation", partial(_edges, graph, ~np.isin(given, encoder["relations"]))
-    yield "all edges", TOTAL if encoder["relations"] else "edges", partial(_positions, columns)
-    for name in encoder["columns"]:
+        yield from ((name, "relation", partial(_edges, graph, given == name)) for name in encoder.relations)
+        if encoder.pooled:
+            yield "other relations", "relation", partial(_edges, graph, ~np.isin(given, encoder.relations))
+    yield "all edges", TOTAL if encoder.relations else "edges", partial(_positions, columns)
+    for name in encoder.columns:
         yield name, "edge column", partial(_edge_column, graph, name)
     if edges.weights is not None and (edges.weights != edges.weights[0]).any():
         yield "weights", "edge column", partial(_edge_column, graph, None)
 
 
-def _among_peers(graph: Graph, random: np.random.Generator) -> np.ndarray:
-    """A permutation of the nodes that keeps each within its kind and snapshot."""
-    groups = graph.source.peer_groups
-    order, peers = random.permutation(len(groups)), np.empty(len(groups), int)
-    peers[order[np.argsort(groups[order], kind="stable")]] = np.argsort(groups, kind="stable")
-    return peers
-
-
 def _columns(columns: UserColumns, names: list[str], random: np.random.Generator) -> Shuffled:
-    return Shuffled(columns.taken_from(_among_peers(columns.graph, random), names))
+    return Shuffled(columns.taken_from(columns.graph.random_peers(random), names))
 
 
 def _labels(graph: Graph, random: np.random.Generator) -> Shuffled:
     if graph.earlier_labels is not None:
-        return Shuffled(replace(graph, earlier_labels=graph.earlier_labels[_among_peers(graph, random)]))
+        return Shuffled(replace(graph, earlier_labels=graph.earlier_labels[graph.random_peers(random)]))
     labels, known = graph.source.labels.copy(), graph.split.train
     labels[known] = labels[random.permutation(known)]
     return Shuffled(replace(graph, source=replace(graph.source, labels=labels)))
@@ -105,14 +97,14 @@ def _labels(graph: Graph, random: np.random.Generator) -> Shuffled:
 
 def _edges(graph: Graph, is_chosen: np.ndarray, random: np.random.Generator) -> Shuffled:
     """Each node takes another's edges among the chosen ones."""
-    edges, peers = graph.source.edges, _among_peers(graph, random)
+    edges, peers = graph.source.edges, graph.random_peers(random)
     ends = {end: np.where(is_chosen, peers[getattr(edges, end)], getattr(edges, end)) for end in ("sources", "targets")}
     return Shuffled(replace(graph, source=replace(graph.source, edges=replace(edges, **ends))))
 
 
 def _positions(columns: UserColumns, random: np.random.Generator) -> Shuffled:
     """The nodes move and the edges stay, so that a node also loses any embedding that was learnt from its edges."""
-    donors = _among_peers(columns.graph, random)
+    donors = columns.graph.random_peers(random)
     graph, places = columns.taken_from(donors, list(columns.places)), np.argsort(donors)
     moved = replace(
         graph,

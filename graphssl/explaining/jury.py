@@ -8,7 +8,7 @@ from graphssl.data.graph import Graph, Split
 from graphssl.data.loading import with_training_nodes
 from graphssl.ensemble.members import MOST_FOR_TREES
 from graphssl.ensemble.mixing import out_of_fold
-from graphssl.models.framework.fitting import fit_model
+from graphssl.fitting import fit_model
 from graphssl.models.outside.resolver import find_model
 from graphssl.targets import Answers
 from graphssl.training.task import Task
@@ -28,7 +28,8 @@ SETTINGS: dict[str, dict[str, float]] = {
 
 def jurors(graph: Graph) -> list[str]:
     has_features, has_edges = graph.columns.width > 0, graph.source.adjacency.nnz > 0
-    names = ["features"] * has_features + (["label_propagation", "resgnn"] if has_edges else ["mlp"])
+    names = ["features"] if has_features else []
+    names += ["label_propagation", "resgnn"] if has_edges else ["mlp"]
     trees = "trees" if not has_edges else "joint_trees" if has_features else "graph_trees"
     return [*names, trees] if len(graph.source.class_names) <= MOST_FOR_TREES else names
 

@@ -10,17 +10,17 @@ from graphssl.data.node_table import NodeTable
 from graphssl.data.time.forecast import EARLIER_LABELS
 from graphssl.explaining.bundles import measure_in_bundles
 from graphssl.explaining.columns import UserColumns, title_of
-from graphssl.prediction.predictor import Subject
+from graphssl.prediction.predictor import Predictor
 from graphssl.targets import Answers
 
 DONORS = 4
 COLUMNS = ["input", "input_kind", "value", "effect", "output"]
 
 
-def reasons(subject: Subject, node: int, seed: int) -> tuple[Answers, pd.DataFrame]:
+def reasons(predictor: Predictor, node: int, seed: int) -> tuple[Answers, pd.DataFrame]:
     """The node's answer, and how much each column and each labelled neighbour adds to each estimate behind it."""
-    graph, asked, columns = subject.graph, np.array([node]), UserColumns(subject.graph)
-    source, whole = graph.source, subject.answers(asked)
+    graph, asked, columns = predictor.graph, np.array([node]), UserColumns(predictor.graph)
+    source, whole = graph.source, predictor.answers(asked)
     target = graph.target
     outputs = target.outputs_behind(whole.estimates[0], whole.predicted[0])
     peers, own_columns = np.arange(source.num_rows), columns.names
@@ -29,7 +29,7 @@ def reasons(subject: Subject, node: int, seed: int) -> tuple[Answers, pd.DataFra
         own_columns = [name for name in own_columns if name.startswith(f"{kinds[node]}.")]
 
     def fall_in(changed: Graph) -> np.ndarray:
-        return (whole.estimates - subject.answers(asked, changed).estimates)[0, outputs]
+        return (whole.estimates - predictor.answers(asked, changed).estimates)[0, outputs]
 
     def with_other_values(names: list[str]) -> np.ndarray:
         everyone, donors = np.arange(len(source.labels)), columns.spread_over(peers, names, DONORS, random)
@@ -44,7 +44,7 @@ def reasons(subject: Subject, node: int, seed: int) -> tuple[Answers, pd.DataFra
 
     # A row of a timed graph may read the edges of its entity's copy.
     listener, labels = node if source.stand_ins is None else source.stand_ins[node], _input_labels(graph)
-    neighbours = source.adjacency[[listener]].indices if subject.model.family != "features" else asked[:0]
+    neighbours = source.adjacency[[listener]].indices if predictor.model.family != "features" else asked[:0]
     neighbours = neighbours[target.is_labelled(labels[neighbours])]
     alike_together = _by_label(neighbours, labels).tolist()
     of_ties = measure_in_bundles(alike_together, lambda cut: fall_in(_without_ties(graph, listener, cut)), _largest)
@@ -100,6 +100,6 @@ def _cell(graph: Graph, node: int, names: list[str]) -> str:
     value = table.frame[names[0]].iloc[node]
     if pd.isna(value):
         return ""
-    if names[0] in table.reading.get("dates", ()):
+    if names[0] in table.dates:
         return str(pd.Timestamp(value, unit="s")).removesuffix(" 00:00:00").removeprefix("1970-01-01 ")
     return f"{value:.10g}" if isinstance(value, float) else str(value)

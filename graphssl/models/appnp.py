@@ -12,7 +12,7 @@ from graphssl.data.tensors.batches import Batch
 from graphssl.models.framework.model import Space
 from graphssl.models.framework.node_classifier import ADAM_SPACE, NodeClassifier
 from graphssl.models.parts.layers import Dropout
-from graphssl.utils.arguments import Count, NonNegative, Positive, Rate, Share
+from graphssl.utils.arguments import Count, Fraction, NonNegative, Positive, Rate
 
 
 class APPNP(NodeClassifier):
@@ -44,7 +44,7 @@ class APPNP(NodeClassifier):
         shape: Shape,
         hidden: Count = 64,
         order: Count = 10,
-        alpha: Share = 0.1,
+        alpha: Fraction = 0.1,
         dropout: Rate = 0.5,
         lr: Positive = 0.01,
         weight_decay: NonNegative | None = None,

@@ -16,7 +16,7 @@ from graphssl.models.framework.node_classifier import NodeClassifier
 from graphssl.models.parts.layers import Dropout, Linear, embedding_table, table_group, unit_length
 from graphssl.models.parts.walks import SKIP_GRAM_SPACE, Lookup, SkipGram, default_steps, default_walks
 from graphssl.training.schedule import Losses, Phase
-from graphssl.utils.arguments import Count, NonNegative, Positive, Rate, Share, Whole
+from graphssl.utils.arguments import Count, Fraction, NonNegative, Positive, Rate, Whole
 
 
 class PlanetoidT(NodeClassifier):
@@ -79,7 +79,7 @@ class PlanetoidT(NodeClassifier):
         window: Count = 6,
         negatives: Count = 32,
         positive_share: Rate = 0.5,
-        graph_share: Share = 1.0,
+        graph_share: Fraction = 1.0,
         context_weight: NonNegative | None = None,
         label_steps: Whole = 50,
         pretrain_steps: Whole | None = None,

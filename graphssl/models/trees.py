@@ -119,7 +119,7 @@ class Trees(Model):
 
     def blocks(self, graph: DeviceGraph, labels: LabelColumns) -> list[Block]:
         """What the trees see of every node. Joining the blocks would double the memory."""
-        return self.features.of(graph, is_scaled=graph.whole.encoder.get("scales_for_trees", False))
+        return self.features.of(graph, is_scaled=graph.whole.encoder.rules.scales_for_trees)
 
     def fit(self, task: Task) -> TrainingHistory:
         split, cpu = task.graph.split, task.placement.device

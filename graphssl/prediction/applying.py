@@ -1,6 +1,7 @@
 """Using a finished run: on its own nodes, on new rows, or on another graph."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,21 +11,16 @@ import torch
 
 from graphssl.data.graph import NOBODY, Graph, Source
 from graphssl.data.own import read_new
-from graphssl.data.own.table import counted
 from graphssl.data.tensors.device_graph import DeviceGraph
-from graphssl.experiments.settings import read_config
 from graphssl.models.framework.model import Model, Need
-from graphssl.models.outside.resolver import FoundModel, find_model
-from graphssl.prediction.new_data import NewData, file_options, places_in, trained_target
+from graphssl.prediction.new_data import NewData, places_in
+from graphssl.prediction.trained_run import TrainedRun
 from graphssl.runs.finished import FinishedRun, load_run
-from graphssl.runs.folder import CONFIG_FILE, GRAPH_FILE, RunFolder
-from graphssl.runs.migrations import could_be_weights_of
 from graphssl.runs.nodes import Nodes, node_keys
-from graphssl.runs.record import Record
 from graphssl.runs.tables import embedding_frame, prediction_table, stored_predictions
-from graphssl.targets import Answers
-from graphssl.training.weights import RETRAIN
+from graphssl.targets import Answers, make_target
 from graphssl.utils.errors import GraphSSLError
+from graphssl.utils.text import counted
 
 CPU = torch.device("cpu")
 ALTERNATIVES = "auto, trees and planetoid_i classify new nodes by their features, and gcn by their edges too"
@@ -38,27 +34,15 @@ class Predictions(NamedTuple):
 
 def apply_run(path: Path, given: dict[str, Any], named_model: Any = None) -> Predictions:
     """`given` holds the `--data.*` settings of the new nodes, if there are any."""
-    run = load_run(path)
-    folder = RunFolder(path, run.record.identity)
-    manifest = folder.verified_manifest()
+    stored = load_run(path)
+    run, manifest = TrainedRun(stored, named_model), stored.manifest
     if not given:
-        return _stored(run.nodes)
-    config = read_config(path / CONFIG_FILE)
-    if not all(isinstance(config.get(section), dict) for section in ("data", "model")):
-        raise GraphSSLError(f"{path / CONFIG_FILE} is damaged, so how to read the columns is not known. {RETRAIN}")
-    options = file_options(given, config["data"], manifest["encoder"])
-    found = find_runs_model(run.record, named_model, config["model"].get("name"))
-    with torch.random.fork_rng(devices=[]):
-        whole = found.cls.load(folder.weights)
-    if not (
-        manifest["checksums"] or could_be_weights_of(run.record, run.nodes.probabilities.shape, config["model"], whole)
-    ):
-        raise GraphSSLError(f"The weights in this folder belong to another run. {RETRAIN}")
+        return _stored(stored.nodes)
+    options, whole = run.options_for(given), run.model
     if whole.need is None:
-        ids_only = {name: manifest["encoder"].get(name, {}) for name in ("reading", "target")} | {"kind": "none"}
-        return _of_known_nodes(run, read_new(options, ids_only, manifest["class_names"])[0])
+        return _of_known_nodes(stored, read_new(options, replace(run.encoder, roles=[]), manifest.class_names)[0])
 
-    new = NewData.read(options, run.nodes, manifest, path / GRAPH_FILE if GRAPH_FILE in manifest["checksums"] else None)
+    new = run.with_new_data(options)
     source = new.graph.source
     available: Need = (
         "labels" if whole.reads_labels and new.is_grown else "graph" if source.has_edge_table else "features"
@@ -66,35 +50,22 @@ def apply_run(path: Path, given: dict[str, Any], named_model: Any = None) -> Pre
     model, notes = whole.for_new_nodes(available)
     takes_labels = available == "labels" or source.timeline is not None
     on_data = [*source.notes, *_note_on_labels(len(new.arrived), takes_labels)]
-    if model is not whole and not (takes_labels and len(new.arrived)) and new.is_training_graph(run.record):
+    if model is not whole and not (takes_labels and len(new.arrived)) and new.is_training_graph():
         # The members of an ensemble that know only their own nodes can then have their say too.
-        return _stored_rows(run.nodes, np.argsort(new.places), on_data)
+        return _stored_rows(stored.nodes, np.argsort(new.places), on_data)
     if model is None:
         why = "reads a node's neighbours"
         if source.has_edge_table:
             why = "reads the training labels, and this is not the graph that holds them"
         raise GraphSSLError(
-            f"This run of {run.record.model} {why}. Give the new nodes' edges to its graph as --data.edges, "
+            f"This run of {stored.record.model} {why}. Give the new nodes' edges to its graph as --data.edges, "
             f"or train another model: {ALTERNATIVES}."
         )
     if whole.family != "features":
         on_data += new.check_history()
-    if found.code != run.record.code:
-        notes.append(f"The code of {found.name}, Python or graphssl has changed since this run was trained.")
-    return _classify(model, new, takes_labels)._replace(notes=[*on_data, *notes])
-
-
-def find_runs_model(record: Record, named: Any, stored_path: str) -> FoundModel:
-    """A run folder may be a stranger's, so only the caller can name code to import."""
-    if named is None and (record.code or not record.model.isidentifier()):
-        raise GraphSSLError(
-            f"This run is of {record.model}, whose code is not part of graphssl, and a run folder never imports "
-            f"code by itself. Name the model with --model. It was trained as '{stored_path}'."
-        )
-    found = find_model(record.model if named is None else named)
-    if found.name != record.model:
-        raise GraphSSLError(f"This run is of {record.model}, and not of {found.name}. Correct --model.")
-    return found
+    if run.found.code != stored.record.code:
+        notes.append(f"The code of {run.found.name}, Python or graphssl has changed since this run was trained.")
+    return _classify(run, model, new, takes_labels)._replace(notes=[*on_data, *notes])
 
 
 def _note_on_labels(count: int, are_inputs: bool) -> list[str]:
@@ -104,9 +75,10 @@ def _note_on_labels(count: int, are_inputs: bool) -> list[str]:
     return [used if are_inputs else unused] if count else []
 
 
-def _classify(model: Model, new: NewData, takes_labels: bool) -> Predictions:
-    source, target, arrived = new.graph.source, trained_target(new.manifest), new.arrived
-    calibration = target.stored_calibration(new.manifest["calibration"])
+def _classify(run: TrainedRun, model: Model, new: NewData, takes_labels: bool) -> Predictions:
+    source, arrived, manifest = new.graph.source, new.arrived, run.stored.manifest
+    target = make_target(manifest.class_names, **run.encoder.target)
+    calibration = target.stored_calibration(manifest.calibration)
 
     def outputs(graph: Graph) -> list[np.ndarray]:
         return [each.numpy().copy() for each in model.classify_grown(DeviceGraph(graph, CPU), new.places)]

@@ -3,15 +3,13 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import scipy.sparse as sp
 
 from graphssl.data.graph import Graph
 from graphssl.metrics import SCALES, score
-from graphssl.models.framework.fitting import Fitted
-from graphssl.prediction.predictor import Subject
+from graphssl.prediction.trained_run import TrainedRun
 from graphssl.prediction.traits import traits_of
 from graphssl.runs.nodes import SPLIT_CODES, Nodes
 from graphssl.runs.record import Record
@@ -24,11 +22,12 @@ MOST_COLUMNS_COMPARED, MOST_NAMED = 200, 3
 CLEARLY_MORE_EDGES = 2
 
 
-def expected_score(graph: Graph, nodes: Nodes, scored: Fitted, weights: Path) -> float | None:
-    """The worse of two estimates. `weights` are those of `scored`, which has seen no test label."""
+def expected_score(run: TrainedRun) -> float | None:
+    """The worse of two estimates."""
+    graph, nodes = run.graph, run.stored.nodes
     if not graph.source.is_asked.any() or np.count_nonzero(nodes.split >= SPLIT_CODES["validation"]) < FEWEST_HELD_OUT:
         return None
-    scale, estimates = SCALES[graph.metric], [_with_as_few_edges(graph, scored, weights)]
+    scale, estimates = SCALES[graph.metric], [_with_as_few_edges(run)]
     # Average precision follows each label's share, which a model that has only met hubs misjudges for the others.
     if graph.metric != "average_precision" or np.isnan(estimates[0]):
         estimates.append(_by_confidence(graph, nodes))
@@ -48,11 +47,12 @@ def _by_confidence(graph: Graph, nodes: Nodes) -> float:
     return answers.at(rows < len(asked)).score(graph.metric, labels[rows < len(asked)])
 
 
-def _with_as_few_edges(graph: Graph, scored: Fitted, weights: Path) -> float:
+def _with_as_few_edges(run: TrainedRun) -> float:
     """The test score once the test nodes have as few edges as the unlabelled ones, or NaN if they have no more.
 
     A model that has only met hubs trusts a single neighbour as it would trust twenty, and shows no doubt.
     """
+    graph = run.graph
     source, test, random = graph.source, graph.split.test, np.random.default_rng(0)
     degrees = np.diff(source.adjacency.indptr)
     ours, theirs = degrees[test], degrees[_some(source.is_asked)]
@@ -62,7 +62,7 @@ def _with_as_few_edges(graph: Graph, scored: Fitted, weights: Path) -> float:
         or np.median(ours) < CLEARLY_MORE_EDGES * (np.median(theirs) + 0.5)
     ):
         return np.nan
-    if scored.model.family == "features" or not (subject := Subject.untied(scored, weights, graph)):
+    if run.scored.model.family == "features" or not (predictor := run.scored.untied()):
         return np.nan
     ranks = (np.argsort(np.argsort(ours)) + 0.5) / len(test)
     chances = np.ones(len(degrees))
@@ -72,8 +72,8 @@ def _with_as_few_edges(graph: Graph, scored: Fitted, weights: Path) -> float:
     is_kept = (draws[edges.sources] + draws[edges.targets]) % 1 < np.minimum(
         chances[edges.sources], chances[edges.targets]
     )
-    thinned = replace(subject.graph, source=replace(subject.graph.source, edges=edges[is_kept]))
-    return subject.answers(test, thinned).score(graph.metric, graph.target.tamed(source.labels[test]))
+    thinned = replace(predictor.graph, source=replace(predictor.graph.source, edges=edges[is_kept]))
+    return predictor.answers(test, thinned).score(graph.metric, graph.target.tamed(source.labels[test]))
 
 
 def describe_expectation(graph: Graph, record: Record) -> list[str]:

@@ -9,7 +9,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from graphssl.data.edges import end_to_end
-from graphssl.data.encoding.columns import Block, Columns
+from graphssl.data.encoding.columns import Columns
 from graphssl.data.graph import Graph
 from graphssl.utils.files import atomic_write
 
@@ -71,5 +71,12 @@ def _stacked(new: Columns, stored: dict[str, np.ndarray], rows: np.ndarray) -> C
     numbers = new.numbers._replace(values=np.vstack([new.numbers.values, stored["numbers"]])[rows])
     parts = tuple(stored[f"counts_{part}"] for part in ("data", "indices", "indptr"))
     old = sp.csr_array(parts, shape=(len(stored["numbers"]), new.num_counts))
-    counts = [Block("", sp.vstack([new.joined_counts(), old], "csr")[rows])] if new.counts else []
+    stacked, ends = (
+        sp.vstack([new.joined_counts(), old], "csr")[rows],
+        np.cumsum([b.values.shape[1] for b in new.counts]),
+    )
+    counts = [
+        block._replace(values=stacked[:, end - block.values.shape[1] : end])
+        for block, end in zip(new.counts, ends, strict=True)
+    ]
     return replace(new, numbers=numbers, counts=counts)

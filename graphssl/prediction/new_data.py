@@ -9,25 +9,23 @@ import numpy as np
 import pandas as pd
 
 from graphssl.data.edges import Edges
-from graphssl.data.encoding.columns import Columns
-from graphssl.data.encoding.encoder import EMBEDDED, Encoder, encode
-from graphssl.data.encoding.text_model import TextModel
+from graphssl.data.encoding.encoder import Encoder
+from graphssl.data.file_options import FileOptions
 from graphssl.data.graph import NOBODY, Graph, Source, Split, graph_fingerprint
 from graphssl.data.loading import encoded
 from graphssl.data.node_table import take_rows
-from graphssl.data.options import INHERITED_BY_PREDICT, FileOptions
 from graphssl.data.own import read_new
 from graphssl.data.own.cells.spelling import positions, value_key
-from graphssl.data.own.table import as_text, counted
+from graphssl.data.own.table import as_text
 from graphssl.data.time.forecast import Known
-from graphssl.data.time.timeline import Timeline
+from graphssl.data.timeline import Timeline
 from graphssl.prediction.kept_graph import with_kept_graph
-from graphssl.runs.migrations import were_inputs_of_format_2
+from graphssl.runs.finished import FinishedRun
 from graphssl.runs.nodes import SPLIT_CODES, Nodes
-from graphssl.runs.record import Record
-from graphssl.targets import Target, make_target
-from graphssl.utils.arguments import arguments_of
-from graphssl.utils.errors import GraphSSLError, unknown
+from graphssl.targets import make_target
+from graphssl.utils.digests import digest
+from graphssl.utils.errors import GraphSSLError
+from graphssl.utils.text import counted
 
 
 @dataclass(frozen=True)
@@ -44,29 +42,35 @@ class NewData:
     graph: Graph
     asked: np.ndarray
     places: np.ndarray
-    old: Nodes
     old_labels: np.ndarray
-    manifest: dict[str, Any]
+    stored: FinishedRun
 
     @classmethod
-    def read(cls, options: FileOptions, old: Nodes, manifest: dict[str, Any], kept_graph: Path | None) -> "NewData":
+    def read(
+        cls, options: FileOptions, stored: FinishedRun, run_encoder: Encoder, kept_graph: Path | None
+    ) -> "NewData":
         """If the edges lead to nodes of the run's that the tables lack, the tables are added to `kept_graph`."""
-        whole = trained_target(manifest)
-        is_learnt = np.array(manifest["calibration"].get("seen_classes") or [True] * whole.width)
+        old, manifest = stored.nodes, stored.manifest
+        whole = make_target(manifest.class_names, **run_encoder.target)
+        is_learnt = np.array(manifest.calibration.get("seen_classes") or [True] * whole.width)
         target = whole.narrowed(is_learnt)
-        encoder = with_text_model(manifest["encoder"], options.text_model) | {"target": target.stored}
+        encoder = replace(run_encoder.with_text_model_at(options.text_model), target=target.stored)
         is_addition = kept_graph and options.edges is not None
         source, lent = read_new(options, encoder, target.names, _by_kind(old) if is_addition else {})
         ends = np.r_[source.edges.sources, source.edges.targets] if lent.start < lent.stop else NOBODY
         if lent.start < lent.stop and not ((lent.start <= ends) & (ends < lent.stop)).any():
-            return cls.read(options, old, manifest, None)
+            return cls.read(options, stored, run_encoder, None)
         source = _with_trained_relations(source, encoder, options.exact)
         graph, places = encoded(source, Split(NOBODY, NOBODY, NOBODY), encoder, None), places_in(source, old)
         if kept_graph and (lent.start < lent.stop or _has_only_new_edges(source, places)):
             source.notes.append(f"Added to the graph of the run: {counted(len(source.edges), 'edge')}")
             graph = with_kept_graph(graph, kept_graph, places, lent)
         asked = np.delete(np.arange(source.num_rows), lent)
-        return cls(graph, asked, places, old, whole.among(old.labels, is_learnt), manifest)
+        return cls(graph, asked, places, whole.among(old.labels, is_learnt), stored)
+
+    @property
+    def old(self) -> Nodes:
+        return self.stored.nodes
 
     @cached_property
     def arrived(self) -> np.ndarray:
@@ -93,7 +97,7 @@ class NewData:
     def with_labels(self, arrived: np.ndarray) -> Graph:
         """The graph with the run's input labels that still stand, and those of the `arrived` nodes."""
         source, old, timeline = self.graph.source, self.old, self.graph.source.timeline
-        parts = SPLIT_CODES if timeline else self.manifest["learnt_from"]
+        parts = SPLIT_CODES if timeline else self.stored.manifest.learnt_from
         is_input = np.isin(old.split, [SPLIT_CODES[part] for part in parts])
         is_input &= source.target.is_labelled(self.old_labels) & ~np.isin(self.places, self.arrived)
         if timeline:
@@ -110,7 +114,7 @@ class NewData:
 
     def check_history(self) -> list[str]:
         """A timed run keeps no graph, so its nodes must come with their past. Returns notes on smaller gaps."""
-        source, timeline, log = self.graph.source, self.graph.source.timeline, self.graph.encoder.get("log")
+        source, timeline, log = self.graph.source, self.graph.source.timeline, self.graph.encoder.log
         if not (timeline and log and source.has_edge_table):
             return []
         copies = _find(source, self.old.names, self.old.kinds)
@@ -129,48 +133,20 @@ class NewData:
             notes.append("Some neighbours have no row here, so their columns are blank. Give the earlier rows too")
         return notes
 
-    def is_training_graph(self, record: Record) -> bool:
+    def is_training_graph(self) -> bool:
         """Whether these are the nodes, edges and features that the run was trained on, in any order."""
         source, order = self.graph.source, self.places
+        record, manifest = self.stored.record, self.stored.manifest
         if source.timeline or len(order) != len(source.labels) or (order < 0).any() or len(self.asked) < len(order):
             return False
         edges = source.edges.renumbered(np.argsort(order), len(order))
-        columns: Columns = encode(take_rows(source.attributes, order), self.graph.encoder, len(order))
-        if "edges" not in self.manifest:
+        columns = self.graph.encoder.transform(take_rows(source.attributes, order), len(order))
+        if manifest.edges is None:
             features = columns.for_networks()[0] if columns.width else None
-            return were_inputs_of_format_2(self.manifest, edges.symmetric, features)
+            return digest(edges.symmetric, features) == manifest.inputs
         split = Split(*(np.flatnonzero(self.old.split == code) for code in (1, 2, 3)))
         now = edges.symmetric_digest, graph_fingerprint(record.source_fingerprint, columns, split)
-        return now == (self.manifest["edges"], record.fingerprint)
-
-
-def trained_target(manifest: dict[str, Any]) -> Target:
-    return make_target(manifest["class_names"], **manifest["encoder"].get("target", {}))
-
-
-def file_options(given: dict[str, Any], trained_with: dict[str, Any], encoder: Encoder) -> FileOptions:
-    """New files are read as the run's were, unless `given` says otherwise."""
-    known = arguments_of(FileOptions)
-    if strangers := sorted(given.keys() - known.keys()):
-        raise unknown("option of predict", f"--data.{strangers[0]}", [f"--data.{each}" for each in known])
-    names = (*INHERITED_BY_PREDICT, *encoder.get("also_inherited", ()))
-    inherited = {name: trained_with[name] for name in names if name in trained_with}
-    found = {"directed": encoder["edges"]["directed"]} | ({} if encoder["edges"]["relations"] else {"relation": "none"})
-    typed = {
-        name: value if known[name].annotation is Any else known[name].checked(f"--data.{name}", value)
-        for name, value in given.items()
-    }
-    return FileOptions(**inherited | found | encoder.get("options", {}) | typed)
-
-
-def with_text_model(encoder: Encoder, name: str | None) -> Encoder:
-    """The encoder, with its text model taken from where the user says. A run folder downloads nothing by itself."""
-    if name is None:
-        return encoder
-    if EMBEDDED not in encoder:
-        raise GraphSSLError("This run was trained without a text model. Drop --data.text_model.")
-    model = TextModel.asked_for(name, encoder[EMBEDDED]["model"]["revision"])
-    return encoder | {EMBEDDED: encoder[EMBEDDED] | {"model": model._asdict()}}
+        return now == (manifest.edges, record.fingerprint)
 
 
 def places_in(source: Source, old: Nodes) -> np.ndarray:
@@ -195,13 +171,13 @@ def _edges_before_last_shared_date(edges: Edges, timeline: Timeline, log: dict[s
 
 def _with_trained_relations(source: Source, encoder: Encoder, exact: bool) -> Source:
     """The relations as the run spelt them, with a note on the edges that are in none of its views."""
-    names, given, key = encoder["edges"]["relations"], source.edges.relations, str if exact else value_key
+    names, given, key = encoder.edges.relations, source.edges.relations, str if exact else value_key
     if not (names and len(source.edges)):
         return source
     if given is not None:
         known = {key(name): name for name in names}
         given = pd.Categorical([known.get(key(name), name) for name in given.categories])[given.codes]
-    if given is None or not (encoder["edges"]["pooled"] or given.isin(names).all()):
+    if given is None or not (encoder.edges.pooled or given.isin(names).all()):
         source.notes.append(f"Some edges have none of the run's relations, which are {', '.join(names)}")
     return replace(source, edges=replace(source.edges, relations=given))
 

@@ -1,74 +1,92 @@
-"""A finished run's own graph and models, back in memory."""
+"""A finished run, back in memory: its models, its own graph, and that graph with new data."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
 import pandas as pd
-import scipy.sparse as sp
+import torch
 
 from graphssl.data.edges import Edges
-from graphssl.data.encoding.encoder import feature_columns
+from graphssl.data.encoding.encoder import Encoder
+from graphssl.data.file_options import FileOptions
 from graphssl.data.graph import Graph, Source, Split
 from graphssl.data.loading import encoded, prepare, read_source
-from graphssl.data.node_table import NodeTable
-from graphssl.experiments.settings import read_config, resolve
+from graphssl.data.options import DataOptions, overriding
 from graphssl.metrics import Metric
-from graphssl.models.outside.resolver import FoundModel
-from graphssl.prediction.applying import find_runs_model
+from graphssl.models.framework.model import Model
+from graphssl.models.outside.resolver import FoundModel, find_model
 from graphssl.prediction.kept_graph import with_kept_graph
-from graphssl.prediction.new_data import with_text_model
-from graphssl.prediction.predictor import Subject
-from graphssl.runs.finished import load_run
-from graphssl.runs.folder import CONFIG_FILE, GRAPH_FILE, SCORED_STEM, WEIGHTS_STEM, RunFolder
-from graphssl.runs.nodes import SPLIT_CODES, Nodes
-from graphssl.runs.record import Record
-from graphssl.training.weights import RETRAIN
-from graphssl.utils.errors import GraphSSLError
+from graphssl.prediction.new_data import NewData
+from graphssl.prediction.predictor import Predictor
+from graphssl.runs.finished import FinishedRun
+from graphssl.runs.folder import GRAPH_FILE, SCORED_STEM, WEIGHTS_STEM
+from graphssl.runs.nodes import SPLIT_CODES
+from graphssl.utils.arguments import Is, arguments_of
+from graphssl.utils.errors import GraphSSLError, unknown
 
 GIVE_DATA = "Give the data that it was trained on, as --data.nodes with --data.edges, or --data.graph."
 
 
 @dataclass(frozen=True)
-class Reopened:
-    path: Path
-    record: Record
-    nodes: Nodes
-    manifest: dict[str, Any]
-    found: FoundModel
-    graph: Graph
+class TrainedRun:
+    """`predict`, `explain` and the expected score all start here. Each part is loaded when it is first needed.
 
-    @classmethod
-    def of(cls, path: Path, given: dict[str, Any], named_model: Any) -> "Reopened":
-        """`given` holds `--data.*` settings that say where the run's data now is."""
-        run = load_run(path)
-        manifest, config = RunFolder(path, run.record.identity).verified_manifest(), read_config(path / CONFIG_FILE)
-        if not all(isinstance(config.get(section), dict) for section in ("data", "model")):
-            raise GraphSSLError(f"{path / CONFIG_FILE} is damaged, so how to read the data is not known. {RETRAIN}")
-        found = find_runs_model(run.record, named_model, config["model"].get("name"))
-        try:
-            graph = _read_again(run.record, manifest, config["data"], given)
-        except GraphSSLError:
-            # The folder has the true labels, and not those that noise changed.
-            if given or GRAPH_FILE not in manifest["checksums"] or config["data"].get("label_noise"):
-                raise
-            graph = _kept_graph(path / GRAPH_FILE, run.nodes, manifest, config["data"])
-        graph = replace(graph, metric=cast(Metric, run.record.metric))
-        graph = graph.shuffled(run.record.seed) if config.get("shuffle_graph") else graph
-        return cls(path, run.record, run.nodes, manifest, found, graph)
+    Attributes:
+        named_model: The run's model, if it is the user's own. A run folder never imports code by itself.
+        location: `--data.*` settings that say where the run's own data now is.
+        loaded_graph: The run's own graph, if the caller still has it.
+    """
+
+    stored: FinishedRun
+    named_model: Any = None
+    location: dict[str, Any] = field(default_factory=dict)
+    loaded_graph: Graph | None = None
 
     @cached_property
-    def final(self) -> Subject:
-        """The model that answers for the unlabelled nodes."""
-        return self._subject(WEIGHTS_STEM, self.manifest["learnt_from"])
+    def found(self) -> FoundModel:
+        record = self.stored.record
+        if self.named_model is None and (record.code or not record.model.isidentifier()):
+            trained_as = self.stored.config["model"].get("name")
+            raise GraphSSLError(
+                f"This run is of {record.model}, whose code is not part of graphssl, and a run folder never imports "
+                f"code by itself. Name the model with --model. It was trained as '{trained_as}'."
+            )
+        found = find_model(record.model if self.named_model is None else self.named_model)
+        if found.name != record.model:
+            raise GraphSSLError(f"This run is of {record.model}, and not of {found.name}. Correct --model.")
+        return found
 
     @cached_property
-    def scored(self) -> Subject:
+    def encoder(self) -> Encoder:
+        return Encoder.from_json(self.stored.manifest.encoder)
+
+    @cached_property
+    def model(self) -> Model:
+        """The one that answers for unlabelled and new nodes."""
+        return self._load(WEIGHTS_STEM)
+
+    @cached_property
+    def graph(self) -> Graph:
+        """The graph as the run was split, encoded and scored."""
+        graph = self.loaded_graph or self._own_graph()
+        return graph.shuffled(self.stored.record.seed) if self.stored.config.get("shuffle_graph") else graph
+
+    @cached_property
+    def final(self) -> Predictor:
+        """`model`, on the run's own graph."""
+        manifest = self.stored.manifest
+        return Predictor.of(self.model, manifest.calibration, self.graph, manifest.learnt_from)
+
+    @cached_property
+    def scored(self) -> Predictor:
         """The model that the run's scores come from. It differs from the final one after a refit."""
-        parts = self.manifest.get("scored_learnt_from")
-        return self._subject(SCORED_STEM, parts) if parts else self.final
+        manifest = self.stored.manifest
+        if not manifest.scored_learnt_from:
+            return self.final
+        return Predictor.of(self._load(SCORED_STEM), manifest.calibration, self.graph, manifest.scored_learnt_from)
 
     @property
     def held_out(self) -> np.ndarray:
@@ -76,35 +94,74 @@ class Reopened:
         nodes = np.setdiff1d(np.concatenate(self.graph.split), self.scored.graph.split.train)
         return nodes[self.graph.source.is_labelled[nodes]]
 
-    def _subject(self, stem: str, learnt_from: list[str]) -> Subject:
-        return Subject.load(self.found.cls, self.path / stem, self.manifest["calibration"], self.graph, learnt_from)
+    def with_new_data(self, options: FileOptions) -> NewData:
+        return NewData.read(options, self.stored, self.encoder, self._kept_graph_file)
 
+    def options_for(self, given: dict[str, Any]) -> FileOptions:
+        """New files are read as the run's were, unless `given` says otherwise."""
+        known, trained_with, edges = arguments_of(FileOptions), self.stored.config["data"], self.encoder.edges
+        if strangers := sorted(given.keys() - known.keys()):
+            raise unknown("option of predict", f"--data.{strangers[0]}", [f"--data.{each}" for each in known])
+        options = {name: trained_with[name] for name in known.that_are(Is.INHERITED) if name in trained_with}
+        options["directed"] = edges.directed
+        if not edges.relations:
+            options["relation"] = "none"
+        return FileOptions(**options | self.encoder.layout.options | given)
 
-def _read_again(record: Record, manifest: dict[str, Any], trained_with: dict[str, Any], given: dict[str, Any]) -> Graph:
-    encoder = with_text_model(manifest["encoder"], given.get("text_model"))
-    if not any((trained_with | given).get(key) is not None for key in ("name", "nodes", "edges", "graph")):
-        raise GraphSSLError(f"This run's data came from Python objects, which its folder does not hold. {GIVE_DATA}")
-    options = resolve({"data": trained_with | encoder.get("options", {})}, {"data": given}).data
-    try:
-        source = read_source(options)
-    except GraphSSLError as error:
-        raise GraphSSLError(f"{error.message} The run needs that data to be explained. {GIVE_DATA}") from error
-    if source.fingerprint != record.source_fingerprint:
-        raise GraphSSLError(f"The data differs from the run's in its nodes, labels, columns or edges. {GIVE_DATA}")
-    return prepare(source, options, encoder)
+    @property
+    def _kept_graph_file(self) -> Path | None:
+        return self.stored.path / GRAPH_FILE if GRAPH_FILE in self.stored.manifest.checksums else None
 
+    def _load(self, stem: str) -> Model:
+        with torch.random.fork_rng(devices=[]):
+            model = self.found.cls.load(self.stored.path / stem)
+        self.stored.check_weights(model)
+        return model
 
-def _kept_graph(path: Path, nodes: Nodes, manifest: dict[str, Any], trained_with: dict[str, Any]) -> Graph:
-    """Blank nodes, which `graph.npz` then fills with their edges and their encoded features."""
-    encoder, count = manifest["encoder"], len(nodes.names)
-    names = [name for names in feature_columns(encoder) for name in names]
-    table = NodeTable(pd.DataFrame(np.nan, range(count), names))
-    blank = sp.csr_array((count, encoder["width"]), dtype=np.float32) if "width" in encoder else table
-    how = {"declared_directed": encoder["edges"]["directed"], "sums_repeats": trained_with["repeated_edges"] == "sum"}
-    edges = replace(Edges.none(count), is_pyg=encoder["is_pyg"], **how)
-    kinds = None if nodes.kinds is None else pd.Categorical(nodes.kinds)
-    source = Source(
-        "", nodes.names, edges, blank, nodes.labels, manifest["class_names"], kinds=kinds, task=nodes.target.task
-    )
-    split = Split(*(np.flatnonzero(nodes.split == code) for code in sorted(SPLIT_CODES.values())))
-    return with_kept_graph(encoded(source, split, encoder, None), path, np.arange(count), slice(count))
+    def _own_graph(self) -> Graph:
+        try:
+            graph = self._read_again()
+        except GraphSSLError:
+            # The folder has the true labels, and not those that noise changed.
+            if self.location or not self._kept_graph_file or self.stored.config["data"].get("label_noise"):
+                raise
+            graph = self._from_folder(self._kept_graph_file)
+        return replace(graph, metric=cast(Metric, self.stored.record.metric))
+
+    def _read_again(self) -> Graph:
+        encoder = self.encoder.with_text_model_at(self.location.get("text_model"))
+        settings = overriding(self.stored.config["data"] | encoder.layout.options, self.location)
+        if all(settings.get(key) is None for key in ("name", "nodes", "edges", "graph")):
+            raise GraphSSLError(
+                f"This run's data came from Python objects, which its folder does not hold. {GIVE_DATA}"
+            )
+        options = DataOptions.of(settings)
+        try:
+            source = read_source(options)
+        except GraphSSLError as error:
+            raise GraphSSLError(f"{error.message} The run needs that data to be explained. {GIVE_DATA}") from error
+        if source.fingerprint != self.stored.record.source_fingerprint:
+            raise GraphSSLError(f"The data differs from the run's in its nodes, labels, columns or edges. {GIVE_DATA}")
+        return prepare(source, options, encoder)
+
+    def _from_folder(self, kept_graph: Path) -> Graph:
+        """Blank nodes, which `graph.npz` then fills with their edges and their encoded features."""
+        nodes, encoder, count = self.stored.nodes, self.encoder, len(self.stored.nodes.names)
+        edges = replace(
+            Edges.none(count),
+            is_pyg=encoder.rules.is_pyg,
+            declared_directed=encoder.edges.directed,
+            sums_repeats=self.stored.config["data"]["repeated_edges"] == "sum",
+        )
+        source = Source(
+            name="",
+            node_names=nodes.names,
+            edges=edges,
+            attributes=encoder.blank_attributes(count),
+            labels=nodes.labels,
+            class_names=self.stored.manifest.class_names,
+            kinds=None if nodes.kinds is None else pd.Categorical(nodes.kinds),
+            task=nodes.target.task,
+        )
+        split = Split(*(np.flatnonzero(nodes.split == code) for code in sorted(SPLIT_CODES.values())))
+        return with_kept_graph(encoded(source, split, encoder, None), kept_graph, np.arange(count), slice(count))

@@ -12,10 +12,10 @@ from markupsafe import Markup
 from graphssl.metrics import SCALES
 from graphssl.reporting.destinations import check_replaceable
 from graphssl.reporting.render.page import render
+from graphssl.reporting.render.phrases import PHRASES
 from graphssl.reporting.report import OPENINGS
 from graphssl.runs.record import Record
 from graphssl.runs.tables import write_csv
-from graphssl.targets.phrases import Phrases
 from graphssl.utils.files import write_text
 
 PAGE_FILE = "explanation.html"
@@ -74,7 +74,6 @@ class Explanation:
     """
 
     record: Record
-    phrases: Phrases
     score: float
     held_out: int
     importance: pd.DataFrame
@@ -110,14 +109,18 @@ class Explanation:
         losses = [f"{name} ({scale.gain_text(loss)})" for name, loss in zip(top["input"], top["loss"], strict=True)]
         return [
             f"Held-out {scale.title} lost by shuffling: {', '.join(losses) or 'too few held-out labels to tell'}",
-            *[f"Labels that the check disagrees with: {len(self.suspects):,}"] * bool(self.jurors),
+            *([f"Labels that the check disagrees with: {len(self.suspects):,}"] if self.jurors else []),
             *self.notes,
             f"Wrote {self.folder / PAGE_FILE}, with its tables beside it",
         ]
 
     def _repr_html_(self) -> str:
         return render(
-            "explanation.html", it=self, words=self.phrases, scale=SCALES[self.record.metric], shown=ROWS_SHOWN
+            "explanation.html",
+            it=self,
+            words=PHRASES[self.record.task],
+            scale=SCALES[self.record.metric],
+            shown=ROWS_SHOWN,
         )
 
     def __repr__(self) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from pathlib import Path
 
-from graphssl.reporting.analysis.splits import grouped, split_of
+from graphssl.reporting.splits import grouped, split_of
 from graphssl.runs.record import RESULT_FILE, Record, parse_record, read_bytes, read_record
 from graphssl.utils.errors import GraphSSLError
 from graphssl.utils.files import write_text

@@ -12,7 +12,6 @@ import pandas as pd
 from graphssl.reporting.analysis.cells import Cell, build_cells, by_column, floor_of
 from graphssl.reporting.analysis.comparison import Comparison, compare_models, p_values_against
 from graphssl.reporting.analysis.names import renamed
-from graphssl.reporting.analysis.splits import NOISES
 from graphssl.reporting.analysis.verdict import build_verdict
 from graphssl.reporting.destinations import check_replaceable
 from graphssl.reporting.render import latex, page
@@ -20,6 +19,7 @@ from graphssl.reporting.render.notes import notes_on
 from graphssl.reporting.render.plain import as_markdown, as_text
 from graphssl.reporting.render.table_options import COSTS, TableOptions
 from graphssl.reporting.render.tables import PValues, Table, cost_table, score_table
+from graphssl.reporting.splits import NOISES
 from graphssl.runs.record import Record
 from graphssl.utils.escape import csv_cell, markdown_text, terminal_text
 from graphssl.utils.files import write_text

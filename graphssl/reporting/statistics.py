@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from graphssl.metrics import METRICS, SCALES, TITLES, Metric, Scale, accuracy_influence
-from graphssl.reporting.analysis.splits import SplitKey, by_encoding, by_split, task_of
+from graphssl.reporting.splits import SplitKey, by_encoding, by_split, task_of
 from graphssl.runs.record import NODE_GROUPS, Record, ScoreKind, unpack_bits, unpack_fractions
 from graphssl.utils.errors import GraphSSLError, unknown
 

@@ -5,22 +5,21 @@ import json
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import yaml
 
-from graphssl.runs.migrations import FORMAT, upgrade_manifest
+from graphssl.runs.config import CONFIG_FILE
+from graphssl.runs.manifest import MANIFEST_FILE, Manifest, read_manifest
 from graphssl.runs.nodes import Nodes
 from graphssl.runs.record import RESULT_FILE, REUSED_FILE, Record, read_record, timestamp
 from graphssl.runs.tables import stored_predictions, write_csv
 from graphssl.utils.errors import GraphSSLError
 from graphssl.utils.files import PARTIAL_SUFFIX, locked, write_text
 
-MANIFEST_FILE = "run.json"
-CONFIG_FILE = "config.yaml"
 PREDICTIONS_FILE = "predictions.csv"
 METRICS_FILE = "metrics.csv"
 NODES_FILE = "nodes.npz"
@@ -58,8 +57,8 @@ class RunFolder:
         record = read_record(self.path)
         if record.identity != self.identity:
             raise self._taken(f"a different run ({record.model} on {record.data}, seed {record.seed})")
-        stored = self.verified_manifest()["checksums"] or [f"{WEIGHTS_STEM}.ckpt"]  # Format 1 lists no files.
-        if missing := [name for name in (*TABLES, *stored) if not (self.path / name).exists()]:
+        self.verified_manifest()
+        if missing := [name for name in TABLES if not (self.path / name).exists()]:
             raise self._not_intact(missing[0])
         return record
 
@@ -70,14 +69,14 @@ class RunFolder:
                 write_text(self.path / REUSED_FILE, timestamp() + "\n")
 
     @contextmanager
-    def claimed(self, **manifest: Any) -> Iterator[None]:
+    def claimed(self, manifest: Manifest) -> Iterator[None]:
         """Hold the folder for this run alone."""
         with locked(self.path):
             if not self.finished_record():
                 self._refuse_to_overwrite()
                 for leftover in self.path.glob(f".*{PARTIAL_SUFFIX}"):
                     leftover.unlink()
-                self._write_manifest(**manifest)
+                manifest.write(self.path)
             yield
 
     def write_config(self, config: dict[str, Any]) -> None:
@@ -89,24 +88,24 @@ class RunFolder:
         nodes.write(self.path / NODES_FILE)
         curves = pd.DataFrame(history) if history else pd.DataFrame(columns=["epoch", "step"])
         write_text(self.path / METRICS_FILE, curves.to_csv(index=False, float_format="%.6g"))
-        checksums = {
+        checksums: dict[str, str | None] = {
             file.relative_to(self.path).as_posix(): _checksum(file)
             for file in self.files(*WEIGHTS, SCORED_STEM, NODES_FILE, GRAPH_FILE)
         }
-        self._write_manifest(**read_manifest(self.path) | manifest | {"checksums": checksums})
+        replace(read_manifest(self.path), **manifest, checksums=checksums).write(self.path)
 
     def finish(self, record: Record) -> None:
         write_text(self.path / RESULT_FILE, json.dumps(asdict(record), indent=2) + "\n")
         self.state.with_suffix(".ckpt").unlink(missing_ok=True)
         shutil.rmtree(self.state, ignore_errors=True)
 
-    def verified_manifest(self) -> dict[str, Any]:
+    def verified_manifest(self) -> Manifest:
         """The manifest, once it is known that it, the weights and the arrays are those that this run wrote."""
         manifest = read_manifest(self.path)
-        if manifest["identity"] != self.identity or not {"encoder", "class_names"} <= manifest.keys():
+        if manifest.identity != self.identity:
             raise self._not_intact(MANIFEST_FILE)
-        for name, checksum in manifest["checksums"].items():
-            if _checksum(self.path / name) != checksum:
+        for name, checksum in manifest.checksums.items():
+            if not (self.path / name).is_file() or checksum not in (None, _checksum(self.path / name)):
                 raise self._not_intact(name)
         return manifest
 
@@ -115,9 +114,6 @@ class RunFolder:
         names = names or (MANIFEST_FILE, RESULT_FILE, *TABLES, GRAPH_FILE, *WEIGHTS, SCORED_STEM)
         tops = [self.path / name for name in names]
         return [file for top in tops for file in (top, *sorted(top.rglob("[!.]*"))) if file.is_file()]
-
-    def _write_manifest(self, **content: Any) -> None:
-        write_text(self.path / MANIFEST_FILE, json.dumps({"format": FORMAT, "identity": self.identity, **content}))
 
     def _present(self, *names: str) -> list[str]:
         return [name for name in names if (self.path / name).exists()]
@@ -128,7 +124,7 @@ class RunFolder:
             if present:
                 raise GraphSSLError(f"{self.path} holds a {present[0]} that no run wrote. Choose another --out.")
         # An attempt that failed before it saved anything may be replaced.
-        elif read_manifest(self.path)["identity"] != self.identity and set(present) - {CONFIG_FILE}:
+        elif read_manifest(self.path).identity != self.identity and set(present) - {CONFIG_FILE}:
             raise self._taken("an unfinished run with other settings or data")
 
     def _not_intact(self, name: str) -> GraphSSLError:
@@ -141,23 +137,6 @@ class RunFolder:
         return GraphSSLError(f"{self.path} holds {occupant}. Choose another --out, or delete that folder.")
 
 
-def read_manifest(folder: Path) -> dict[str, Any]:
-    """`run.json`: the run's identity, class names and preprocessing, and at the end its calibration and checksums."""
-    path = folder / MANIFEST_FILE
-    try:
-        manifest = json.loads(path.read_bytes())
-        is_newer = manifest["format"] > FORMAT
-        if "identity" not in manifest:
-            raise KeyError("identity")
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise GraphSSLError(f"{path} is missing, damaged or not a run's. Use another folder.") from error
-    if is_newer:
-        raise GraphSSLError(f"{path} has format {manifest['format']}, which needs a newer graphssl. Upgrade it.")
-    return upgrade_manifest(manifest)
-
-
-def _checksum(path: Path) -> str | None:
-    if not path.is_file():
-        return None
+def _checksum(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

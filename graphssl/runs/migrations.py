@@ -1,14 +1,20 @@
-"""Reading what earlier releases stored. A migration works in memory, and never rewrites the user's files."""
+"""Reading what earlier releases stored. No other module knows about formats.
+
+A run is translated in memory when it is opened, and the user's files are never rewritten. Where an earlier release did
+something in another way, the translation says so in a setting of today's types, such as `CellRules` or `InputRules`.
+"""
 
 import re
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
-from graphssl.utils.digests import digest
+from graphssl.runs.config import CONFIG_FILE, read_config
+from graphssl.utils.text import name_key, natural_order
 
-FORMAT = 3
+FORMAT = 4
 
 Values = dict[str, Any]
 
@@ -58,11 +64,6 @@ def could_be_weights_of(record: Any, shape: tuple[int, ...], options: Values, mo
     return is_same_size and all(stored[name] == options[name] for name in stored.keys() & options.keys())
 
 
-def were_inputs_of_format_2(manifest: Values, adjacency: Any, features: Any) -> bool:
-    """Format 2 hashed the edges and the features together."""
-    return digest(adjacency, features) == manifest.get("inputs")
-
-
 def with_setups(records: Sequence[Any]) -> list[Any]:
     """Format 1 named no setup. Such a run has that of any run on the very same encoded data and split."""
     named = {(run.source_fingerprint, run.fingerprint): run for run in records if run.setup}
@@ -73,28 +74,32 @@ def with_setups(records: Sequence[Any]) -> list[Any]:
     ]
 
 
-def upgrade_manifest(values: Values) -> Values:
-    """Format 1 left probabilities uncalibrated, and kept no checksums."""
-    upgraded = {"calibration": {}, "checksums": {}, "learnt_from": ["training"], **values, "format": FORMAT}
-    if values["format"] < 3 and "encoder" in values:
-        upgraded["encoder"] = _encoder_before_format_3(values["encoder"])
-    return upgraded
+def upgrade_manifest(values: Values, folder: Path) -> Values:
+    """The fields of a `run.json` of any released format, as `Manifest` has them."""
+    version, values = values["format"], {name: value for name, value in values.items() if name != "format"}
+    if version == 1 and (folder / "result.json").exists():  # It kept no checksums.
+        values["checksums"] = {"best.ckpt": None}
+    if version < 3:
+        values["encoder"] = _encoder_of_format_2(values["encoder"], folder)
+    if version < 4:
+        values["encoder"] = _encoder_of_format_3(values["encoder"])
+    return values
 
 
-def _encoder_before_format_3(encoder: Values) -> Values:
+def _encoder_of_format_2(encoder: Values, folder: Path) -> Values:
     """Its run goes on reading files, scaling columns and calling modules as it was trained to."""
-    is_first_table = encoder["kind"] == "table" and "reading" not in encoder  # Format 1 read cells by simpler rules.
-    cells = (
-        {"decimal_marks": "per_column", "lowest_code": 0}
-        if is_first_table
-        else {"decimal_marks": "per_table", "lowest_code": -9999}
-    )
-    options = {"directed": False, "relation": "none", "edge_features": "none", "time": "none"}
+    options: Values = {"directed": False, "relation": "none", "edge_features": "none", "time": "none"}
+    cells = {"decimal_marks": "per_table", "lowest_code": -9999, "exponent_ids": False, "unwraps_json": False}
+    if encoder["kind"] == "table" and "reading" not in encoder:  # Format 1 read cells by simpler rules.
+        cells |= {"decimal_marks": "per_column", "lowest_code": 0}
+        options["exact"] = True
+        config = read_config(folder / CONFIG_FILE) if (folder / CONFIG_FILE).exists() else {}
+        if decimal := config.get("data", {}).get("decimal"):
+            options["decimal"] = decimal
     only_standardised = {"quantiles": {}, "farthest": 1e38}
     upgraded = encoder | {
-        "options": options | ({"exact": True} if is_first_table else {}),
-        "also_inherited": ["decimal"] if is_first_table else [],
-        "reading": encoder.get("reading", {}) | cells | {"exponent_ids": False, "unwraps_json": False},
+        "options": options,
+        "reading": encoder.get("reading", {}) | cells,
         "edges": {"directed": False, "relations": [], "pooled": 0, "columns": {}, "recent": []},
         "is_pyg": False,
         "withheld_arguments": ["edge_attr", "adj_t"],
@@ -110,10 +115,83 @@ def _encoder_before_format_3(encoder: Values) -> Values:
     }
 
 
+def _encoder_of_format_3(encoder: Values) -> Values:
+    """It was one flat dictionary. This also serves an older run that format 3 resumed."""
+    edges, layout = encoder["edges"], _layout_of_format_3(encoder)
+    columns = {name: [column["middle"], column["unit"]] for name, column in edges["columns"].items()}
+    return {
+        "roles": _roles_of_format_3(encoder, layout),
+        "left_out": encoder.get("left_out", {}),
+        "edges": edges | {"columns": columns, "weight_unit": encoder.get("weight_unit")},
+        "target": encoder.get("target", {}),
+        "layout": layout,
+        "rules": _some(encoder, "is_pyg", "most_joined", "scales_for_trees", "withheld_arguments"),
+        "log": encoder.get("log"),
+    }
+
+
+def _layout_of_format_3(encoder: Values) -> Values:
+    reading = encoder.get("reading", {})
+    kinds = reading.get("kinds", {})
+    tables = {kind: table for kind, table in kinds.items() if table} or {"": reading}
+    table_fields = "id", "columns", "dates", "minutes", "signed", "lists", "ticked"
+    return {
+        "tables": {kind: _some(table, *table_fields) for kind, table in tables.items()},
+        "kinds": list(kinds),
+        "rules": _some(reading, "decimal_marks", "lowest_code", "exponent_ids", "unwraps_json"),
+        **_some(reading, "ends", "settled"),
+        **_some(encoder, "options"),
+    }
+
+
+def _roles_of_format_3(encoder: Values, layout: Values) -> list[Values]:
+    scaling_fields = "mean", "scale", "quantiles", "farthest"
+    if encoder["kind"] == "none":
+        return []
+    if encoder["kind"] != "table":
+        scaling = _some(encoder, *scaling_fields) if encoder["kind"] == "continuous" else None
+        counts = encoder.get("count_columns", [])
+        return [{"role": "matrix", "width": encoder["width"], "scaling": scaling, "count_columns": counts}]
+
+    roles: list[Values] = []
+    if names := encoder["continuous"]["names"]:
+        scaling = _some(encoder["continuous"], *scaling_fields)
+        roles.append({"role": "numbers", "names": names, "scaling": scaling, "lists": _lists_among(names, layout)})
+    if embedded := encoder.get("embedded"):
+        for name, mean in embedded["means"].items():
+            scale = embedded["scales"][name]
+            roles.append({"role": "embedded", "name": name, "model": embedded["model"], "mean": mean, "scale": scale})
+    if names := encoder["counts"]:
+        roles.append({"role": "counts", "names": names, "lists": _lists_among(names, layout)})
+    for name in natural_order(encoder["categories"]):
+        roles.append({"role": "categories", "name": name, "categories": encoder["categories"][name]})
+    for name in natural_order(encoder["tags"]):
+        roles.append({"role": "tags", "name": name, **encoder["tags"][name]})
+    for name in natural_order(encoder["text"]):
+        text = encoder["text"][name]
+        roles.append({"role": "text", "name": name, "words": _some(text, "terms", "idf"), "ngrams": text["ngrams"]})
+    return roles
+
+
+def _lists_among(names: list[str], layout: Values) -> dict[str, str]:
+    """Format 3 knew an element of a list only by its name, such as `vector_2`."""
+    lists = {
+        name_key(f"{kind}.{name}" if kind else name)
+        for kind, table in layout["tables"].items()
+        for name in table.get("lists", ())
+    }
+    stems = {name: re.sub(r"_\d+$", "", name) for name in names}
+    return {name: stem for name, stem in stems.items() if name_key(stem) in lists}
+
+
+def _some(values: Values, *names: str) -> Values:
+    return {name: values[name] for name in names if name in values}
+
+
 def upgrade_record(values: dict[str, Any]) -> dict[str, Any]:
     """The fields of a `result.json` of any released format, as the present one has them."""
     values = _record_of_format_1(values) if values.get("format") == 1 else values
-    return values | {"format": FORMAT} if values.get("format") == 2 else values
+    return values | {"format": FORMAT} if values.get("format") in (2, 3) else values
 
 
 def _record_of_format_1(values: Values) -> Values:

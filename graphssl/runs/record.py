@@ -58,15 +58,15 @@ class Record:
         test_correct: `pack_bits` of whether each test node, in node order, got the right class or the right list, or
             lay inside its interval.
         test_influence: For each metric but accuracy, `pack_fractions` of the test nodes' `influence` on the score,
-            summed within fixed random groups of nodes. Format 1 did not store it.
+            summed within fixed random groups of nodes. It is empty if the run did not store it.
         train_share: The share of the labelled nodes that are training nodes. None if it is not known.
         train_seconds: All work after the graph is loaded, summed over resumed attempts.
         parameters: A network's weights, the trees' leaves, or the sum over an ensemble's members.
         peak_memory: The most bytes in use during the run: on its GPU, or else by its whole process.
-        finished_at: The time in UTC, which tells the newer of two versions of a model. Empty before format 3.
+        finished_at: The time in UTC, which tells the newer of two versions of a model. Empty if it is not known.
         reused_at: When a command last asked for this finished run of the user's model. After an edit is reverted,
             this makes the earlier code the newer version again.
-        model_version: The `version` of a built-in model's class. 0 for any other model, and before format 3.
+        model_version: The `version` of a built-in model's class. 0 for any other model, or if it is not known.
         model_file: For a model that is not part of graphssl, how it was named, without any folders.
         data_options: The `--data.*` settings that were changed, but for paths and those that have a field here.
         left_out: The columns that no model was given, each with the reason.

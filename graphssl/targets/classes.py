@@ -11,7 +11,6 @@ from scipy.special import log_softmax, softmax
 from graphssl.metrics import RANKING_METRICS, Metric, score
 from graphssl.targets.answers import Answers, Calibration
 from graphssl.targets.class_calibration import ClassCalibration
-from graphssl.targets.phrases import Phrases
 from graphssl.targets.target import UNLABELLED, Strata, Target, largest_first
 
 UNBALANCED_SHARE = 0.75  # From this share of one class, always answering it scores too well for accuracy to mean much.
@@ -27,7 +26,6 @@ class Classes(Target):
     contents = "classes"
     constant_title = "majority class"
     constant_phrase = "always answering the commonest class"
-    phrases = Phrases()
 
     @property
     def stored(self) -> dict[str, Any]:

@@ -10,7 +10,6 @@ from scipy.special import expit, logit
 
 from graphssl.metrics import Metric, f1_thresholds
 from graphssl.targets.answers import Answers
-from graphssl.targets.phrases import ListPhrases
 from graphssl.targets.target import UNLABELLED, Strata, Target, largest_first
 
 SEPARATOR, NO_LABEL = ";", "[]"
@@ -62,7 +61,6 @@ class Lists(Target):
     contents = "lists of labels"
     constant_title = "same answer for all"
     constant_phrase = "giving every node the same answer"
-    phrases = ListPhrases()
 
     def blank(self, count: int) -> np.ndarray:
         return np.full((count, self.width), UNLABELLED, np.int8)
@@ -84,7 +82,7 @@ class Lists(Target):
 
     def describe(self, labels: np.ndarray) -> str:
         sizes = labels.sum(1)
-        empty = f", and none for {np.count_nonzero(sizes == 0):,}" * (not sizes.all())
+        empty = "" if sizes.all() else f", and none for {np.count_nonzero(sizes == 0):,}"
         return f"Label lists: {sizes.mean():.1f} per node{empty}. They hold {largest_first(self.names, labels.sum(0))}"
 
     def written(self, labels: np.ndarray) -> Any:

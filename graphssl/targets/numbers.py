@@ -11,8 +11,8 @@ import pandas as pd
 from graphssl.metrics import Metric
 from graphssl.targets.answers import Answers, Calibration
 from graphssl.targets.error_sizes import error_sizes
-from graphssl.targets.phrases import NumberPhrases, short
 from graphssl.targets.target import UNLABELLED, Strata, Target
+from graphssl.utils.text import short_number
 
 COVERAGE = 0.9
 MOST_STRATA, FEWEST_PER_STRATUM = 5, 20
@@ -60,7 +60,6 @@ class Numbers(Target):
     contents = "numbers"
     constant_title = "training mean"
     constant_phrase = "always answering the training mean"
-    phrases = NumberPhrases()
 
     def blank(self, count: int) -> np.ndarray:
         return np.full(count, np.nan)
@@ -79,12 +78,13 @@ class Numbers(Target):
         cuts = values[np.arange(1, count) * len(values) // count]
         codes[known] = np.unique(np.searchsorted(cuts, labels[known], "right"), return_inverse=True)[1]
         groups = (labels[codes == code] for code in range(codes.max(initial=-1) + 1))
-        return Strata(codes, [f"{short(group.min())} to {short(group.max())}" for group in groups])
+        return Strata(codes, [f"{short_number(group.min())} to {short_number(group.max())}" for group in groups])
 
     def describe(self, labels: np.ndarray) -> str:
-        line = f"Label values: {short(labels.min())} to {short(labels.max())}, median {short(np.median(labels))}"
+        least, median, greatest = map(short_number, np.quantile(labels, [0, 0.5, 1]))
+        line = f"Label values: {least} to {greatest}, median {median}"
         if extreme := np.count_nonzero(self.tamed(labels) != labels):
-            low, high = map(short, self.ends)
+            low, high = map(short_number, self.ends)
             line += f". Extreme, so kept within {low} to {high} in training but scored as given: {extreme:,}"
         return line
 

@@ -11,7 +11,6 @@ import pandas as pd
 
 from graphssl.metrics import Metric, Reliability, score
 from graphssl.targets.answers import Answers, Calibration
-from graphssl.targets.phrases import Phrases
 
 TaskName = Literal["classification", "multilabel", "regression"]
 
@@ -37,7 +36,6 @@ class Target(ABC):
         contents: What the label column holds, for messages.
         constant_title: What `constant_answer` is called.
         constant_phrase: The same, as it follows "no better than".
-        phrases: How an explanation words its answers.
     """
 
     names: list[Any]
@@ -48,7 +46,6 @@ class Target(ABC):
     contents: ClassVar[str]
     constant_title: ClassVar[str]
     constant_phrase: ClassVar[str]
-    phrases: ClassVar[Phrases]
 
     @property
     def width(self) -> int:

@@ -20,8 +20,8 @@ from graphssl.data.edges import Edges
 from graphssl.data.graph import Source, Split
 from graphssl.data.tensors.device_graph import DeviceGraph
 from graphssl.experiments.settings import Settings, resolve
+from graphssl.fitting import Fitted, Task, fit_model
 from graphssl.metrics import SCALES, score
-from graphssl.models.framework.fitting import Fitted, Task, fit_model
 from graphssl.targets import TARGETS, Target, TaskName
 from graphssl.testing.replay import imitated_replay
 from graphssl.testing.toy import NODES, toy_source

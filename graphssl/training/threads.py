@@ -12,14 +12,14 @@ import torch
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
-from graphssl.data.graph import Size
+from graphssl.data.graph import GraphSize
 
 # A step's work, in stored values that it reads. With less than this for each thread, waking them costs what they save.
 VALUES_PER_THREAD, VALUES_PER_NODE = 150_000, 30
 SECONDS_BETWEEN_LOOKS, MOST_PREEMPTIONS = 0.05, 8
 
 
-def threads_for(size: Size, is_dense: bool) -> int:
+def threads_for(size: GraphSize, is_dense: bool) -> int:
     """It depends on no passing load, since the last bits of a result depend on it.
 
     Args:

@@ -4,7 +4,8 @@ import inspect
 import json
 import operator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from enum import Flag, auto
 from functools import cache, cached_property, reduce
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
@@ -20,10 +21,29 @@ Whole = Annotated[int, Field(ge=0, lt=2**53)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Rate = Annotated[float, Field(ge=0, lt=1)]
-Share = Annotated[float, Field(ge=0, le=1)]
+Fraction = Annotated[float, Field(ge=0, le=1)]
 
 REQUIRED = inspect.Parameter.empty
 _WORDS = {"true": True, "false": False, "null": None}
+
+
+class Is(Flag):
+    """What the commands need to know of an option, beside its type."""
+
+    INPUT = auto()  # It holds the data: paths, or objects from Python.
+    PATH = auto()  # A run's config has it as an absolute path.
+    LOCATION = auto()  # It may have to be given again, if the data has moved.
+    LIST = auto()  # One value is a list of names, so a benchmark does not make a variant of each.
+    CUMULATIVE = auto()  # If its flag is given twice, both values count.
+    NODE_COLUMNS = auto()  # It lists columns of the node tables.
+    INHERITED = auto()  # `predict` takes the run's value, unless it is given another.
+    TRAINING_ONLY = auto()  # `predict` has no flag for it.
+    UNRECORDED = auto()  # A record's `data_options` leave it out, as it is a path or has a field of its own.
+
+
+def option(default: Any, traits: Is) -> Any:
+    """A dataclass field with its traits."""
+    return field(default=default, metadata={"traits": traits})
 
 
 @dataclass(frozen=True)
@@ -34,6 +54,7 @@ class Argument:
     default: Any = REQUIRED
     help: str = ""
     is_inherited: bool = False  # It is a parent's, and is reached through `**kwargs`.
+    traits: Is = field(default=Is(0))
 
     @cached_property
     def _members(self) -> list[Any]:
@@ -80,6 +101,9 @@ class Arguments(dict[str, Argument]):
 
     is_open = False
 
+    def that_are(self, trait: Is) -> list[str]:
+        return [name for name, argument in self.items() if trait in argument.traits]
+
     @property
     def defaults(self) -> dict[str, Any]:
         return {name: argument.default for name, argument in self.items() if argument.default is not REQUIRED}
@@ -104,6 +128,9 @@ def _read_arguments(cls: type, skip: tuple[str, ...]) -> Arguments:
     texts = (each.__doc__ or "" for owner in cls.__mro__[::-1] for each in (owner, vars(owner).get("__init__")))
     entries = (entry for text in texts if "Args:" in text for entry in docstring_parser.parse(text).params)
     helps = {entry.arg_name: " ".join((entry.description or "").split()) for entry in entries}
+    traits = {
+        name: each.metadata.get("traits", Is(0)) for name, each in getattr(cls, "__dataclass_fields__", {}).items()
+    }
     for owner in cls.__mro__:
         if owner.__module__ in ("builtins", "torch.nn.modules.module"):
             break
@@ -119,9 +146,9 @@ def _read_arguments(cls: type, skip: tuple[str, ...]) -> Arguments:
                 and (parameter.default is REQUIRED or is_plain(parameter.default))
             ):
                 annotation = _annotation(parameter, inspect.unwrap(constructor).__globals__)
+                text, own_traits = helps.get(parameter.name, ""), traits.get(parameter.name, Is(0))
                 found.setdefault(
-                    parameter.name,
-                    Argument(annotation, parameter.default, helps.get(parameter.name, ""), found.is_open),
+                    parameter.name, Argument(annotation, parameter.default, text, found.is_open, own_traits)
                 )
         found.is_open = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
         if not found.is_open:

@@ -14,7 +14,8 @@ import graphssl
 from graphssl.api import Result
 from graphssl.data.datasets.heterophilous import METRIC_OF
 from graphssl.data.datasets.planetoid import CITATION_GRAPHS, NELL_GRAPHS
-from graphssl.data.loading import DataOptions, read_source
+from graphssl.data.loading import read_source
+from graphssl.data.options import DataOptions
 from graphssl.experiments.benchmark import run_benchmark
 from graphssl.experiments.settings import flatten
 from graphssl.models import MODELS, model_class

@@ -1,10 +1,11 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from graphssl.data.encoding.encoder import fit_encoder
-from graphssl.data.options import FileOptions
+from graphssl.data.encoding.encoder import Encoder
+from graphssl.data.file_options import FileOptions
 from graphssl.data.own import read_new, read_own
 from graphssl.utils.wording import as_command
 
@@ -32,4 +33,8 @@ def read_tables(write):
 
 @pytest.fixture
 def stored_encoder():
-    return lambda source: json.loads(json.dumps(fit_encoder(source.attributes, np.arange(len(source.labels)))))
+    def stored_encoder(source):
+        encoder = replace(Encoder.fit(source.attributes, np.arange(len(source.labels))), layout=source.layout)
+        return Encoder.from_json(json.loads(json.dumps(encoder.to_json())))
+
+    return stored_encoder

@@ -13,7 +13,7 @@ from toy import tables, toy_source
 
 from graphssl import GraphDataModule, GraphSSLError
 from graphssl.data.datasets import love_island
-from graphssl.data.loading import DataOptions
+from graphssl.data.options import DataOptions
 from graphssl.data.splits import random_split
 from graphssl.targets import UNLABELLED
 
@@ -75,8 +75,8 @@ def test_amounts_are_standardised_even_among_flags_or_stored_sparsely():
         spend=np.arange(120) % 3 // 2 * np.arange(120) * 40.5, answer=["yes", "no", "maybe", "no"] * 30
     )
     encoder = GraphDataModule((nodes, edges)).graph.encoder
-    assert (encoder["continuous"]["names"], len(encoder["counts"])) == (["spend"], 30)
-    assert encoder["categories"] == {"answer": ["maybe", "no", "yes"]}
+    assert (encoder.roles[0].names, len(encoder.roles[1].names)) == (["spend"], 30)
+    assert encoder.categories == {"answer": ["maybe", "no", "yes"]}
     amounts = np.column_stack([np.arange(120) + 20, np.arange(120) * 500]).astype(np.float32)
     dense, sparse = (
         GraphDataModule(replace(toy_source(), attributes=form(amounts))) for form in (np.array, sp.csr_array)

@@ -9,7 +9,8 @@ from toy import short, toy_source
 
 import graphssl
 from graphssl.cli import main
-from graphssl.data.loading import DataOptions, prepare
+from graphssl.data.loading import prepare
+from graphssl.data.options import DataOptions
 from graphssl.reporting.records import load_records
 
 HERE = {"workers": 0, "quiet": True, "trainer": {"accelerator": "cpu"}}
@@ -79,7 +80,7 @@ def test_a_list_gives_a_column_and_a_curve_for_each_value(toy_flags, capsys):
     noisy = next(path for path in Path("study").rglob("config.yaml") if "noise_seed: 1" in path.read_text())
     assert graphssl.fit(config=noisy, quiet=True).identity == load_records(noisy.parent)[0].identity
     assert main([*grid, "--data.edge_noise=20"]) == 1
-    assert "a share from 0 to 1" in capsys.readouterr().err
+    assert "less than or equal to 1" in capsys.readouterr().err
 
 
 def test_any_data_setting_can_be_listed(toy_flags):

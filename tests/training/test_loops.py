@@ -87,7 +87,7 @@ class Sound(NodeClassifier):
         return (graph.normalised_adjacency @ self.linear(F.dropout(graph.x, 0.2, self.training)))[batch.nodes]
 
     def losses(self, batch):
-        return {"supervised": self.cross_entropy(self(batch), batch), "decay": self.weight(batch) * self.size()}
+        return {"supervised": self.supervised_loss(self(batch), batch), "decay": self.weight(batch) * self.size()}
 
     def weight(self, batch):
         return (batch.progress / 1000).float()

@@ -5,7 +5,7 @@ from toy import short, toy_source
 
 import graphssl
 from graphssl.experiments.settings import resolve
-from graphssl.models.framework.fitting import fit_model
+from graphssl.fitting import fit_model
 from graphssl.models.outside.resolver import find_model
 from graphssl.training.task import Task
 

@@ -11,7 +11,7 @@ from processes import started, wait_until
 from toy import toy_source
 
 import graphssl
-from graphssl.data.graph import Size
+from graphssl.data.graph import GraphSize
 from graphssl.training import threads
 from graphssl.training.seeding import deterministic_algorithms
 
@@ -19,10 +19,10 @@ from graphssl.training.seeding import deterministic_algorithms
 @pytest.mark.parametrize(
     ("size", "is_dense", "expected"),
     [
-        (Size(2708, 60_000, 1433), False, 1),
-        (Size(2708, 60_000, 1433), True, 16),
-        (Size(11_758, 1_150_000, 10), False, 10),
-        (Size(2_400_000, 360_000_000, 100), False, 16),
+        (GraphSize(2708, 60_000, 1433), False, 1),
+        (GraphSize(2708, 60_000, 1433), True, 16),
+        (GraphSize(11_758, 1_150_000, 10), False, 10),
+        (GraphSize(2_400_000, 360_000_000, 100), False, 16),
     ],
 )
 def test_threads_follow_the_size_of_the_work(size, is_dense, expected, monkeypatch):

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 import scipy.sparse as sp
 
-from graphssl.data.encoding.scaling import Scaling, in_own_units, scaled
+from graphssl.data.encoding.scaling import Scaling
 
 Matrix: TypeAlias = sp.csr_array | np.ndarray
 RowNorm = Literal["length", "sum", "none", "raw"]
@@ -18,11 +18,23 @@ MOST_JOINED = 16  # For a network, this few dense columns join the sparse ones, 
 
 
 class Block(NamedTuple):
-    """Columns that belong together, with a row per node. Without `parts`, they are numbered."""
+    """Features that belong together, with a row per node.
+
+    Attributes:
+        parts: What tells the features apart. Without them, they are numbered.
+        origin: The user's column that the features came from, or one for each feature. By default `name`.
+    """
 
     name: str
     values: Matrix
     parts: Sequence[str] = ()
+    origin: str | Sequence[str] = ""
+
+    @property
+    def origins(self) -> list[str]:
+        if isinstance(self.origin, str):
+            return [self.origin or self.name] * self.values.shape[1]
+        return list(self.origin)
 
     @property
     def column_names(self) -> list[str]:
@@ -47,7 +59,32 @@ class Columns:
 
     @classmethod
     def none(cls, nodes: int) -> "Columns":
-        return cls(Block("", np.empty((nodes, 0), np.float32)), {})
+        return cls(Block("", np.empty((nodes, 0), np.float32)), Scaling())
+
+    @classmethod
+    def of_counts(cls, *blocks: Block) -> "Columns":
+        return replace(cls.none(blocks[0].values.shape[0]), counts=list(blocks))
+
+    @classmethod
+    def side_by_side(cls, parts: Sequence["Columns"]) -> "Columns":
+        """The numbers of all parts, and then their sparse blocks."""
+        counts = [block for part in parts for block in part.counts]
+        dense = [part for part in parts if part.num_numbers] or parts[:1]
+        if len(dense) == 1:
+            return replace(dense[0], counts=counts)
+        blocks = [part.numbers for part in dense]
+        numbers = Block(
+            "",
+            np.hstack([block.values for block in blocks]),
+            [name for block in blocks for name in block.column_names],
+            [origin for block in blocks for origin in block.origins],
+        )
+        return cls(numbers, Scaling.side_by_side([part.scaling for part in dense]), counts)
+
+    @property
+    def origins(self) -> list[str]:
+        """For each feature, the numbers first, the user's column that it came from."""
+        return [origin for block in (self.numbers, *self.counts) for origin in block.origins]
 
     @property
     def num_numbers(self) -> int:
@@ -75,7 +112,7 @@ class Columns:
 
     @cached_property
     def scaled_numbers(self) -> np.ndarray:
-        return scaled(self.numbers.values, self.scaling) if self.num_numbers else self.numbers.values.astype(np.float32)
+        return self.scaling.scaled(self.numbers.values) if self.num_numbers else self.numbers.values.astype(np.float32)
 
     def joined_counts(self, row_norm: RowNorm = "none") -> sp.csr_array:
         """All sparse blocks as one matrix, with each row scaled to unit length or unit sum."""
@@ -93,14 +130,14 @@ class Columns:
 
     def with_last_narrowed(self, is_kept: np.ndarray) -> "Columns":
         """Without those of the very last columns that are not kept."""
-        *others, (name, values, parts) = self.counts
+        *others, (name, values, parts, _) = self.counts
         is_kept = np.r_[np.ones(values.shape[1] - len(is_kept), bool), is_kept]
         return replace(self, counts=[*others, Block(name, values[:, is_kept], list(compress(parts, is_kept)))])
 
     def for_networks(self, row_norm: RowNorm = "none") -> list[Matrix]:
         """In float32: a dense matrix, a sparse one, or both. With "raw", the numbers keep their units."""
         keeps_units = row_norm == "raw" and self.num_numbers
-        numbers = in_own_units(self.numbers.values, self.scaling) if keeps_units else self.scaled_numbers
+        numbers = self.scaling.in_own_units(self.numbers.values) if keeps_units else self.scaled_numbers
         if not self.is_one_sparse_matrix:
             return [numbers, self.joined_counts(row_norm)] if self.counts else [numbers]
         counts = self.joined_counts(row_norm)

@@ -1,12 +1,11 @@
-"""The scaling of numbers for networks. It is fitted once, and stored as JSON values."""
+"""The scaling of numbers for networks."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 from scipy.special import ndtri
-
-Scaling = dict[str, Any]
 
 CELLS_PER_CHUNK = 2**17
 ROWS_TO_SAMPLE, QUANTILES = 10_000, 101
@@ -15,43 +14,79 @@ HEAVY_TAILS = 10
 FARTHEST = 50.0  # In standard deviations, so that one wild value in a new row spoils no other node's result.
 
 
-def fit_scaling(matrix: np.ndarray, rows: np.ndarray) -> Scaling:
-    """A column is standardised or, if it has heavy tails, mapped by its quantiles onto a normal distribution."""
-    mean, deviation = _moments(matrix, rows)
-    quantiles = {}
-    for column, values in enumerate(matrix[rows[:: 1 + len(rows) // ROWS_TO_SAMPLE]].T.astype(float)):
-        values = values[~np.isnan(values)]
-        distances = np.abs(values - np.median(values)) if len(values) else values
-        if distances.any() and deviation[column] > HEAVY_TAILS * np.median(distances[distances > 0]):
-            knots = np.unique(np.quantile(values, np.linspace(0, 1, QUANTILES), method="nearest"))
-            ranks = sum(np.searchsorted(np.sort(values), knots, side) for side in ("left", "right")) / 2
-            quantiles[str(column)] = [knots.tolist(), ndtri(ranks / len(values)).round(4).tolist()]
-    scale = np.where(deviation > 0, deviation, 1)
-    return {"mean": mean.tolist(), "scale": scale.tolist(), "quantiles": quantiles, "farthest": FARTHEST}
+@dataclass(frozen=True)
+class Scaling:
+    """A column is standardised or, if it has heavy tails, mapped by its quantiles onto a normal distribution.
 
+    Attributes:
+        quantiles: For each column with heavy tails, under its number: some of its values, and their normal scores.
+    """
 
-def scaled(matrix: np.ndarray, scaling: Scaling) -> np.ndarray:
-    """In float32. A missing value becomes zero, which is the mean or the median."""
-    precision = np.result_type(matrix.dtype, np.float32)
-    features = np.empty(matrix.shape, np.float32)
-    with np.errstate(over="ignore", invalid="ignore"):  # Only in columns that their quantiles replace.
-        np.subtract(matrix, np.array(scaling["mean"], precision), out=features, casting="same_kind")
-        features /= np.array(scaling["scale"], np.float32)
-    for column, (knots, scores) in scaling["quantiles"].items():
-        features[:, int(column)] = np.interp(matrix[:, int(column)], knots, scores)
-    features[np.isnan(features)] = 0
-    return features.clip(-scaling["farthest"], scaling["farthest"], out=features)
+    mean: list[float] = field(default_factory=list)
+    scale: list[float] = field(default_factory=list)
+    quantiles: dict[str, list[list[float]]] = field(default_factory=dict)
+    farthest: float = FARTHEST
 
+    @classmethod
+    def fit(cls, matrix: np.ndarray, rows: np.ndarray) -> Self:
+        mean, deviation = _moments(matrix, rows)
+        sample = matrix[rows[:: 1 + len(rows) // ROWS_TO_SAMPLE]].astype(float)
+        quantiles = {}
+        for column, values in enumerate(sample.T):
+            values = values[~np.isnan(values)]
+            if _has_heavy_tails(values, deviation[column]):
+                quantiles[str(column)] = _normal_scores(values)
+        return cls(mean.tolist(), np.where(deviation > 0, deviation, 1).tolist(), quantiles)
 
-def in_own_units(matrix: np.ndarray, scaling: Scaling) -> np.ndarray:
-    """In float32. A missing value becomes the mean."""
-    return np.where(np.isnan(matrix), np.array(scaling["mean"], np.float32), matrix.astype(np.float32))
+    @classmethod
+    def side_by_side(cls, scalings: Sequence["Scaling"]) -> Self:
+        mean: list[float] = []
+        scale: list[float] = []
+        quantiles: dict[str, list[list[float]]] = {}
+        for scaling in scalings:
+            quantiles |= {str(len(mean) + int(column)): scores for column, scores in scaling.quantiles.items()}
+            mean += scaling.mean
+            scale += scaling.scale
+        return cls(mean, scale, quantiles, max(scaling.farthest for scaling in scalings))
+
+    @property
+    def heavy_tailed(self) -> list[int]:
+        return list(map(int, self.quantiles))
+
+    def scaled(self, matrix: np.ndarray) -> np.ndarray:
+        """In float32. A missing value becomes zero, which is the mean or the median."""
+        precision = np.result_type(matrix.dtype, np.float32)
+        features = np.empty(matrix.shape, np.float32)
+        with np.errstate(over="ignore", invalid="ignore"):  # Only in columns that their quantiles replace.
+            np.subtract(matrix, np.array(self.mean, precision), out=features, casting="same_kind")
+            features /= np.array(self.scale, np.float32)
+        for column, (knots, scores) in self.quantiles.items():
+            features[:, int(column)] = np.interp(matrix[:, int(column)], knots, scores)
+        features[np.isnan(features)] = 0
+        return features.clip(-self.farthest, self.farthest, out=features)
+
+    def in_own_units(self, matrix: np.ndarray) -> np.ndarray:
+        """In float32. A missing value becomes the mean."""
+        return np.where(np.isnan(matrix), np.array(self.mean, np.float32), matrix.astype(np.float32))
 
 
 def chunks(matrix: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray]:
     """Copies of `matrix[rows]`, small enough to stay in the processor's cache."""
     size = max(1, CELLS_PER_CHUNK // max(1, matrix.shape[1]))
     return (matrix[rows[start : start + size]] for start in range(0, len(rows), size))
+
+
+def _has_heavy_tails(values: np.ndarray, deviation: float) -> bool:
+    if not len(values):
+        return False
+    distances = np.abs(values - np.median(values))
+    return bool(distances.any() and deviation > HEAVY_TAILS * np.median(distances[distances > 0]))
+
+
+def _normal_scores(values: np.ndarray) -> list[list[float]]:
+    knots = np.unique(np.quantile(values, np.linspace(0, 1, QUANTILES), method="nearest"))
+    ranks = sum(np.searchsorted(np.sort(values), knots, side) for side in ("left", "right")) / 2
+    return [knots.tolist(), ndtri(ranks / len(values)).round(4).tolist()]
 
 
 def _moments(matrix: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

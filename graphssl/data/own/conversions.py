@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from graphssl.data.options import format_suffix
+from graphssl.data.file_options import format_suffix
 from graphssl.data.own.table import InputTable
 from graphssl.utils.errors import GraphSSLError
 

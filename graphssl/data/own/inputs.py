@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pandas.io.common import get_handle
 
-from graphssl.data.options import COMPRESSED_SUFFIXES
+from graphssl.data.file_options import COMPRESSED_SUFFIXES
 from graphssl.utils.errors import GraphSSLError
 from graphssl.utils.memory import free_memory
 

@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from graphssl.data.edges import Edges
-from graphssl.data.encoding.encoder import READING, Encoder, abridged, feature_columns
+from graphssl.data.encoding.encoder import Encoder
+from graphssl.data.file_options import FileOptions, listed
 from graphssl.data.graph import Source, Split
+from graphssl.data.layout import Layout, TableLayout
 from graphssl.data.node_table import Attributes, NodeTable, take_rows
-from graphssl.data.options import FileOptions, listed
 from graphssl.data.own.formats.forms import read_parts
 from graphssl.data.own.reading import COLUMN_LISTS, Parts, Reading
 from graphssl.data.own.roles.attributes import new_attributes, training_attributes
@@ -24,10 +25,11 @@ from graphssl.data.own.roles.kinds import by_kind
 from graphssl.data.own.roles.labels import known_labels, label_column, node_labels
 from graphssl.data.own.roles.roster import Roster
 from graphssl.data.own.roles.times import TWO_NAMES, refuse_dated_edges
-from graphssl.data.own.table import InputTable, chained, name_key, quoted
-from graphssl.data.time.timeline import unroll
+from graphssl.data.own.table import InputTable, chained, quoted
+from graphssl.data.timeline import unroll
 from graphssl.targets import Target, make_target
 from graphssl.utils.errors import GraphSSLError
+from graphssl.utils.text import abridged
 
 TOTALS = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 KIND = "kind"
@@ -47,16 +49,9 @@ def read_own(options: FileOptions) -> Source:
         tables = [training_attributes(part, _keys(part, label, reading), reading) for part in roster.parts]
     edges, links = read_edges(parts, roster, reading)
     _refuse_totals_rows(roster, target.is_labelled(labels), edges)
-    source = replace(_source(parts, roster, edges, tables, labels, target, reading), splits=splits)
-    if isinstance(source.attributes, NodeTable):
-        found: dict[str, Any] = {"id": roster.parts[0].id}
-        if roster.kinds:
-            found = {"kinds": {kind: {} for kind in roster.kinds}, "ends": links}
-            for part, table in zip(roster.parts, tables, strict=True):
-                found["kinds"][part.kind] = {"id": part.id, "columns": list(map(name_key, part.table.columns))}
-                found["kinds"][part.kind] |= table.reading if isinstance(table, NodeTable) else {}
-        source.attributes.reading.update(found, settled=reading.settled)
-    return source
+    of_tables = {part.kind: reading.tables.get(part.kind, TableLayout(part.id)) for part in roster.parts}
+    layout = Layout(of_tables, roster.kinds, links if roster.kinds else [], reading.settled)
+    return replace(_source(parts, roster, edges, tables, labels, target, reading), splits=splits, layout=layout)
 
 
 def read_new(
@@ -67,10 +62,10 @@ def read_new(
     Args:
         known: The run's ids, by kind. The edges may name them, and the slice holds those that the tables lack.
     """
-    stored, target = encoder.get(READING, {}), make_target(class_names, **encoder.get("target", {}))
+    stored, target = encoder.layout, make_target(class_names, **encoder.target)
     options = replace(options, task=target.task)
-    reading = Reading(options, training=False, stored=stored, settled=dict(stored.get("settled", {})))
-    numeric, strings = feature_columns(encoder)
+    reading = Reading(options, training=False, stored=stored, settled=dict(stored.settled))
+    numeric, strings = encoder.numeric_columns, encoder.string_columns
     parts = read_parts(numeric + strings, reading)
     roster = _roster(parts, reading)
     label, first_lent = options.label or parts.label, len(roster)
@@ -102,7 +97,7 @@ def _roster(parts: Parts, reading: Reading) -> Roster:
     if (time := reading.time_columns[0]) and not any(table.find(time) for table in parts.nodes):
         raise _lacks_time(parts.nodes[0], reading)
     tables = by_kind([identified(table, parts, reading) for table in parts.nodes], parts.edges, reading)
-    kinds = list(dict.fromkeys([*reading.stored.get("kinds", {}), *(part.kind for part in tables if part.kind)]))
+    kinds = list(dict.fromkeys([*reading.stored.kinds, *(part.kind for part in tables if part.kind)]))
     for option in COLUMN_LISTS if kinds and parts.nodes[0].form != "arrays" else ():
         for name in listed(getattr(reading.options, option)):
             if not any(part.find(name) for part in tables):
@@ -203,10 +198,14 @@ def _source(
 
 def _side_by_side(roster: Roster, tables: list[Attributes]) -> NodeTable:
     """Each kind's columns are its own, under names such as `user.age`, and are blank for the other kinds."""
-    frames, text, start = [pd.DataFrame(index=pd.RangeIndex(len(roster.of_rows)))], [], 0
+    frames, start = [pd.DataFrame(index=pd.RangeIndex(len(roster.of_rows)))], 0
+    text, dates, lists = [], [], dict[str, str]()
     for part, table in zip(roster.parts, tables, strict=True):
         if isinstance(table, NodeTable):
-            frames.append(table.frame.add_prefix(f"{part.kind}.").set_axis(start + table.frame.index))
-            text += [f"{part.kind}.{name}" for name in table.text]
+            prefix = f"{part.kind}."
+            frames.append(table.frame.add_prefix(prefix).set_axis(start + table.frame.index))
+            text += [prefix + name for name in table.text]
+            dates += [prefix + name for name in table.dates]
+            lists |= {prefix + element: prefix + name for element, name in table.lists.items()}
         start += len(part.table)
-    return NodeTable(pd.concat(frames, axis=1), text)
+    return NodeTable(pd.concat(frames, axis=1), text, lists, dates)

@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from graphssl.data.encoding.columns import Matrix
-from graphssl.data.options import FileOptions, listed
+from graphssl.data.file_options import FileOptions, listed
+from graphssl.data.layout import Layout, TableLayout
 from graphssl.data.own.table import InputCell, InputTable, as_text, each
+from graphssl.utils.arguments import Is, arguments_of
 from graphssl.utils.errors import GraphSSLError
 
-COLUMN_LISTS = ("text", "categorical", "ignore", "keep")
+COLUMN_LISTS = arguments_of(FileOptions).that_are(Is.NODE_COLUMNS)
 _R_EXPONENT = re.compile(r"[1-9](\.\d+)?e\+\d\d")
 
 
@@ -41,8 +43,8 @@ class Reading:
 
     Attributes:
         training: If not, the nodes are for a finished run to classify, and their labels and split are not read.
-        stored: How that run read its own files. Beside what it found there, these settings may switch a rule off:
-            `decimal_marks`, `lowest_code`, `exponent_ids` and `unwraps_json`.
+        stored: How that run read its own files.
+        tables: What has been found out about each kind of node's table.
         settled: The conventions of the tables read so far and of the run's own, by what they explain:
             ".", ",", "/" or "time".
         notes: What was understood, merged or left out, as lines to show.
@@ -50,7 +52,8 @@ class Reading:
 
     options: FileOptions
     training: bool = True
-    stored: dict[str, Any] = field(default_factory=dict)
+    stored: Layout = field(default_factory=Layout)
+    tables: dict[str, TableLayout] = field(default_factory=dict)
     settled: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
@@ -70,7 +73,7 @@ class Reading:
         if is_whole or cells.dtype.kind == "i":
             return cells.astype(np.int64, copy=False)
         ids = as_text(cells)
-        if self.options.exact or not self.stored.get("exponent_ids", True) or "e+" not in "".join(ids.tolist()):
+        if self.options.exact or not self.stored.rules.exponent_ids or "e+" not in "".join(ids.tolist()):
             return ids
         return each(lambda cell: f"{Decimal(cell):f}" if _R_EXPONENT.fullmatch(cell) else cell, ids)
 

@@ -12,9 +12,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphssl.data.encoding.encoder import abridged
 from graphssl.data.own.inputs import composed
 from graphssl.utils.errors import GraphSSLError
+from graphssl.utils.text import abridged, name_key
 
 
 @dataclass
@@ -120,11 +120,6 @@ class InputCell(NamedTuple):
         return self.table.error(first(self.table.text(self.column) == self.text), f"{self} {problem}")
 
 
-def name_key(name: str) -> str:
-    """What is left of a column's name when letter case and the style of its spaces are set aside."""
-    return re.sub(r"[\s_]+", " ", name.strip()).casefold()
-
-
 def first(flags: np.ndarray) -> int:
     """The first row with a flag."""
     return int(np.unravel_index(np.argmax(flags), flags.shape)[0])
@@ -149,10 +144,6 @@ def one_per_element(table: InputTable, columns: dict[str, Any]) -> dict[str, Any
 def quoted(value: Any) -> str:
     cell = str(value)
     return repr(cell if len(cell) <= 40 else cell[:40] + "...")
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def cell_text(value: Any) -> str:

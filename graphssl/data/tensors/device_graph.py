@@ -111,7 +111,7 @@ class DeviceGraph:
             matrix = matrix[self.kept][:, self.kept]
             matrix = matrix if stand_ins is None else matrix.maximum(matrix.T).tocsr()  # For penalties and walks.
         # A self-loop weighs 1, so the weights' unit must not matter: a typical edge weighs 1 too.
-        unit = self.whole.encoder.get("weight_unit")
+        unit = self.whole.encoder.edges.weight_unit
         if (unit or (matrix.data != 1).any()) and (typical := unit or np.median(matrix.data.astype(float))) != 1:
             return (matrix / typical).astype(np.float32)
         return matrix
@@ -160,7 +160,7 @@ class DeviceGraph:
     def views(self) -> Views:
         """Those of the whole graph."""
         source = self.whole.source
-        return self.cache.once("views", lambda: Views(source.edges, self.whole.encoder["edges"], source.stand_ins))
+        return self.cache.once("views", lambda: Views(source.edges, self.whole.encoder.edges, source.stand_ins))
 
     def _on_device(self, matrix: sp.csr_array) -> SparseMatrix:
         is_symmetric = self.whole.source.stand_ins is None

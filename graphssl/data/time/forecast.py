@@ -9,8 +9,9 @@ import scipy.sparse as sp
 from graphssl.data.encoding.columns import Block
 from graphssl.data.graph import Source, Split
 from graphssl.data.splits import HELD_OUT_SHARE
-from graphssl.data.time.timeline import Timeline
+from graphssl.data.timeline import Timeline
 from graphssl.targets import Target
+from graphssl.utils.text import counted
 
 EARLIER_LABELS = "earlier labels"
 
@@ -58,10 +59,8 @@ def earlier_labels(timeline: Timeline, known: Known, target: Target) -> tuple[np
 def describe_dates(timeline: Timeline, split: Split) -> list[str]:
     """Lines for the summary."""
     dates = len(np.unique(timeline.times))
-    rounded = f", rounded down to {len(timeline.dates)} snapshots" * (dates > len(timeline.dates))
-    lines = [
-        f"Time: {dates:,} date{'s' * (dates > 1)}{rounded}. A row sees only earlier edges, and labels of earlier dates"
-    ]
+    rounded = f", rounded down to {len(timeline.dates)} snapshots" if dates > len(timeline.dates) else ""
+    lines = [f"Time: {counted(dates, 'date')}{rounded}. A row sees only earlier edges, and labels of earlier dates"]
     spans = {}
     for name, rows in zip(("training", "validation", "test"), split, strict=True):
         if len(rows):

@@ -1,1 +1,1 @@
-"""Running jobs in parallel: in local processes, or on a SLURM cluster."""
+"""Running jobs in parallel, in processes on this machine."""

@@ -11,8 +11,8 @@ from graphssl.data.datamodule import Shape
 from graphssl.data.tensors.batches import Batch, every_node
 from graphssl.data.tensors.device_graph import DeviceGraph
 from graphssl.models.framework.model import Model, Space, between
-from graphssl.models.parts.module_inputs import graph_inputs
-from graphssl.models.parts.transforms import as_data
+from graphssl.models.framework.module_inputs import graph_inputs
+from graphssl.models.framework.transforms import as_data
 from graphssl.training.loops import Pace, fit_network
 from graphssl.training.network import Network
 from graphssl.training.task import Task, TrainingHistory
@@ -80,8 +80,6 @@ class NodeClassifier(Model, Network):
     def supervised_loss(self, logits: Tensor, batch: Batch) -> Tensor:
         """The target's: cross-entropy, its binary form summed over a list's labels, or squared error."""
         return self.mean_over_targets(batch.graph.head.losses(logits, batch.labels), batch)
-
-    cross_entropy = supervised_loss  # The name that users' subclasses may call it by.
 
     def mean_over_targets(self, losses: Tensor, batch: Batch) -> Tensor:
         """This rank's part of the mean, scaled so that DDP's average is exact even with uneven shares."""

@@ -29,6 +29,12 @@ _BOOKKEEPING = re.compile(r"__\w+__|_abc_impl|search_space")
 # Where methods, properties, caches and TorchScript keep their function.
 _HOLDERS = ("__func__", "fget", "func", "__wrapped__", "_torchdynamo_inline")
 _DEVICE = re.compile(r"cpu|mps|cuda(:\d+)?")
+# A run of the user's model keeps its identity wherever graphssl keeps the classes that the model extends.
+_HASHED_AS = {
+    "graphssl.models.framework.node_classifier": "graphssl.models.base",
+    "graphssl.models.framework.model": "graphssl.models.model",
+    "graphssl.data.tensors.batches": "graphssl.data.batches",
+}
 _CODE = (type, FunctionType, ModuleType)
 
 
@@ -85,7 +91,7 @@ def _open(value: Any) -> tuple[str, list[Any]]:
         return value.__name__, [] if is_installed(value.__name__) else _members(value)
     if isinstance(value, type | FunctionType):
         if is_installed(value.__module__):
-            return f"{value.__module__}.{value.__name__}", []
+            return f"{_HASHED_AS.get(value.__module__, value.__module__)}.{value.__name__}", []
         parts = [*value.__bases__, *_members(value)] if isinstance(value, type) else _function_parts(value)
         return value.__name__, parts
     if isinstance(value, partial):

@@ -14,11 +14,11 @@ from graphssl.data.graph import Source
 from graphssl.data.tensors.batches import Batch
 from graphssl.data.tensors.device_graph import DeviceGraph
 from graphssl.models.framework.model import Model, Space, Traits
+from graphssl.models.framework.module_inputs import graph_inputs, transposed_adjacency
 from graphssl.models.framework.node_classifier import ADAM_SPACE, NodeClassifier
+from graphssl.models.framework.transforms import as_data
 from graphssl.models.outside.declarations import check_module, checked_optimizer, checked_phases, overrides
 from graphssl.models.outside.signatures import EDGE_INPUTS, call_of, size_arguments
-from graphssl.models.parts.module_inputs import graph_inputs, transposed_adjacency
-from graphssl.models.parts.transforms import as_data
 from graphssl.training.loops import Pace
 from graphssl.training.schedule import Phase
 from graphssl.utils.arguments import Arguments, Count, NonNegative, Positive, arguments_of
@@ -175,12 +175,12 @@ class PlainModule(NodeClassifier):
 
     def _inputs(self, graph: DeviceGraph, takes: tuple[str, ...]) -> dict[str, Any]:
         encoder = graph.whole.encoder
-        withheld = encoder.get("withheld_arguments", ())
+        withheld = encoder.rules.withheld_arguments
         wants_columns = "data" in takes or ("edge_attr" in takes and "edge_attr" not in withheld)
         given = graph_inputs(graph, self.row_norm, type(self).pre_transform, wants_columns)
         inputs = {"edge_index": given.get("adj_t"), "edge_weight": None, "edge_attr": None} | given
         uses_weights = "edge_weight" in takes and getattr(self.module, "supports_edge_weight", True)
-        if inputs["edge_attr"] is None and not uses_weights and not encoder["is_pyg"]:
+        if inputs["edge_attr"] is None and not uses_weights and not encoder.rules.is_pyg:
             inputs["edge_attr"] = inputs["edge_weight"]  # It has no other way to read them.
         if inputs["edge_weight"] is None and "edge_attr" not in takes and getattr(inputs["edge_attr"], "ndim", 0) == 1:
             inputs["edge_weight"] = inputs["edge_attr"]  # Where PyG's GDC leaves the weights.

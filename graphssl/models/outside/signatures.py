@@ -8,9 +8,9 @@ from typing import Literal, NamedTuple
 from graphssl.utils.arguments import arguments_of
 from graphssl.utils.errors import GraphSSLError
 
-Size = Literal["features", "classes", "nodes"]
+SizeArgument = Literal["features", "classes", "nodes"]
 # The first name that a constructor has counts, so `out_dim` beside `num_classes` stays a setting.
-SIZE_NAMES: dict[Size, str] = {
+SIZE_NAMES: dict[SizeArgument, str] = {
     "features": "in_channels num_features num_node_features num_feats n_features n_feat nfeat in_features in_feats "
     "in_dim in_size input_dim input_size",
     "classes": "out_channels num_classes n_classes n_class nclass out_features out_feats out_dim out_size output_dim "
@@ -33,9 +33,9 @@ class Call(NamedTuple):
         return self.positional + self.named
 
 
-def size_arguments(cls: type) -> dict[str, Size]:
+def size_arguments(cls: type) -> dict[str, SizeArgument]:
     """The constructor's arguments that the data decides."""
-    arguments, found = arguments_of(cls), dict[str, Size]()
+    arguments, found = arguments_of(cls), dict[str, SizeArgument]()
     for size, names in SIZE_NAMES.items():
         if taken := next((name for name in names.split() if name in arguments), None):
             found[taken] = size

@@ -6,7 +6,7 @@ from itertools import combinations_with_replacement
 
 from graphssl.metrics import METRICS
 from graphssl.reporting.analysis.cells import Cell, rank
-from graphssl.reporting.analysis.splits import SplitKey, split_of
+from graphssl.reporting.splits import SplitKey, split_of
 from graphssl.runs.record import Record
 
 # Without validation scores, the first of these that was run stands for its family. Other models follow by name.

@@ -8,15 +8,16 @@ from typing import Any
 
 from graphssl.families import FAMILIES
 from graphssl.metrics import SCALES, TITLES, Metric, Scale
-from graphssl.reporting.analysis.splits import NOISES, SplitKey, by_encoding, by_split, grouped, split_of, task_of
 from graphssl.reporting.analysis.versions import newest, outdated
 from graphssl.reporting.published import BEST, Published, find_published
 from graphssl.reporting.records import each_once
+from graphssl.reporting.splits import NOISES, SplitKey, by_encoding, by_split, grouped, split_of, task_of
 from graphssl.reporting.statistics import Estimate, as_metric, estimate, mean_score
 from graphssl.runs.migrations import with_setups
 from graphssl.runs.record import Record
 from graphssl.targets import TARGETS, Target
 from graphssl.utils.errors import GraphSSLError
+from graphssl.utils.text import counted
 
 # The order of the Planetoid paper's tables. All other models and data sets follow by name.
 MODEL_ORDER = (
@@ -110,7 +111,8 @@ class Column:
 
     @property
     def protocol(self) -> str:
-        split = f"{self.split} split{'s' * (self.split == 'random' or self.has_fixed_splits)}"
+        has_several = self.split == "random" or self.has_fixed_splits
+        split = f"{self.split} splits" if has_several else f"{self.split} split"
         if self.labels_per_class is None:
             return split
         return f"{split}, {counted(self.labels_per_class, 'label')} per class"
@@ -221,10 +223,6 @@ def score_title(metric: Metric) -> str:
     return f"Test {SCALES[metric].heading}"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def _with_details(name: str, details: Iterable[str | None]) -> str:
     listed = ", ".join(filter(None, details))
     return f"{name} ({listed})" if listed else name
@@ -255,7 +253,7 @@ def _columns(runs: Sequence[Record], metric: str | None) -> Iterator[tuple[Colum
 def _telling_settings(tasks: Sequence[Sequence[Record]]) -> list[tuple[tuple[str, Any], ...]]:
     """For each task's runs, their noise and whichever other settings the tasks do not share."""
     options = [max((run.data_options for run in runs), key=len) for runs in tasks]
-    # Records before format 3 name no settings, which does not mean that they had none.
+    # A record that does not say when it finished names no settings either, although its run may have had some.
     known = [each for each, runs in zip(options, tasks, strict=True) if any(run.finished_at for run in runs)]
     names = sorted({name for each in options for name in each} - {"noise_seed"})
     telling = [name for name in names if name in NOISES or len({str(each.get(name)) for each in known}) > 1]

@@ -7,7 +7,7 @@ from typing import Literal
 
 from graphssl.reporting.analysis.cells import Cell, Column, Row
 from graphssl.reporting.analysis.comparison import difference_of
-from graphssl.reporting.analysis.splits import grouped
+from graphssl.reporting.splits import grouped
 from graphssl.reporting.statistics import Estimate, NotComparable
 
 Standing = Literal["best", "tied", "unranked", ""]

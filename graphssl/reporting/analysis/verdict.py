@@ -7,10 +7,11 @@ from typing import Literal
 from graphssl.families import FAMILIES
 from graphssl.metrics import SCALES, Scale
 from graphssl.reporting.analysis.candidates import Candidates, candidates_of, control_of
-from graphssl.reporting.analysis.cells import Cell, build_cells, by_column, counted, floor_of
+from graphssl.reporting.analysis.cells import Cell, build_cells, by_column, floor_of
 from graphssl.reporting.analysis.comparison import describe, difference_of
 from graphssl.reporting.statistics import Difference, NotComparable, mean_score
 from graphssl.runs.record import Record
+from graphssl.utils.text import counted
 
 Answer = Literal["yes", "no", "cannot tell"]
 
@@ -142,7 +143,8 @@ def _compare_with_control(model: Cell, rivals: dict[str, Cell], control: Cell) -
         evidence = f"The data has no features, and {model.row.title} scores {scale.score_text(_test_mean(model))}."
         return replace(finding, evidence=f"{evidence} {collapse}", differences=(), at_most=None)
     quoted = _compare(model, rivals)
-    answer = "cannot tell" if quoted.answer == "yes" != finding.answer else quoted.answer
+    beats_features, beats_control = quoted.answer == "yes", finding.answer == "yes"
+    answer = "cannot tell" if beats_features and not beats_control else quoted.answer
     return replace(quoted, answer=answer, evidence=f"{quoted.evidence} {collapse}")
 
 

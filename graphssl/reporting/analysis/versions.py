@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from graphssl.reporting.analysis.splits import grouped
+from graphssl.reporting.splits import grouped
 from graphssl.runs.record import Record
 
 

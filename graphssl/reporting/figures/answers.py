@@ -7,7 +7,6 @@ from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 
 from graphssl.metrics import SCALES, score
-from graphssl.reporting.analysis.cells import counted
 from graphssl.reporting.figures.style import (
     INK,
     MUTED,
@@ -19,6 +18,7 @@ from graphssl.reporting.figures.style import (
     legend_below,
     short_labels,
 )
+from graphssl.utils.text import counted
 
 MOST_POINTS, MOST_BARS = 3000, 40
 
@@ -64,7 +64,7 @@ def lists_figure(
     axes.scatter(100 * true[:, shown].mean(0), rows, marker="|", color=INK, zorder=3)
     axes.set_yticks(rows, short_labels((names[each] for each in shown), 28))
     axes.set(xlabel="Average precision (%)", xlim=(0, 100), ylim=(len(shown) - 0.4, -0.6))
-    some = f", the commonest {len(shown)} of {len(names):,} labels" * (len(shown) < len(names))
+    some = f", the commonest {len(shown)} of {len(names):,} labels" if len(shown) < len(names) else ""
     axes.set_title(counted(len(true), f"{split} node") + some)
     axes.grid(axis="x")
     legend_below(figure, [("chance", key(INK, "|"))])

@@ -6,7 +6,6 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from graphssl.metrics import RELIABILITY_BINS, Reliability, precision_and_recall, ranked_classes
-from graphssl.reporting.analysis.cells import counted
 from graphssl.reporting.figures.style import (
     MUTED,
     PAGE_WIDTH,
@@ -18,6 +17,7 @@ from graphssl.reporting.figures.style import (
     legend_below,
 )
 from graphssl.utils.errors import GraphSSLError
+from graphssl.utils.text import counted
 
 SIZE = (0.55 * PAGE_WIDTH, 0.55 * PAGE_WIDTH)
 LIMITS = (-2, 102)

@@ -9,7 +9,6 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from graphssl.metrics import SCALES, ranked_classes
-from graphssl.reporting.analysis.cells import counted
 from graphssl.reporting.figures.answers import lists_figure, numbers_figure
 from graphssl.reporting.figures.embeddings import embedding_figure
 from graphssl.reporting.figures.network import network_figure
@@ -18,6 +17,7 @@ from graphssl.reporting.figures.style import INK, MUTED, PALETTE, house_style, l
 from graphssl.runs.finished import FinishedRun
 from graphssl.runs.nodes import Nodes
 from graphssl.utils.errors import GraphSSLError
+from graphssl.utils.text import counted
 
 MAX_COUNTED_CLASSES = 15  # beyond this the counts no longer fit their squares
 MAX_NAMED_CLASSES = 120

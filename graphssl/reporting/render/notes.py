@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from graphssl.reporting.analysis.cells import Cell
-from graphssl.reporting.analysis.splits import grouped
 from graphssl.reporting.render.tables import Table, lacks_score
+from graphssl.reporting.splits import grouped
 
 MOST_NAMES = 12
 

@@ -10,14 +10,15 @@ from markupsafe import Markup
 
 from graphssl.families import FAMILIES
 from graphssl.metrics import METRICS, SCALES
-from graphssl.reporting.analysis.cells import GROUP_TITLES, Cell, Column, by_column, counted, floor_of, score_title
+from graphssl.reporting.analysis.cells import GROUP_TITLES, Cell, Column, by_column, floor_of, score_title
 from graphssl.reporting.analysis.comparison import Comparison
-from graphssl.reporting.analysis.splits import grouped
 from graphssl.reporting.analysis.verdict import SMALL_GAIN, Verdict
 from graphssl.reporting.render.tables import Table
+from graphssl.reporting.splits import grouped
 from graphssl.runs.record import Record
 from graphssl.targets import TARGETS
 from graphssl.utils.escape import terminal_text
+from graphssl.utils.text import counted
 
 TICK_STEPS = (0.1, 0.2, 0.25, 0.5, 1, 2, 2.5, 5)  # times a power of ten
 MOST_STEPS = 5

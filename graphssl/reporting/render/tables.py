@@ -7,12 +7,13 @@ from statistics import fmean
 from typing import NamedTuple
 
 from graphssl.metrics import Scale
-from graphssl.reporting.analysis.cells import GROUP_TITLES, Cell, Column, Row, by_column, counted, floor_of, rows_of
+from graphssl.reporting.analysis.cells import GROUP_TITLES, Cell, Column, Row, by_column, floor_of, rows_of
 from graphssl.reporting.analysis.names import cell_named
 from graphssl.reporting.analysis.summaries import Standing, average, mean_ranks, separate_data_sets, standings
 from graphssl.reporting.published import BEST
 from graphssl.reporting.render.table_options import Cost, TableOptions
 from graphssl.reporting.statistics import Estimate
+from graphssl.utils.text import counted
 
 UNRANKED, SIGNIFICANT = "†", "*"
 LEVEL = 0.05

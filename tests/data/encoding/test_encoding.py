@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 
-from graphssl.data.encoding.encoder import describe_encoder, encode, fit_encoder
+from graphssl.data.encoding.encoder import Encoder
 from graphssl.data.node_table import NodeTable
 from graphssl.utils.errors import GraphSSLError
 
@@ -15,9 +15,9 @@ def fitted(attributes, rows=None):
     table = range(attributes.shape[0])
     rows = np.arange(attributes.shape[0]) if rows is None else np.array(rows)
     attributes = NodeTable(attributes, ["bio"]) if isinstance(attributes, pd.DataFrame) else attributes
-    encoder = fit_encoder(attributes, rows)
-    encoder = json.loads(json.dumps(encoder, sort_keys=True, allow_nan=False))
-    columns = encode(attributes, encoder, len(table))
+    encoder = Encoder.fit(attributes, rows)
+    encoder = Encoder.from_json(json.loads(json.dumps(encoder.to_json(), sort_keys=True, allow_nan=False)))
+    columns = encoder.transform(attributes, len(table))
     return columns.for_networks()[0] if columns.width else None, columns.num_numbers, encoder
 
 
@@ -42,9 +42,9 @@ def test_each_column_gets_its_role(people):
     dense = features.toarray()
     np.testing.assert_allclose(dense[:, 0], np.array([-10, 10, 0, 0, 20]) / np.std([20, 40, 30]), rtol=1e-6)
     assert dense[:, 1:4].tolist() == [[1, 1, 0], [0, 0, 1], [1, 1, 0], [0, 0, 0], [1, 0, 0]]
-    assert encoder["text"]["bio"]["terms"] == ["blue", "fish", "red"]
+    assert encoder.roles[-1].words.terms == ["blue", "fish", "red"]
     np.testing.assert_allclose(dense[[0, 2, 4], 4:7], [[0, 0.7071, 0.7071], [0, 0, 0], [0, 1, 0]], atol=1e-4)
-    assert describe_encoder(encoder) == [
+    assert encoder.describe() == [
         "Numbers: age",
         "Counts or indicators, kept sparse: member",
         "Categories, one-hot: town (2 values)",
@@ -56,11 +56,11 @@ def test_each_column_gets_its_role(people):
 
 def test_without_scaling_keeps_units_and_still_fills_gaps(people):
     scaled, _, encoder = fitted(people)
-    (features,) = encode(NodeTable(people), encoder, 5).for_networks("raw")
+    (features,) = encoder.transform(NodeTable(people), 5).for_networks("raw")
     assert features.toarray()[:, 0].tolist() == [20, 40, 35, 30, 50]
     assert (features[:, 1:] != scaled[:, 1:]).nnz == 0
     matrix = people[["age"]].to_numpy()
-    assert encode(matrix, fitted(matrix)[2], 5).for_networks("raw")[0].ravel().tolist() == [20, 40, 35, 30, 50]
+    assert fitted(matrix)[2].transform(matrix, 5).for_networks("raw")[0].ravel().tolist() == [20, 40, 35, 30, 50]
 
 
 def test_rows_outside_the_fit_do_not_change_the_encoder(people):
@@ -109,9 +109,18 @@ def test_row_numbers_and_numeric_ids_are_no_features():
     table = pd.DataFrame({"row": np.arange(20), "user_id": np.arange(20) ** 2, "blank": np.nan})
     features, _, encoder = fitted(table, range(3, 18))
     assert features is None
-    assert encoder["left_out"] == {"row": "like an id", "user_id": "like an id", "blank": "constant"}
+    assert encoder.left_out == {"row": "like an id", "user_id": "like an id", "blank": "constant"}
+
+
+def test_each_feature_knows_its_column_and_a_refit_learns_the_other_rows(people):
+    table = NodeTable(people.assign(town=["Ely", "Ely", "Rye", "Rye", "Oban"]), ["bio"])
+    early = Encoder.fit(table, np.arange(4))
+    columns = early.transform(table, 5)
+    assert len(columns.origins) == columns.width and {"age", "town", "bio"} <= set(columns.origins) <= set(table.frame)
+    assert early.categories["town"] == ["Ely", "Rye"]
+    assert early.refitted(table, np.arange(5)).categories["town"] == ["Ely", "Oban", "Rye"]
 
 
 def test_another_width_is_refused():
     with pytest.raises(GraphSSLError, match="3 features, but these nodes have 2"):
-        encode(np.eye(2), fitted(np.eye(3))[2], 2)
+        fitted(np.eye(3))[2].transform(np.eye(2), 2)

@@ -12,6 +12,8 @@ import graphssl
 from graphssl import GraphSSLError
 from graphssl.cli import main
 from graphssl.data.encoding import text_model
+from graphssl.data.encoding.encoder import Encoder
+from graphssl.runs.manifest import read_manifest
 
 sentence_transformers = pytest.importorskip("sentence_transformers")
 
@@ -107,7 +109,8 @@ def test_a_run_folder_downloads_nothing(offline, monkeypatch):
     save_tiny_model("tiny")
     run = fit("tiny")
     manifest = json.loads((run.folder / "run.json").read_text())
-    manifest["encoder"]["embedded"]["model"] = {"name": "someone/model", "revision": "a" * 40}
+    (embedded,) = [role for role in manifest["encoder"]["roles"] if role["role"] == "embedded"]
+    embedded["model"] = ["someone/model", "a" * 40]
     (run.folder / "run.json").write_text(json.dumps(manifest))
     monkeypatch.setattr(text_model, "_load", lambda *_, **__: pytest.fail("It tried to load the model."))
     with pytest.raises(GraphSSLError, match="Give its name to download it"):
@@ -141,4 +144,4 @@ def test_a_pretrained_model_knows_words_that_training_never_saw(real_data):
     """Like the tests of the real graphs, it needs a download, here of 90 MB."""
     run = fit("sentence-transformers/all-MiniLM-L6-v2")
     assert accuracy_on_new_words(run) == 1
-    assert len(json.loads((run.folder / "run.json").read_text())["encoder"]["embedded"]["model"]["revision"]) == 40
+    assert len(Encoder.from_json(read_manifest(run.folder).encoder).text_model.revision) == 40

@@ -1,13 +1,16 @@
 """What the cells of a node table mean: labels, categories, numbers, dates and lists."""
 
 from decimal import Decimal
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from graphssl.data.options import FileOptions
+from graphssl.data.encoding.encoder import Encoder
+from graphssl.data.file_options import FileOptions
 from graphssl.data.own import read_own
+from graphssl.runs.migrations import upgrade_manifest
 from graphssl.utils.errors import GraphSSLError
 
 
@@ -38,7 +41,7 @@ def test_spellings_of_a_label_are_one_class(read_tables, labels, classes):
 def test_spellings_of_a_category_are_one_in_training_and_prediction(read_tables, stored_encoder):
     nodes = table(town=["Ely", "ELY", "Ely", "Rye"], zone=["1.0", "2.0", "2.0", "1.0"])
     encoder = stored_encoder(read_tables(nodes, categorical="zone"))
-    assert encoder["categories"] == {"town": ["Ely", "Rye"], "zone": ["1.0", "2.0"]}
+    assert encoder.categories == {"town": ["Ely", "Rye"], "zone": ["1.0", "2.0"]}
     new = read_tables("id,town,zone\nAl,RYE,2\n", None, encoder)
     assert new.attributes.frame.to_dict("list") == {"town": ["Rye"], "zone": ["2.0"]}
 
@@ -281,7 +284,7 @@ def test_a_string_of_bits_is_an_indicator_per_bit(read_tables, stored_encoder, w
 
 @pytest.mark.parametrize("codes", [["0150", "W1 2AB", "4000"], ["02134", "90210", "10001"]])
 def test_codes_with_leading_zeros_are_categories(read_tables, stored_encoder, codes):
-    assert sorted(stored_encoder(read_tables(table(area=codes * 3)))["categories"]["area"]) == sorted(codes)
+    assert sorted(stored_encoder(read_tables(table(area=codes * 3))).categories["area"]) == sorted(codes)
 
 
 def test_minutes_and_seconds_are_a_duration_in_new_rows_too(read_tables, stored_encoder):
@@ -304,18 +307,16 @@ def test_a_vector_that_numpy_abridged_is_called_incomplete(read_tables):
     assert read_tables(nodes, ignore="v").attributes is None
 
 
-OLD_RULES = {"exponent_ids": False, "unwraps_json": False}
-
-
-def format_1_encoder(*numbers, **categories):
+def old_encoder(version, *numbers, **categories):
     scaling = {"names": list(numbers), "mean": [0] * len(numbers), "scale": [1] * len(numbers)}
-    encoder = {"kind": "table", "continuous": scaling, "counts": [], "categories": categories, "text": {}, "tags": {}}
-    return encoder | {"reading": OLD_RULES | {"decimal_marks": "per_column", "lowest_code": 0}}
+    encoder = {"kind": "table", "continuous": scaling, "counts": [], "categories": categories, "text": {}}
+    if version == 2:
+        encoder["reading"] = {"dates": [], "signed": [], "lists": {}}
+    return Encoder.from_json(upgrade_manifest({"format": version, "encoder": encoder}, Path())["encoder"])
 
 
-def test_a_run_of_format_2_asks_no_newer_question(read_tables, stored_encoder):
-    encoder = stored_encoder(read_tables(table(pay=[1, 2], size=[3, 4], visits=[5, 6])))
-    encoder["reading"] |= OLD_RULES | {"decimal_marks": "per_table", "lowest_code": -9999}
+def test_a_run_of_format_2_asks_no_newer_question(read_tables):
+    encoder = old_encoder(2, "pay", "size", "visits")
     nodes = table(id=["1e+05", "100000"], pay=["4.200", "1.050"], size=["1,5", "2"], visits=[-99999, 3])
     new = read_tables(nodes, "a,b,day\n1e+05,100000,2020-01-31\n", encoder)
     assert new.attributes.frame.to_dict("list") == {"pay": [4200, 1050], "size": [1.5, 2], "visits": [-99999, 3]}
@@ -323,7 +324,7 @@ def test_a_run_of_format_2_asks_no_newer_question(read_tables, stored_encoder):
 
 
 def test_a_run_of_format_1_merges_no_spellings_and_knows_no_dates(read_tables):
-    encoder = format_1_encoder("age", day=["2024-01-31"], town=["Ely"])
+    encoder = old_encoder(1, "age", day=["2024-01-31"], town=["Ely"])
     new = read_tables(
         table(id=["1", "1.0"], age=[-999, 5], day=["2024-01-31"] * 2, town=["ELY"] * 2), None, encoder, exact=True
     )
@@ -345,5 +346,5 @@ def test_a_run_of_format_1_merges_no_spellings_and_knows_no_dates(read_tables):
 )
 def test_a_run_of_format_1_has_a_decimal_mark_per_column(read_tables, separator, pay, decimal, expected):
     nodes, edges = table(separator, pay=pay, size=["1,5", "2"]), "a,b,weight\nn0,n1,1.250\nn1,n1,300\n"
-    new = read_tables(nodes, edges, format_1_encoder("pay", "size"), decimal=decimal)
+    new = read_tables(nodes, edges, old_encoder(1, "pay", "size"), decimal=decimal)
     assert (new.attributes.frame.iloc[0].tolist(), new.adjacency[0, 1]) == ([expected, 1.5], 1.25)

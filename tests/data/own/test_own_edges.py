@@ -13,9 +13,10 @@ from torch_geometric.data import Data
 from graphssl import GraphDataModule
 from graphssl.cli.parser import Parser
 from graphssl.data.datasets import read_data_set
-from graphssl.data.options import FileOptions
+from graphssl.data.file_options import FileOptions
 from graphssl.data.own import read_own
 from graphssl.data.summary import describe
+from graphssl.utils.arguments import arguments_of
 from graphssl.utils.errors import GraphSSLError
 
 NODES = "id,label\na,cat\nb,dog\nc,cat\nd,dog\n"
@@ -101,7 +102,7 @@ def test_edge_features_of_several_tables(write):
 
 
 def test_the_flag_for_edge_features_adds_up():
-    (parser := Parser("fit", None)).add_setting("data.edge_features", "")
+    (parser := Parser("fit", None)).add_settings("", "data.", arguments_of(FileOptions))
     arguments = parser.parse(["--data.edge_features", "sum", "--data.edge_features", "via"])
     assert vars(arguments) == {"data.edge_features": "sum,via"}
 

@@ -12,7 +12,7 @@ import scipy.io
 import scipy.sparse as sp
 
 import graphssl
-from graphssl.data.options import FileOptions
+from graphssl.data.file_options import FileOptions
 from graphssl.data.own import read_own
 from graphssl.data.own.cells.spelling import positions
 from graphssl.data.own.formats.table_files import read_table

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from graphssl.data.encoding.encoder import fit_encoder
-from graphssl.data.options import FileOptions
+from graphssl.data.encoding.encoder import Encoder
+from graphssl.data.file_options import FileOptions
 from graphssl.data.own import read_new, read_own
 from graphssl.utils.errors import GraphSSLError
 
@@ -37,8 +37,8 @@ def test_networks(network, form, tmp_path):
     assert source.node_names.tolist() == ["007", "Zoë", "NA"]
     assert (source.class_names, source.labels.tolist()) == ([2, 10], [1, 0, -1])
     assert source.adjacency.toarray().tolist() == ADJACENCY
-    encoder = fit_encoder(source.attributes, np.arange(3))
-    assert (encoder["continuous"]["names"], encoder["categories"]) == (["age"], {})
+    encoder = Encoder.fit(source.attributes, np.arange(3))
+    assert (encoder.roles[0].names, encoder.categories) == (["age"], {})
     new = read_new(FileOptions(graph=network, label="topic"), encoder)[0]
     assert new.node_names.tolist() == source.node_names.tolist()
     np.testing.assert_array_equal(new.attributes.frame["age"], [1.5, 2.5, np.nan])
@@ -122,7 +122,7 @@ def test_pyg_data():
     assert (source.class_names, source.labels.tolist()) == ([2, 10], [1, 0, -1])
     assert [part.tolist() for part in source.splits[0]] == [[0, 1], [], []]
     assert (source.adjacency.toarray().tolist(), source.attributes.tolist()) == (ADJACENCY, COUNTS)
-    assert read_new(FileOptions(graph=Data(x=data.x)), {"kind": "counts", "width": 2})[0].adjacency.nnz == 0
+    assert read_new(FileOptions(graph=Data(x=data.x)), Encoder.fit(np.eye(2), np.arange(2)))[0].adjacency.nnz == 0
     data.x = data.x.to_sparse()
     assert read(data).attributes.toarray().tolist() == COUNTS
     data.x = None

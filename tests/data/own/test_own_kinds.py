@@ -6,8 +6,7 @@ import pytest
 import torch
 from torch_geometric.data import HeteroData
 
-from graphssl.data.encoding.encoder import encode
-from graphssl.data.options import FileOptions
+from graphssl.data.file_options import FileOptions
 from graphssl.data.own import read_new, read_own
 from graphssl.utils.errors import GraphSSLError
 from graphssl.utils.wording import as_command
@@ -138,7 +137,7 @@ def test_new_tables_are_read_as_the_kinds_of_the_run(read, stored_encoder):
     )
     alone = read({"y": "id,age\n9,30\n"}, encoder=encoder)
     assert (alone.kinds.tolist(), alone.attributes.frame["user.age"].tolist()) == (["user"], [30])
-    encode(alone.attributes, encoder, len(alone.labels))
+    encoder.transform(alone.attributes, len(alone.labels))
 
 
 def test_a_kind_with_no_times_has_its_columns_at_every_date(read):

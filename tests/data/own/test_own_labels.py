@@ -94,4 +94,4 @@ def test_bad_labels_and_settings_get_a_message(cells, options, message):
 def test_a_column_that_is_the_number_in_other_units_is_left_out():
     price = np.random.default_rng(0).lognormal(size=80)
     nodes = pd.DataFrame({"id": range(80), "label": price, "log_price": np.log(price), "guess": price.round()})
-    assert list(GraphDataModule(nodes).graph.encoder["left_out"]) == ["log_price"]
+    assert list(GraphDataModule(nodes).graph.encoder.left_out) == ["log_price"]

@@ -13,7 +13,8 @@ import torch
 from torch_geometric.data import Data
 
 import graphssl
-from graphssl.data.loading import DataOptions, prepare, read_source
+from graphssl.data.loading import prepare, read_source
+from graphssl.data.options import DataOptions
 
 SIZE = 40
 

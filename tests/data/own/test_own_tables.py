@@ -12,8 +12,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from graphssl.data.encoding.encoder import encode, fit_encoder
-from graphssl.data.options import FileOptions
+from graphssl.data.encoding.encoder import Encoder
+from graphssl.data.file_options import FileOptions
 from graphssl.data.own import read_own
 from graphssl.data.own.formats.table_files import read_table
 from graphssl.utils.errors import GraphSSLError
@@ -113,7 +113,7 @@ def test_unknown_nodes_can_be_dropped_or_added(read):
     assert_is_the_sample(read(edges=edges, unknown_nodes="drop"))
     source = read(edges=edges, unknown_nodes="add")
     assert (source.node_names[4], source.labels[4], source.adjacency[4, 0]) == ("Bo", -1, 5)
-    (features,) = encode(source.attributes, fit_encoder(source.attributes, np.arange(5)), 5).for_networks()
+    (features,) = Encoder.fit(source.attributes, np.arange(5)).transform(source.attributes, 5).for_networks()
     assert features[[4]].toarray().tolist() == [[0, 0, 0]]
 
 
@@ -181,10 +181,10 @@ def test_what_cannot_fit_is_refused(read, monkeypatch):
 
 
 def test_new_rows_are_read_with_the_saved_types(read):
-    encoder = fit_encoder(read(NODES.replace("Rye", "01"), categorical="town").attributes, np.arange(4))
+    encoder = Encoder.fit(read(NODES.replace("Rye", "01"), categorical="town").attributes, np.arange(4))
     new = read("TOWN,extra,id,age\n01,x,Al,NA\n", None, encoder, label="topic", split_column="s", weight="w")
     assert (new.node_names.tolist(), new.labels.tolist(), new.class_names, new.adjacency.nnz) == (["Al"], [-1], [], 0)
-    assert encode(new.attributes, encoder, 1).for_networks()[0].toarray().tolist() == [[0, 1, 0]]
+    assert encoder.transform(new.attributes, 1).for_networks()[0].toarray().tolist() == [[0, 1, 0]]
     assert "read as blank in 'town': Oz" in read("id,age,town\nAl,3,Oz\n", None, encoder).notes[0]
     with pytest.raises(GraphSSLError, match="has no column 'absent'"):
         read(NODES, EDGES, encoder, weight="absent")
@@ -195,7 +195,7 @@ def test_new_rows_are_read_with_the_saved_types(read):
 
 
 def test_numbered_columns_serve_a_run_trained_on_a_matrix(read):
-    encoder = fit_encoder(np.eye(3), np.arange(3))
+    encoder = Encoder.fit(np.eye(3), np.arange(3))
     assert read("id,x10,x9,x8\na,3,2,1\n", None, encoder).attributes.tolist() == [[1, 2, 3]]
     assert read('id,x\na,"[1, 2, 3]"\n', None, encoder).attributes.tolist() == [[1, 2, 3]]
     with pytest.raises(GraphSSLError, match="matrix of 3 features"):
@@ -209,6 +209,6 @@ def test_published_files():
     tables = (folder / f"polbooks/political-books-{name}.csv" for name in ("nodes", "edges"))
     books = read_own(FileOptions(*tables, label="political_ideology"))
     assert (np.bincount(books.labels).tolist(), books.adjacency.nnz) == ([49, 43, 13], 2 * 441)
-    assert encode(books.attributes, fit_encoder(books.attributes, np.arange(80)), 105).width == 0
+    assert Encoder.fit(books.attributes, np.arange(80)).transform(books.attributes, 105).width == 0
     teams = read_own(FileOptions(graph=folder / "football/football.gml", label="value"))
     assert (teams.node_names[0], len(teams.class_names), teams.attributes) == ("BrighamYoung", 12, None)

@@ -166,7 +166,7 @@ def test_a_later_edge_has_no_say_in_whether_direction_counts():
     log = log[log["source"] < log["target"]]
     answer = log[:1].rename(columns={"source": "target", "target": "source"}).assign(day=55)
     data = {"nodes": rows, "edges": pd.concat([log, answer]), "time": "day"}
-    assert not graphssl.GraphDataModule(data).graph.encoder["edges"]["directed"]
+    assert not graphssl.GraphDataModule(data).graph.encoder.edges.directed
 
 
 @pytest.mark.parametrize(("model", "usual", "odd"), [("gcn", "bad", "a new class"), ("graph_trees", "bad;ok", "new")])

@@ -7,14 +7,14 @@ import psutil
 import pytest
 import torch
 
-from graphssl.data.graph import Size
+from graphssl.data.graph import GraphSize
 from graphssl.experiments.plan import Plan
 from graphssl.experiments.settings import resolve
 from graphssl.experiments.workers import slots
 from graphssl.experiments.workers.pool import Pool, on_gpu
 from graphssl.experiments.workers.slots import WorkerOptions
 from graphssl.experiments.workers.worker import Failure
-from graphssl.models.framework.fitting import explaining_failures
+from graphssl.fitting import explaining_failures
 from graphssl.training.devices import Placement
 
 
@@ -58,7 +58,7 @@ def test_a_job_that_breaks_its_gpu_fails_alone():
 )
 def test_small_jobs_share_a_gpu_as_cores_and_memory_allow(cores, gpu_gib, nodes, jobs, monkeypatch):
     plan = Plan.of(resolve({"model": "gcn", "data": "love_island", "threads": 1, "trainer.accelerator": "cpu"}))
-    plan.data.size = Size(int(nodes), int(30 * nodes), 10)
+    plan.data.size = GraphSize(int(nodes), int(30 * nodes), 10)
     monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: SimpleNamespace(total_memory=gpu_gib * 2**30))
     monkeypatch.setattr(slots, "cpu_count", lambda: cores)
     monkeypatch.setattr(slots, "free_memory", lambda: 2**38)

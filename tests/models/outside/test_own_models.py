@@ -20,8 +20,8 @@ import graphssl
 from graphssl.cli import main
 from graphssl.data.tensors.sparse import SparseMatrix
 from graphssl.models import NodeClassifier, model_class
+from graphssl.models.framework.sparse_input import SparseInput
 from graphssl.models.outside.resolver import find_model
-from graphssl.models.parts.sparse_input import SparseInput
 from graphssl.testing import check_model
 
 SOURCE = '''

@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
-from graphssl.data.options import listed
+from graphssl.data.file_options import listed
 from graphssl.data.own.cells.spelling import MISSING, mostly, sample, spaced
 from graphssl.data.own.reading import Reading
 from graphssl.data.own.table import InputCell, InputTable, first
@@ -87,7 +87,7 @@ def as_numbers(table: InputTable, names: list[str], reading: Reading, remedy: st
     """The columns as floats, with NaN where a value is missing. `remedy` is for text in what is no feature."""
     texts = {name: pd.factorize(table.text(name)) for name in names if table.columns[name].dtype.kind not in "biuf"}
     written = {name: cells for name, (_, cells) in texts.items() if table.types.get(name) != "numbers"}
-    if reading.stored.get("decimal_marks") == "per_column":
+    if reading.stored.rules.decimal_marks == "per_column":
         marks = {name: _own_mark(table, name, reading.options.decimal) for name in written}
     else:
         marks = dict.fromkeys(written, _decimal_mark(table, written, reading))
@@ -155,7 +155,7 @@ def _decimal_mark(table: InputTable, columns: dict[str, np.ndarray], reading: Re
     if doubt and not mark:
         raise _which_mark(doubt)
     is_known = reading.options.decimal or (not reading.training and usual == "comma")
-    if mark == "comma" and not is_known and reading.stored.get("decimal_marks") != "per_table":
+    if mark == "comma" and not is_known and reading.stored.rules.decimal_marks != "per_table":
         _refuse_overruled_points(table, columns, proofs.get("comma"))
     if doubt and (mark, sign) != ("point", "."):
         reading.notes.append(f"Decimal mark: {mark}, so {doubt} is {number(doubt.text, mark):g}")
@@ -222,7 +222,8 @@ def without_markers(values: np.ndarray, reading: Reading) -> np.ndarray:
 def refuse_marker(table: InputTable, what: str, values: np.ndarray, reading: Reading) -> None:
     """Stop at a -1 or -999 that stands apart from the other values."""
     lowest = float(np.fmin.reduce(values, axis=None, initial=0))
-    is_code = lowest in MARKER_LIMITS and lowest >= reading.stored.get("lowest_code", -np.inf)
+    lowest_code = reading.stored.rules.lowest_code
+    is_code = lowest in MARKER_LIMITS and (lowest_code is None or lowest >= lowest_code)
     if not is_code or "none" in listed(reading.options.missing):
         return
     others = values[values > lowest]

@@ -13,9 +13,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphssl.data.encoding.encoder import abridged
 from graphssl.data.own.reading import Reading
 from graphssl.data.own.table import as_text, each, quoted, texts
+from graphssl.utils.text import abridged
 
 CELLS_TO_SAMPLE = 1000
 # These are missing numbers without asking.

@@ -7,8 +7,9 @@ from graphssl.data.encoding.columns import Matrix
 from graphssl.data.own.formats.named_arrays import NamedArrays
 from graphssl.data.own.reading import Reading
 from graphssl.data.own.roles.given_splits import PART_WORDS
-from graphssl.data.own.table import counted, first
+from graphssl.data.own.table import first
 from graphssl.utils.errors import GraphSSLError
+from graphssl.utils.text import counted
 
 SPLIT_PARTS = ["{}_mask", "{}_masks", "{}_idx", "{}_index", "{}_indices", "idx_{}"]
 

@@ -7,8 +7,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from graphssl.data.encoding.columns import Matrix
-from graphssl.data.encoding.encoder import abridged
-from graphssl.data.options import listed
+from graphssl.data.file_options import listed
 from graphssl.data.own.cells.numbers import refuse_marker, without_markers
 from graphssl.data.own.formats.array_labels import labels_of, splits_of
 from graphssl.data.own.formats.named_arrays import NamedArrays
@@ -17,6 +16,7 @@ from graphssl.data.own.reading import Parts, Reading
 from graphssl.data.own.roles.edge_columns import WEIGHTS
 from graphssl.data.own.table import InputTable, first
 from graphssl.utils.errors import GraphSSLError
+from graphssl.utils.text import abridged
 
 # What each array may be called, in any letter case. The first that is present counts.
 EDGE_LISTS = ["edge_index", "edges"]

@@ -15,8 +15,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from graphssl.data.own.table import InputTable, counted, name_key, stripped
+from graphssl.data.own.table import InputTable, stripped
 from graphssl.utils.errors import GraphSSLError
+from graphssl.utils.text import counted, name_key
 
 SEPARATORS = ",;\t|"
 NO_SEPARATOR = "\x1f"

@@ -6,7 +6,7 @@ from typing import Any
 
 import networkx as nx
 
-from graphssl.data.options import listed
+from graphssl.data.file_options import listed
 from graphssl.data.own.cells.numbers import number
 from graphssl.data.own.formats.arrays import read_arrays
 from graphssl.data.own.formats.named_arrays import load_arrays
@@ -16,8 +16,9 @@ from graphssl.data.own.formats.table_files import read_table
 from graphssl.data.own.inputs import existing_file, name_of, parsing
 from graphssl.data.own.reading import Parts, Reading
 from graphssl.data.own.roles.ends import USUAL_ENDS
-from graphssl.data.own.table import InputTable, name_key, quoted
+from graphssl.data.own.table import InputTable, quoted
 from graphssl.utils.errors import GraphSSLError
+from graphssl.utils.text import name_key
 
 HEADER_WORDS = {"id", "node", "node id", "name", "label", "class", "source", "target", "from", "to", "weight"}
 

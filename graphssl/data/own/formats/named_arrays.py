@@ -10,10 +10,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from graphssl.data.encoding.columns import Matrix
-from graphssl.data.encoding.encoder import abridged
 from graphssl.data.own.conversions import pickled_array
 from graphssl.data.own.inputs import require_memory, unzipped_size
 from graphssl.utils.errors import GraphSSLError
+from graphssl.utils.text import abridged
 
 CSR_PART = re.compile(r"(.+[_.])(data|indices|indptr|shape)")
 MEMORY_PER_ARRAY_BYTE = 4
@@ -28,7 +28,7 @@ class NamedArrays:
 
     @property
     def unused(self) -> list[str]:
-        return [name + " (pickled)" * (array is PICKLED) for name, array in self.left.items()]
+        return [f"{name} (pickled)" if array is PICKLED else name for name, array in self.left.items()]
 
     def find(self, names: Sequence[str]) -> str:
         """The first of these names that an array has, or a blank."""

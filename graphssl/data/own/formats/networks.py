@@ -11,14 +11,14 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from graphssl.data.encoding.encoder import abridged
-from graphssl.data.options import GRAPH_SUFFIXES, FileOptions, format_suffix
+from graphssl.data.file_options import GRAPH_SUFFIXES, FileOptions, format_suffix
 from graphssl.data.own.conversions import refuse_other_formats
 from graphssl.data.own.formats.graph_xml import Fields, read_xml
 from graphssl.data.own.inputs import parsing, read_bytes, read_text
 from graphssl.data.own.reading import Parts, Reading
-from graphssl.data.own.table import InputTable, from_records, name_key, texts
+from graphssl.data.own.table import InputTable, from_records, texts
 from graphssl.utils.errors import GraphSSLError
+from graphssl.utils.text import abridged, name_key
 
 # networkx reads igraph's 1e-05 as 1, and refuses its NaN and Inf. Strings are matched to be left alone.
 _GML_WHOLE_MANTISSA = re.compile(r'"[^"]*"|(?<=\s)([+-]?\d+)(?=[eE][+-]?\d)')
@@ -55,7 +55,8 @@ def edge_table(origin: str, edges: Collection[tuple[Any, Any, Fields]]) -> Input
     ends = {"source": _keys([edge[0] for edge in edges]), "target": _keys([edge[1] for edge in edges])}
     places = [f"{source} to {target}" for source, target in zip(*ends.values(), strict=True)]
     table = from_records(origin, [edge[2] for edge in edges], "edge", places)
-    table.columns = ends | {name + " (attribute)" * (name in ends): cells for name, cells in table.columns.items()}
+    attributes = {f"{name} (attribute)" if name in ends else name: cells for name, cells in table.columns.items()}
+    table.columns = ends | attributes
     return table
 
 
@@ -82,7 +83,7 @@ def _read_node_link(origin: str, whole: Any, reading: Reading) -> Parts:
             "Give lists of records as --data.nodes and --data.edges."
         )
     nodes, edges = graph["nodes"], [edge for name in lists for edge in graph[name]]
-    if reading.stored.get("unwraps_json", True):
+    if reading.stored.rules.unwraps_json:
         nodes, edges = [_unwrapped(node, is_node=True) for node in nodes], list(map(_unwrapped, edges))
     has_ids = any("id" in node for node in nodes)
     if not has_ids and all(isinstance(edge.get("source"), int) for edge in edges):

@@ -10,13 +10,14 @@ from typing import Any
 import networkx as nx
 import pandas as pd
 
-from graphssl.data.options import GRAPH_SUFFIXES, format_suffix
+from graphssl.data.file_options import GRAPH_SUFFIXES, format_suffix
 from graphssl.data.own.conversions import refuse_other_formats
 from graphssl.data.own.formats.delimited import HEADER_SEARCH_ROWS, column_names, header_rank, read_delimited
 from graphssl.data.own.formats.networks import edge_table
 from graphssl.data.own.inputs import existing_file, parsing, read_text, require_memory, unzipped_size
-from graphssl.data.own.table import InputTable, cell_text, counted, from_frame, from_records
+from graphssl.data.own.table import InputTable, cell_text, from_frame, from_records
 from graphssl.utils.errors import GraphSSLError
+from graphssl.utils.text import counted
 
 MEMORY_PER_SHEET_BYTE = 4
 MEMORY_PER_PARQUET_CELL = 32

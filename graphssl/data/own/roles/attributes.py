@@ -7,17 +7,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from graphssl.data.encoding.encoder import NEARLY_UNIQUE, Encoder, abridged, feature_columns, natural_order
+from graphssl.data.encoding.categories import NEARLY_UNIQUE
+from graphssl.data.encoding.encoder import Encoder
+from graphssl.data.file_options import listed
+from graphssl.data.layout import TableLayout
 from graphssl.data.node_table import NodeTable
-from graphssl.data.options import listed
 from graphssl.data.own.cells import numbers
 from graphssl.data.own.cells.dates import as_dates, holds_dates, holds_minutes
 from graphssl.data.own.cells.spelling import MISSING, respelt, value_key
 from graphssl.data.own.reading import Reading
 from graphssl.data.own.roles.given_splits import mask_columns
 from graphssl.data.own.roles.ids import NodeRows
-from graphssl.data.own.table import InputTable, counted, each, name_key, one_per_element
+from graphssl.data.own.table import InputTable, each, one_per_element
 from graphssl.utils.errors import GraphSSLError
+from graphssl.utils.text import abridged, counted, name_key, natural_order
 
 _DRAWING = {"r", "g", "b", "x", "y", "z", "size"}
 _COLOUR = re.compile(r"#[\da-f]{6,8}|rgba?\(.*\)|", re.IGNORECASE)
@@ -65,9 +68,18 @@ def training_attributes(part: NodeRows, keys: set[str | None], reading: Reading)
         reading.notes.append(f"Dates and times, read as seconds: {abridged(dates)}")
     frame = _frame(table, {name: columns[name] for name in names}, reading)
     signed = [name for name, column in frame.items() if column.dtype == np.float64 and (column.to_numpy() < 0).any()]
-    lists = {name_key(name): columns[name].shape[1] for name in numeric if columns[name].ndim > 1}
-    found = {"dates": dates, "signed": signed, "lists": lists, "minutes": minutes, "ticked": ticked}
-    return NodeTable(frame, text, found) if columns else None
+    lengths = {name: columns[name].shape[1] for name in numeric if columns[name].ndim > 1}
+    reading.tables[part.kind] = TableLayout(
+        id=part.id,
+        columns=list(map(name_key, table.columns)),
+        dates=dates,
+        minutes=minutes,
+        signed=signed,
+        lists={name_key(name): length for name, length in lengths.items()},
+        ticked=ticked,
+    )
+    elements = {f"{name}_{place}": name for name, length in lengths.items() for place in range(length)}
+    return NodeTable(frame, text, elements, dates) if columns else None
 
 
 def _is_ticked(values: np.ndarray) -> bool:
@@ -83,15 +95,14 @@ def new_attributes(
     table, prefix = part.table, f"{part.kind}." if part.kind else ""
     others = [name for name in table.columns if name not in keys]
     _blank_missing(table, others, reading)
-    if "width" in encoder:
-        return _new_matrix(table, others, encoder["width"], reading)
-    numeric, strings = (
-        [name.removeprefix(prefix) for name in names if name.startswith(prefix)] for names in feature_columns(encoder)
-    )
-    stored: dict[str, Any] = {"dates": [], "signed": numeric, "lists": {}, "minutes": [], "ticked": []}
-    stored |= reading.stored.get("kinds", {}).get(part.kind, reading.stored)
+    if encoder.matrix:
+        return _new_matrix(table, others, encoder.matrix.width, reading)
+
+    numeric = [name.removeprefix(prefix) for name in encoder.numeric_columns if name.startswith(prefix)]
+    strings = [name.removeprefix(prefix) for name in encoder.string_columns if name.startswith(prefix)]
+    stored = reading.stored.tables.get(part.kind, TableLayout())
     for name in others:
-        if (width := stored["lists"].get(name_key(name))) and table.columns[name].shape[1:] != (width,):
+        if (width := stored.lists.get(name_key(name))) and table.columns[name].shape[1:] != (width,):
             table.columns[name] = numbers.as_vectors(table, name, reading, width)
     if not all(map(table.find, numeric)):
         table.columns = one_per_element(table, table.columns)
@@ -104,14 +115,15 @@ def new_attributes(
     if not found:
         return None
     dates, minutes, ticked, signed = (
-        [found[name] for name in numeric if name in stored[role]] for role in ("dates", "minutes", "ticked", "signed")
+        [found[name] for name in numeric if names is None or name in names]
+        for names in (stored.dates, stored.minutes, stored.ticked, stored.signed)
     )
     amounts = [found[name] for name in numeric if found[name] not in dates]
     values = _numbers(table, amounts, set(signed), reading) | as_dates(table, dates, reading, minutes=minutes)
     values |= {name: np.nan_to_num(values[name]) for name in ticked}
     columns = {name: values[found[name]] for name in numeric} | {name: table.text(found[name]) for name in strings}
     for name in strings:
-        if (known := encoder["categories"].get(prefix + name)) is None:
+        if (known := encoder.categories.get(prefix + name)) is None:
             continue
         columns[name] = respelt(columns[name], name, reading, known)
         if unseen := natural_order(set(columns[name]) - {"", *known}):

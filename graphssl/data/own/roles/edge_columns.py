@@ -6,15 +6,15 @@ import numpy as np
 import pandas as pd
 
 from graphssl.data.edges import NO_RELATION, Edges, end_to_end
-from graphssl.data.encoding.encoder import abridged, natural_order
 from graphssl.data.own.cells import numbers
 from graphssl.data.own.cells.dates import as_dates, holds_dates
 from graphssl.data.own.cells.spelling import respelt
 from graphssl.data.own.reading import Reading
 from graphssl.data.own.roles.ends import RELATIONS
 from graphssl.data.own.roles.times import TWO_NAMES, times_of
-from graphssl.data.own.table import InputTable, as_text, counted, each, first, one_per_element
+from graphssl.data.own.table import InputTable, as_text, each, first, one_per_element
 from graphssl.utils.errors import GraphSSLError
+from graphssl.utils.text import abridged, counted, natural_order
 
 WEIGHTS = ["edge_weight", "edge_weights"]
 DIRECTIONS = {"directed", "undirected", "mutual", ""}

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from graphssl.data.edges import Edges, end_to_end
-from graphssl.data.encoding.encoder import abridged
 from graphssl.data.own.cells.spelling import gist, id_keys
 from graphssl.data.own.reading import Parts, Reading
 from graphssl.data.own.roles.edge_columns import described
 from graphssl.data.own.roles.ends import end_columns
 from graphssl.data.own.roles.kinds import end_kinds
 from graphssl.data.own.roles.roster import Roster
-from graphssl.data.own.table import InputTable, as_text, chained, counted, first, name_key, quoted
+from graphssl.data.own.table import InputTable, as_text, chained, first, quoted
+from graphssl.utils.text import abridged, counted, name_key
 
 SHIFTED = "One table seems to count from 0, and the other from 1. Number them alike."
 
@@ -95,7 +95,7 @@ def _adds_unknown(
 ) -> bool:
     """Whether the nodes that no table has are added, or their edges dropped. `ends` are those of this kind."""
     nodes = next((part for part in roster.parts if kind in ("", part.kind)), None)
-    if nodes is None and not reading.stored.get("kinds", {}).get(kind):
+    if nodes is None and kind not in reading.stored.tables:
         return True
     ids = as_text(roster.ids(kind))
     reached, strangers = (pd.unique(id_keys(as_text(pd.unique(ends[flags])))) for flags in (~unknown, unknown))

@@ -4,15 +4,15 @@ from itertools import compress
 
 import numpy as np
 
-from graphssl.data.encoding.encoder import abridged
 from graphssl.data.graph import Split
 from graphssl.data.own.cells.numbers import as_numbers
 from graphssl.data.own.cells.spelling import MISSING
 from graphssl.data.own.reading import Reading
 from graphssl.data.own.roles.labels import ACCEPT
-from graphssl.data.own.table import InputCell, InputTable, counted, each, first, quoted
+from graphssl.data.own.table import InputCell, InputTable, each, first, quoted
 from graphssl.targets import Target
 from graphssl.utils.errors import GraphSSLError
+from graphssl.utils.text import abridged, counted
 
 PART_WORDS = [("train", "training"), ("val", "valid", "validation", "dev"), ("test", "testing")]
 NO_PART_WORDS = (*MISSING, "unlabelled", "unlabeled", "unused", "other", "predict")

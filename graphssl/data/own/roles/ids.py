@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from graphssl.data.options import listed
+from graphssl.data.file_options import listed
 from graphssl.data.own.cells.spelling import id_keys
 from graphssl.data.own.reading import Parts, Reading
 from graphssl.data.own.roles.ends import is_named_as_ids, named_ends, share_known
@@ -69,7 +69,7 @@ def checked_ids(
     if not keys.is_unique:
         row = first(keys.duplicated())
         earlier = first(keys.isin([keys[row]]))
-        where = f", first used at {table.place(earlier)}" * (table.place(earlier) != table.place(row))
+        where = "" if table.place(earlier) == table.place(row) else f", first used at {table.place(earlier)}"
         remedy = (
             "" if names[earlier] == names[row] else f", or tell it from {quoted(names[earlier])} with --data.exact true"
         )
@@ -81,18 +81,20 @@ def checked_ids(
 def _named_id(table: InputTable, tables: list[InputTable], reading: Reading) -> str | None:
     """Of several tables, only one need have a column that --data.id names."""
     given = reading.options.id
-    stored = [kind.get("id") for kind in (reading.stored, *reading.stored.get("kinds", {}).values())]
+    stored = [table.id for table in reading.stored.tables.values()]
     for name in filter(None, [given, *listed(given)]):
         if column := table.find(name):
             return column
     if given == "none":
         return ROW_NUMBER
-    if given and len(stored) == 1 and not any(other.find(name) for other in tables for name in listed(given)):
+    if given and not reading.stored.kinds and not any(other.find(name) for other in tables for name in listed(given)):
         return table.require(given, "--data.id")
     if column := table.find("id" if table.has_header else "1"):
         return column
     found = [column for name in stored if name and (column := table.find(name))]
-    return found[0] if len(found) == 1 else ROW_NUMBER if stored == [ROW_NUMBER] else None
+    if len(found) == 1:
+        return found[0]
+    return ROW_NUMBER if stored == [ROW_NUMBER] and not reading.stored.kinds else None
 
 
 def _evident_id(table: InputTable, time: str | None, parts: Parts, reading: Reading) -> str:

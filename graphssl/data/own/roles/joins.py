@@ -8,8 +8,9 @@ import pandas as pd
 from graphssl.data.own.cells.spelling import gist, positions
 from graphssl.data.own.reading import Reading
 from graphssl.data.own.roles.ids import NodeRows
-from graphssl.data.own.table import InputTable, chained, counted, quoted
+from graphssl.data.own.table import InputTable, chained, quoted
 from graphssl.utils.errors import GraphSSLError
+from graphssl.utils.text import counted
 
 
 def joined(first: NodeRows, second: NodeRows, reading: Reading) -> NodeRows:
@@ -45,7 +46,8 @@ def joined(first: NodeRows, second: NodeRows, reading: Reading) -> NodeRows:
         cells = _placed(right, name, rows)
         # Columns with no name of their own are numbered on from one table to the next.
         if not right.has_header or name.startswith("unnamed_"):
-            table.columns[f"{'unnamed_' * right.has_header}{len(table.columns) + 1}"] = cells
+            prefix = "unnamed_" if right.has_header else ""
+            table.columns[f"{prefix}{len(table.columns) + 1}"] = cells
         elif twin := left.find(name):
             table.columns[other := f"{name} in {right.origin}"] = cells
             _combine(table, twin, other)

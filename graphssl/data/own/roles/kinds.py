@@ -12,8 +12,9 @@ from graphssl.data.own.roles.ends import is_named_as_ids, kind_named, named_ends
 from graphssl.data.own.roles.ids import ROW_NUMBER, NodeRows
 from graphssl.data.own.roles.joins import joined
 from graphssl.data.own.roles.roster import Roster
-from graphssl.data.own.table import InputTable, name_key
+from graphssl.data.own.table import InputTable
 from graphssl.utils.errors import GraphSSLError
+from graphssl.utils.text import name_key
 
 _DIRECTIONS = {"", "source", "target", "from", "to", "src", "dst", "dest", "destination", "start", "end"}
 
@@ -37,7 +38,7 @@ def end_kinds(table: InputTable, ends: tuple[str, str], roster: Roster, is_alone
     """The kind of node at each end, or "" where the id alone tells it. An end may be of a kind that has no table."""
     if table.kinds or not roster.kinds:
         return list(table.kinds[::2]) or ["", ""]
-    trained = {tuple(each[2:]) for each in reading.stored.get("ends", []) if each[:2] == list(map(name_key, ends))}
+    trained = {tuple(each[2:]) for each in reading.stored.ends if each[:2] == list(map(name_key, ends))}
     if len(trained) == 1:
         return list(*trained)
     named = [kind_named(end, roster.kinds) for end in ends]
@@ -147,8 +148,8 @@ def _trained_kind(part: NodeRows, position: int, reading: Reading) -> str:
     """The kind whose table in training this one is most like."""
     columns = set(map(name_key, part.table.columns))
     likeness = {
-        kind: (old["id"] == part.id, len(columns & {*old["columns"]}), kind == part.table.name, place == position)
-        for place, (kind, old) in enumerate(reading.stored.get("kinds", {}).items())
-        if old
+        kind: (old.id == part.id, len(columns & {*old.columns}), kind == part.table.name, place == position)
+        for place, (kind, old) in enumerate(reading.stored.tables.items())
+        if kind
     }
     return max(likeness, key=likeness.__getitem__, default="")

@@ -10,13 +10,13 @@ from itertools import compress
 import numpy as np
 import pandas as pd
 
-from graphssl.data.encoding.encoder import abridged, natural_order
 from graphssl.data.own.cells.spelling import MARKER, places_among, respelt, value_key
 from graphssl.data.own.reading import Reading
 from graphssl.data.own.table import InputCell, InputTable, cell_text, first, quoted
 from graphssl.targets import UNLABELLED, Lists, Target
 from graphssl.targets.lists import NO_LABEL
 from graphssl.utils.errors import GraphSSLError
+from graphssl.utils.text import abridged, natural_order
 
 BRACKETS = re.compile(r"c?\((.*)\)|\[(.*)\]|\{(.*)\}|set\(()\)", re.DOTALL)
 QUOTED = re.compile(r"""'[^']*'|"[^"]*\"""")

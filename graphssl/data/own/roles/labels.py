@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from graphssl.data.encoding.encoder import abridged, natural_order
-from graphssl.data.options import FileOptions, listed
+from graphssl.data.file_options import FileOptions, listed
 from graphssl.data.own.cells.numbers import CURRENCY, as_numbers, number
 from graphssl.data.own.cells.spelling import MARKER, gist, places_among, respelt, value_key
 from graphssl.data.own.reading import Reading
@@ -16,6 +15,7 @@ from graphssl.data.own.roles.label_lists import holds_lists, known_lists, known_
 from graphssl.data.own.table import InputTable, as_text, first, quoted
 from graphssl.targets import Classes, Numbers, Target, TaskName
 from graphssl.utils.errors import GraphSSLError
+from graphssl.utils.text import abridged, natural_order
 
 # Up to this many classes are plausible even with a single label each.
 FEW_CLASSES = 20
@@ -34,7 +34,8 @@ def label_column(table: InputTable, name: str) -> str:
         for other, values in cells.items()
         if 2 <= len(values) <= min(len(table), 1000) / 2 and any(number(value) is None for value in values)
     ]
-    return table.require(name, "--data.label", f" Column {' or '.join(likely[:3])} may hold classes." * bool(likely))
+    hint = f" Column {' or '.join(likely[:3])} may hold classes." if likely else ""
+    return table.require(name, "--data.label", hint)
 
 
 def node_labels(table: InputTable, column: str, reading: Reading) -> tuple[np.ndarray, Target]:
@@ -155,8 +156,11 @@ def _check_classes(table: InputTable, column: str, labels: np.ndarray, classes: 
         raise GraphSSLError(
             f"{table.origin}: column '{column}' is nearly unique ({len(classes):,} values for {labelled:,} "
             f"nodes), so it holds no classes. Name the right column with --data.label. Others: {others}."
-            + " If these are numbers to predict, use --data.task regression."
-            * (number(classes[0]) is not None)
+            + (
+                " If these are numbers to predict, use --data.task regression."
+                if number(classes[0]) is not None
+                else ""
+            )
         )
 
 

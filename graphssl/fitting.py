@@ -117,11 +117,13 @@ def check_fit(found: FoundModel, options: dict[str, Any], task: Task) -> list[st
                 if found.code
                 else found.cls.reads_edge_weights
             )
-            ignored += ["weights"] * (not is_read)
+            if not is_read:
+                ignored.append("weights")
         if edges.columns:
             zeros = {name: 0 * column for name, column in edges.columns.items()}
             is_read = _responds_to(found, options, task, columns=zeros) if found.code else found.cls.reads_edge_columns
-            ignored += ["columns"] * (not is_read)
+            if not is_read:
+                ignored.append("columns")
     is_said = ignored and found.cls.family != "features"
     return (
         [f"{found.name} ignores the edges' {' and '.join(ignored)}. auto, resgnn and the trees use them."]

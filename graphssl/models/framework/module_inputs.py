@@ -12,8 +12,8 @@ from graphssl.data.encoding.columns import RowNorm
 from graphssl.data.tensors.device_graph import DeviceGraph
 from graphssl.data.tensors.features import Features
 from graphssl.data.views import Messages
-from graphssl.models.parts.sparse_input import SparseInput
-from graphssl.models.parts.transforms import Transform, quiet_sparse_tensors, transformed
+from graphssl.models.framework.sparse_input import SparseInput
+from graphssl.models.framework.transforms import Transform, quiet_sparse_tensors, transformed
 
 
 class EdgeInputs(NamedTuple):
@@ -52,15 +52,15 @@ def transposed_adjacency(inputs: dict[str, Any]) -> Tensor:
 def node_inputs(graph: DeviceGraph, row_norm: RowNorm) -> Features:
     """The `x` of a PyG `Data` keeps its values and the order of its columns, unless its rows are to be scaled."""
     encoder = graph.whole.encoder
-    if not (encoder["is_pyg"] and encoder["kind"] == "continuous" and row_norm in ("none", "raw")):
+    matrix = encoder.matrix
+    if not (encoder.rules.is_pyg and matrix and matrix.scaling and row_norm in ("none", "raw")):
         return graph.features(row_norm)
 
     def as_given() -> Tensor:
         x = np.hstack(
             [sp.csr_array(part).toarray() if sp.issparse(part) else part for part in graph.host_features("raw")]
         )
-        order = np.r_[np.delete(np.arange(x.shape[1]), encoder["count_columns"]), encoder["count_columns"]]
-        return torch.tensor(x[:, np.argsort(order)], device=graph.device).contiguous()
+        return torch.tensor(x[:, np.argsort(matrix.column_order)], device=graph.device).contiguous()
 
     return graph.cache.once("given_x", as_given)
 
@@ -69,9 +69,9 @@ def edge_inputs(graph: DeviceGraph, wants_columns: bool) -> EdgeInputs:
     """The edges of a PyG `Data` as they were given, and any others in both directions."""
     source, encoder = graph.whole.source, graph.whole.encoder
     edges = source.edges
-    if encoder["is_pyg"] and edges.is_pyg:
+    if encoder.rules.is_pyg and edges.is_pyg:
         return _on_device(edges, graph, list(edges.columns))
-    if not (wants_columns and (names := list(encoder["edges"]["columns"]))):
+    if not (wants_columns and (names := list(encoder.edges.columns))):
         return EdgeInputs(graph.edge_index, graph.edge_weight, None)
     starts, senders, rows = Messages.of(edges, "both", source.stand_ins)
     listed, receivers = edges[rows], np.repeat(np.arange(edges.num_nodes), np.diff(starts))

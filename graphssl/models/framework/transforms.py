@@ -21,10 +21,8 @@ _results: dict[tuple[int, str], tuple[Transform, dict[str, Any]]] = {}
 
 
 def as_data(attributes: dict[str, Any]) -> Any:
-    try:
-        from torch_geometric.data import Data  # PyG is optional, and slow to import.
-    except ImportError as error:
-        raise GraphSSLError("This model needs PyG. Install it with `pip install torch-geometric`.") from error
+    from torch_geometric.data import Data  # Slow to import.
+
     return Data.from_dict({name: value for name, value in attributes.items() if value is not None})
 
 

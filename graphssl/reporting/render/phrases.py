@@ -3,7 +3,9 @@
 import math
 from typing import Any
 
-Row = dict[str, Any]  # Of a table with the columns of `Target.answer_columns`.
+from graphssl.utils.text import short_number
+
+TableRow = dict[str, Any]  # Of a table with the columns of `Target.answer_columns`.
 
 
 class Phrases:
@@ -26,16 +28,16 @@ class Phrases:
         """A neighbour's label, in a word or two."""
         return self.label(cell)
 
-    def estimate(self, output: Any, estimate: float, row: Row) -> str:
+    def estimate(self, output: Any, estimate: float, row: TableRow) -> str:
         return f"The model gives “{output}” a probability of {estimate:.1%}."
 
     def effect_size(self, effect: float, largest: float) -> str:
         return f"{round(100 * effect, 1) + 0.0:+.1f}"
 
-    def under_answer(self, row: Row) -> str:
+    def under_answer(self, row: TableRow) -> str:
         return f"{row['probability']:.1%} likely"
 
-    def under_label(self, row: Row) -> str:
+    def under_label(self, row: TableRow) -> str:
         return f"{row['label_probability']:.1%} likely"
 
 
@@ -53,10 +55,10 @@ class ListPhrases(Phrases):
     def in_drawing(self, cell: Any, output: Any) -> str:
         return "has it" if f";{output};" in f";{cell};" else "lacks it"
 
-    def under_answer(self, row: Row) -> str:
+    def under_answer(self, row: TableRow) -> str:
         return f"{row['uncertainty']:.1f} mistakes expected" if "uncertainty" in row else ""
 
-    def under_label(self, row: Row) -> str:
+    def under_label(self, row: TableRow) -> str:
         return f"“{row['doubted']}” is {row['doubted_probability']:.1%} likely"
 
 
@@ -68,32 +70,31 @@ class NumberPhrases(Phrases):
     to_label = "The run expects its largest errors on these unlabelled nodes, judging by similar held-out nodes."
 
     def label(self, cell: Any) -> str:
-        return short(float(cell))
+        return short_number(float(cell))
 
     def quoted(self, cell: Any) -> str:
         return self.label(cell)
 
-    def estimate(self, output: Any, estimate: float, row: Row) -> str:
+    def estimate(self, output: Any, estimate: float, row: TableRow) -> str:
         interval = "" if math.isnan(row["low"]) else f", with a 90% interval from {self._ends(row)}"
-        return f"The model puts “{output}” at {short(estimate)}{interval}."
+        return f"The model puts “{output}” at {short_number(estimate)}{interval}."
 
     def effect_size(self, effect: float, largest: float) -> str:
         """To the third digit of the largest, so that a column of them lines up."""
         decimals = max(0, 2 - math.floor(math.log10(largest or 1)))
         return f"{round(effect, decimals) + 0.0:+,.{decimals}f}" if decimals <= 6 else f"{effect:+.2e}"
 
-    def under_answer(self, row: Row) -> str:
+    def under_answer(self, row: TableRow) -> str:
         if "uncertainty" not in row:
             return self._ends(row)
-        return "" if math.isnan(row["uncertainty"]) else f"expected error {short(row['uncertainty'])}"
+        return "" if math.isnan(row["uncertainty"]) else f"expected error {short_number(row['uncertainty'])}"
 
-    def under_label(self, row: Row) -> str:
+    def under_label(self, row: TableRow) -> str:
         error = row["label"] - row["predicted"]
-        return f"{short(abs(error))} {'higher' if error > 0 else 'lower'}"
+        return f"{short_number(abs(error))} {'higher' if error > 0 else 'lower'}"
 
-    def _ends(self, row: Row) -> str:
-        return f"{short(row['low'])} to {short(row['high'])}"
+    def _ends(self, row: TableRow) -> str:
+        return f"{short_number(row['low'])} to {short_number(row['high'])}"
 
 
-def short(value: float) -> str:
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+PHRASES = {"classification": Phrases(), "multilabel": ListPhrases(), "regression": NumberPhrases()}

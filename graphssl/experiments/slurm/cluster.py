@@ -15,17 +15,17 @@ from filelock import AcquireReturnProxy, FileLock, Timeout
 from graphssl.experiments.plan import Plan
 from graphssl.experiments.search import Search, read_log
 from graphssl.experiments.settings import TRAINER_DEFAULTS, sections
+from graphssl.experiments.slurm.scheduler import Slurm
+from graphssl.experiments.slurm.share import Failures, Share, ShareJob, answer_file, do_runs, do_searches
 from graphssl.experiments.workers.pool import ATTEMPTS, Job, Pool
-from graphssl.experiments.workers.share import Failures, Share, ShareJob, answer_file, do_runs, do_searches
 from graphssl.experiments.workers.slots import WorkerOptions
-from graphssl.experiments.workers.slurm import Slurm
 from graphssl.experiments.workers.worker import Failure, attempt
-from graphssl.reporting.analysis.cells import counted
 from graphssl.runs.record import RESULT_FILE
 from graphssl.training.devices import Placement
 from graphssl.utils.errors import GraphSSLError
 from graphssl.utils.files import atomic_write, read_json
 from graphssl.utils.progress import show_progress
+from graphssl.utils.text import counted
 from graphssl.utils.wording import say
 
 Item = TypeVar("Item")

@@ -1,0 +1,63 @@
+"""What reading a user's files found out about them. A run stores it, so that new files are read alike."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+
+@dataclass
+class TableLayout:
+    """One kind of node's table.
+
+    Attributes:
+        id: The column of ids.
+        columns: The `name_key` of each column, by which a new table is matched with its kind.
+        dates: The features that are dates or times. Those in `minutes` write 12:10 for 730 seconds.
+        signed: The features that had negative values, and so have no code such as -999. None stands for all.
+        lists: The length of the lists in each column that holds lists of numbers, by its `name_key`.
+        ticked: The features that hold only 1 and blank.
+    """
+
+    id: str | None = None
+    columns: list[str] = field(default_factory=list)
+    dates: list[str] = field(default_factory=list)
+    minutes: list[str] = field(default_factory=list)
+    signed: list[str] | None = None
+    lists: dict[str, int] = field(default_factory=dict)
+    ticked: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class CellRules:
+    """How cells are understood. A stored run keeps the rules that it was trained under.
+
+    Attributes:
+        decimal_marks: Whether one mark holds for all tables, for each table, or for each column.
+        lowest_code: A number below this is never taken for the code of a missing value.
+        exponent_ids: The id 1e+05 is 100000.
+        unwraps_json: A node's or an edge's fields may be nested under `data` or `attributes`.
+    """
+
+    decimal_marks: Literal["shared", "per_table", "per_column"] = "shared"
+    lowest_code: int | None = None
+    exponent_ids: bool = True
+    unwraps_json: bool = True
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The files of one graph.
+
+    Attributes:
+        tables: By kind of node. Where there is only one kind, it is called "".
+        kinds: All kinds of node if there are several, including those that only edges name.
+        ends: For each edge table, the `name_key` of its two ends, and then their two kinds.
+        settled: The conventions of numbers and dates, by what they explain: ".", ",", "/" or "time".
+        options: `--data.*` settings that hold for this run whatever its config says.
+    """
+
+    tables: dict[str, TableLayout] = field(default_factory=dict)
+    kinds: list[str] = field(default_factory=list)
+    ends: list[list[str]] = field(default_factory=list)
+    settled: dict[str, str] = field(default_factory=dict)
+    rules: CellRules = field(default_factory=CellRules)
+    options: dict[str, Any] = field(default_factory=dict)

@@ -1,0 +1,1 @@
+"""Sending a benchmark to a SLURM cluster, where each job runs workers of its own."""

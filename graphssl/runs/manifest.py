@@ -1,0 +1,50 @@
+"""`run.json`: whose a folder is, and what it takes to use the run's weights."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from graphssl.runs.migrations import FORMAT, upgrade_manifest
+from graphssl.utils.errors import GraphSSLError
+from graphssl.utils.files import write_text
+
+MANIFEST_FILE = "run.json"
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """The fields from `calibration` on are filled in when the run finishes.
+
+    Attributes:
+        encoder: The fitted preprocessing, as `Encoder.to_json` gives it.
+        edges: A hash of the symmetric graph.
+        inputs: A hash of the graph and the features together, where `edges` is not known.
+        learnt_from: The parts of the split that the final model was trained on.
+        scored_learnt_from: After a refit, the same for the model that was scored.
+        checksums: Of the weights and the arrays, by their paths in the folder. A file with None need only exist.
+    """
+
+    identity: str
+    class_names: list[Any]
+    encoder: dict[str, Any]
+    edges: str | None = None
+    inputs: str | None = None
+    calibration: dict[str, Any] = field(default_factory=dict)
+    learnt_from: list[str] = field(default_factory=lambda: ["training"])
+    scored_learnt_from: list[str] | None = None
+    checksums: dict[str, str | None] = field(default_factory=dict)
+
+    def write(self, folder: Path) -> None:
+        write_text(folder / MANIFEST_FILE, json.dumps({"format": FORMAT, **vars(self)}))
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / MANIFEST_FILE
+    try:
+        values = json.loads(path.read_bytes())
+        if values["format"] > FORMAT:
+            raise GraphSSLError(f"{path} has format {values['format']}, which needs a newer graphssl. Upgrade it.")
+        return Manifest(**upgrade_manifest(values, folder))
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise GraphSSLError(f"{path} is missing, damaged or not a run's. Use another folder.") from error
