@@ -84,9 +84,11 @@ def test_amounts_are_standardised_even_among_flags_or_stored_sparsely():
     assert np.array_equal(dense.graph.columns.scaled_numbers, sparse.graph.columns.scaled_numbers)
 
 
-@pytest.mark.parametrize(("option", "hint"), [({"split": "Random"}, "random"), ({"split_sed": 1}, "split_seed")])
+@pytest.mark.parametrize(
+    ("option", "hint"), [({"split": "Random"}, "or 'random'"), ({"split_sed": 1}, "mean split_seed")]
+)
 def test_the_datamodule_checks_its_options(option, hint):
-    with pytest.raises(GraphSSLError, match=f"Did you mean {hint}"):
+    with pytest.raises(GraphSSLError, match=hint):
         GraphDataModule("love_island", **option)
 
 
