@@ -38,6 +38,7 @@ GRIDS = {
         experiments.random_splits,
         experiments.nell,
         experiments.ablations,
+        experiments.paper_settings,
         experiments.labels_per_class,
         experiments.sampled,
         experiments.cora_csv,

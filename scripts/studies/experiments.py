@@ -38,6 +38,12 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "frozen after pretraining": {"freeze": True},
     "the paper's r1, q and d": {"positive_share": 5 / 6, "walk_length": 10, "window": 3},
 }
+# The paper gives no r2, T1 or T2, so `graph_share` and `alternate` stand in for them.
+PAPER_SETTINGS = {
+    "positive_share": 5 / 6, "walk_length": 10, "window": 3, "walks": 200, "label_steps": 0, "graph_share": 0.9,
+    "alternate": (1, 1),
+}  # fmt: skip
+PAPER_BATCH_SIZE = 200
 TINY_SCHEDULE = {
     "epochs": 2, "iterations": 2, "label_steps": 1, "pretrain_steps": 1, "joint_steps": 2, "classifier_steps": 2,
     "steps": 2, "rounds": 2, "effort": 0.001,
@@ -111,6 +117,12 @@ def ablations(lab: Lab) -> list[Record]:
         for name, changes in ABLATIONS.items()
         for record in lab.table([{"name": "planetoid_t", **changes}], CITATION_GRAPHS, 10)
     ]
+
+
+def paper_settings(lab: Lab) -> list[Record]:
+    """Planetoid-T with the paper's sampling, batches and alternation, in place of those that the presets chose."""
+    data = [{"name": name, "batch_size": PAPER_BATCH_SIZE} for name in CITATION_GRAPHS]
+    return lab.table([{"name": "planetoid_t", **PAPER_SETTINGS}], data, 10, control=False)
 
 
 def labels_per_class(lab: Lab) -> list[Record]:

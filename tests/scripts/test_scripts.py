@@ -79,6 +79,7 @@ def test_reproduce_the_paper(real_data):
         "random_splits",
         "nell",
         "ablations",
+        "paper_settings",
         "labels_per_class",
         "sampled",
         "cora_csv",
