@@ -18,7 +18,7 @@ COLUMNS = ["input", "input_kind", "value", "effect", "output"]
 
 
 def reasons(predictor: Predictor, node: int, seed: int) -> tuple[Answers, pd.DataFrame]:
-    """The node's answer, and how much each column and each labelled neighbour adds to each estimate behind it."""
+    """The node's answer, and how much each column and each neighbour adds to each estimate behind it."""
     graph, asked, columns = predictor.graph, np.array([node]), UserColumns(predictor.graph)
     source, whole = graph.source, predictor.answers(asked)
     target = graph.target
@@ -44,27 +44,41 @@ def reasons(predictor: Predictor, node: int, seed: int) -> tuple[Answers, pd.Dat
 
     # A row of a timed graph may read the edges of its entity's copy.
     listener, labels = node if source.stand_ins is None else source.stand_ins[node], _input_labels(graph)
-    neighbours = source.adjacency[[listener]].indices if predictor.model.family != "features" else asked[:0]
-    neighbours = neighbours[target.is_labelled(labels[neighbours])]
+    reads_edges = predictor.model.family != "features" and source.adjacency.nnz > 0
+    neighbours = source.adjacency[[listener]].indices if reads_edges else asked[:0]
+    is_labelled = target.is_labelled(labels)
     alike_together = _by_label(neighbours, labels).tolist()
     of_ties = measure_in_bundles(alike_together, lambda cut: fall_in(_without_ties(graph, listener, cut)), _largest)
     rows += [
-        (str(source.node_names[cut[0]]), "neighbour", str(target.written(labels[cut])[0]), effects)
+        (_name(graph, cut[0]), "neighbour", str(target.written(labels[cut])[0]) if is_labelled[cut[0]] else "", effects)
         for cut, effects in of_ties
         if len(cut) == 1
     ]
-    if len(neighbours) > 1:  # Where neighbours agree, no single one is missed.
-        groups = source.peer_groups
-        known = _by_label(np.flatnonzero(target.is_labelled(labels) & (groups == groups[listener])), labels)
-        donors = known[((np.arange(DONORS) + 0.5) / DONORS * len(known)).astype(int)] if len(known) else known
-        if falls := [fall_in(_with_edges_of(graph, listener, donor)) for donor in donors]:
-            rows.append(("all edges", "edges", "", np.mean(falls, axis=0)))
+    # Where neighbours agree, no single one is missed. Having no edges can be a reason too.
+    if reads_edges and (donors := _edge_donors(graph, listener, labels)).size:
+        falls = [fall_in(_with_edges_of(graph, listener, donor)) for donor in donors]
+        rows.append(("all edges", "edges", "", np.mean(falls, axis=0)))
     table = [
         (*row, effects[place], target.names[output])
         for place, output in enumerate(outputs)
         for *row, effects in sorted(rows, key=lambda row: -abs(row[-1][place]))
     ]
     return whole, pd.DataFrame(table, columns=COLUMNS)
+
+
+def _name(graph: Graph, node: int) -> str:
+    """With its kind, since each kind has ids of its own."""
+    name, kinds = graph.source.node_names[node], graph.source.kinds
+    return str(name) if kinds is None or pd.isna(kinds[node]) else f"{kinds[node]} {name}"
+
+
+def _edge_donors(graph: Graph, node: int, labels: np.ndarray) -> np.ndarray:
+    """A few of the node's peers, which span the range of their labels if they have any."""
+    is_peer = graph.source.peer_groups == graph.source.peer_groups[node]
+    is_peer[node] = False
+    is_labelled_peer = is_peer & graph.target.is_labelled(labels)
+    peers = _by_label(np.flatnonzero(is_labelled_peer if is_labelled_peer.any() else is_peer), labels)
+    return peers[((np.arange(DONORS) + 0.5) / DONORS * len(peers)).astype(int)] if len(peers) else peers
 
 
 def _largest(effects: np.ndarray) -> float:

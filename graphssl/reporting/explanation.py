@@ -86,7 +86,7 @@ class Explanation:
 
     @property
     def reasons(self) -> pd.DataFrame:
-        """For each node that was asked about, what each column and labelled neighbour adds to its prediction."""
+        """For each node that was asked about, what each column and neighbour adds to its prediction."""
         tables = [story.reasons.assign(**story.keys)[[*story.keys, *story.reasons]] for story in self.stories]
         empty = pd.DataFrame(columns=["node", "input", "input_kind", "value", "effect", "output"])
         return pd.concat(tables, ignore_index=True) if tables else empty

@@ -80,8 +80,30 @@ def test_a_nodes_reasons_are_its_deciding_column_or_its_neighbours():
     stored, ties = run.predictions.set_index("node"), story.reasons.query("input_kind == 'neighbour'")
     assert story.about["probability"] == pytest.approx(stored.loc["n599", f"p_{story.about['predicted']}"], abs=1e-5)
     around = {*edges["target"][edges["source"] == "n599"], *edges["source"][edges["target"] == "n599"]}
+    assert set(ties["input"]) == around
+    ties = ties[ties["value"] != ""]
     assert set(ties["input"]) == {node for node in around if stored["split"][node] == "train"} != set()
     assert ((ties["effect"] > 0) == (ties["value"] == story.about["predicted"])).all()
+
+
+@pytest.mark.parametrize("films_each", [1, 3])
+@pytest.mark.parametrize("task", ["classification", "regression"])
+def test_neighbours_without_labels_are_reasons_too(task, films_each):
+    random = np.random.default_rng(0)
+    quality, seen = random.normal(size=30), random.integers(30, size=(300, films_each))
+    seen[299] = np.argsort(quality)[-films_each:]
+    liking = pd.Series(quality[seen].mean(1) - np.median(quality))
+    label = liking if task == "regression" else (liking > 0).map({True: "premium", False: "basic"})
+    users = pd.DataFrame(
+        {"user_id": range(300), "age": random.normal(size=300), "label": label.where(label.index < 280)}
+    )
+    films = pd.DataFrame({"film_id": range(30), "quality": quality})
+    views = pd.DataFrame({"user_id": np.arange(300).repeat(films_each), "film_id": seen.ravel()})
+    explanation = explained(TREES, {"nodes": [users, films], "edges": views, "task": task}, node=299)
+    effects = explanation.reasons.set_index("input")["effect"]
+    assert set(effects.index) == {"user.age", "all edges", *(f"film {film}" for film in seen[299])}
+    assert effects["all edges"] > 0.3 > 0.1 > abs(effects["user.age"])
+    assert "neighbour labelled" not in explanation._repr_html_()
 
 
 def test_changed_labels_are_suspected_and_the_least_certain_nodes_come_first():
