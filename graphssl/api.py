@@ -76,7 +76,12 @@ def fit(model: Any = None, data: Any = None, *, callbacks: Any = (), logger: Any
 
 
 def predict(
-    run: str | os.PathLike[str] | Result, data: Any = None, *, model: Any = None, embeddings: bool = False
+    run: str | os.PathLike[str] | Result,
+    data: Any = None,
+    *,
+    model: Any = None,
+    embeddings: bool = False,
+    add_to_graph: bool | None = None,
 ) -> pd.DataFrame:
     """Classify nodes with a finished run, as `graphssl predict` does.
 
@@ -85,8 +90,9 @@ def predict(
         data: A DataFrame of new rows, or a graph in any form that `fit` takes. By default the run's own nodes.
         model: The run's model, if it is your own and there is new data. A run folder never imports code by itself.
         embeddings: Return each node's embedding in place of its class and probabilities.
+        add_to_graph: Whether the data adds to the run's graph, or is a whole graph. By default, their overlap decides.
     """
-    predictions = apply_run(_folder_of(run), as_options(data), model)
+    predictions = apply_run(_folder_of(run), as_options(data), model, add_to_graph)
     for note in predictions.notes:
         logging.getLogger("graphssl").warning(worded(note))
     return predictions.embeddings if embeddings else predictions.classes

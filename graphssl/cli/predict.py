@@ -18,6 +18,11 @@ def main(argv: list[str]) -> int:
     parser.add_argument("--embeddings", metavar="FILE", type=Path, help="a CSV file for the embeddings")
     parser.add_argument("--overwrite", action="store_true", help="replace those files if they exist")
     parser.add_argument("--model", metavar="NAME", help="the run's model, if it is your own")
+    parser.add_argument(
+        "--add_to_graph",
+        choices=["true", "false"],
+        help="whether the data adds to the run's graph, or is a whole graph (default: their overlap decides)",
+    )
     data = arguments_of(FileOptions)
     parser.add_settings("the new data, read as in training by default", "data.", data, data.that_are(Is.TRAINING_ONLY))
     arguments = parser.parse(argv)
@@ -35,7 +40,8 @@ def main(argv: list[str]) -> int:
     from graphssl.prediction.applying import apply_run
     from graphssl.runs.tables import write_csv
 
-    classes, embeddings, notes = apply_run(arguments.run, options, arguments.model)
+    add_to_graph = None if arguments.add_to_graph is None else arguments.add_to_graph == "true"
+    classes, embeddings, notes = apply_run(arguments.run, options, arguments.model, add_to_graph)
     for note in notes:
         say(note)
     for table, path in ((classes, arguments.out), (embeddings, arguments.embeddings)):

@@ -32,7 +32,9 @@ class Predictions(NamedTuple):
     notes: Sequence[str] = ()  # What of the new data was dropped, filled in or not used.
 
 
-def apply_run(path: Path, given: dict[str, Any], named_model: Any = None) -> Predictions:
+def apply_run(
+    path: Path, given: dict[str, Any], named_model: Any = None, add_to_graph: bool | None = None
+) -> Predictions:
     """`given` holds the `--data.*` settings of the new nodes, if there are any."""
     stored = load_run(path)
     run, manifest = TrainedRun(stored, named_model), stored.manifest
@@ -42,7 +44,7 @@ def apply_run(path: Path, given: dict[str, Any], named_model: Any = None) -> Pre
     if whole.need is None:
         return _of_known_nodes(stored, read_new(options, replace(run.encoder, roles=[]), manifest.class_names)[0])
 
-    new = run.with_new_data(options)
+    new = run.with_new_data(options, add_to_graph)
     source = new.graph.source
     available: Need = (
         "labels" if whole.reads_labels and new.is_grown else "graph" if source.has_edge_table else "features"
@@ -54,15 +56,16 @@ def apply_run(path: Path, given: dict[str, Any], named_model: Any = None) -> Pre
         # The members of an ensemble that know only their own nodes can then have their say too.
         return _stored_rows(stored.nodes, np.argsort(new.places), on_data)
     if model is None:
-        why = "reads a node's neighbours"
+        why, remedy = "reads a node's neighbours", "Give the new nodes' edges to its graph as --data.edges"
         if source.has_edge_table:
             why = "reads the training labels, and this is not the graph that holds them"
+        if new.could_be_added and (source.has_edge_table or np.isin(new.asked, new.places).all()):
+            remedy = "If these rows belong to the run's graph, use --add_to_graph true"
         raise GraphSSLError(
-            f"This run of {stored.record.model} {why}. Give the new nodes' edges to its graph as --data.edges, "
-            f"or train another model: {ALTERNATIVES}."
+            f"This run of {stored.record.model} {why}. {remedy}, or train another model: {ALTERNATIVES}."
         )
     if whole.family != "features":
-        on_data += new.check_history()
+        on_data += new.check_reading() + new.check_history()
     if run.found.code != stored.record.code:
         notes.append(f"The code of {run.found.name}, Python or graphssl has changed since this run was trained.")
     return _classify(run, model, new, takes_labels)._replace(notes=[*on_data, *notes])

@@ -19,7 +19,8 @@ from graphssl.data.own.cells.spelling import positions, value_key
 from graphssl.data.own.table import as_text
 from graphssl.data.time.forecast import Known
 from graphssl.data.timeline import Timeline
-from graphssl.prediction.kept_graph import with_kept_graph
+from graphssl.prediction.kept_graph import KeptGraph
+from graphssl.prediction.overlap import adds_to_run
 from graphssl.runs.finished import FinishedRun
 from graphssl.runs.nodes import SPLIT_CODES, Nodes
 from graphssl.targets import make_target
@@ -37,6 +38,7 @@ class NewData:
         asked: The nodes to answer for.
         places: Where each of the run's nodes is among the graph's, or -1.
         old_labels: The run's labels, in the form of the graph's.
+        could_be_added: The data was read as a whole graph, though it has nodes of the graph that the run kept.
     """
 
     graph: Graph
@@ -44,29 +46,37 @@ class NewData:
     places: np.ndarray
     old_labels: np.ndarray
     stored: FinishedRun
+    could_be_added: bool = False
 
     @classmethod
     def read(
-        cls, options: FileOptions, stored: FinishedRun, run_encoder: Encoder, kept_graph: Path | None
+        cls,
+        options: FileOptions,
+        stored: FinishedRun,
+        run_encoder: Encoder,
+        kept_graph: Path | None,
+        add_to_graph: bool | None = None,
     ) -> "NewData":
-        """If the edges lead to nodes of the run's that the tables lack, the tables are added to `kept_graph`."""
+        """`add_to_graph` says whether the data is added to `kept_graph`. By default, what they share decides."""
         old, manifest = stored.nodes, stored.manifest
         whole = make_target(manifest.class_names, **run_encoder.target)
         is_learnt = np.array(manifest.calibration.get("seen_classes") or [True] * whole.width)
         target = whole.narrowed(is_learnt)
         encoder = replace(run_encoder.with_text_model_at(options.text_model), target=target.stored)
-        is_addition = kept_graph and options.edges is not None
-        source, lent = read_new(options, encoder, target.names, _by_kind(old) if is_addition else {})
-        ends = np.r_[source.edges.sources, source.edges.targets] if lent.start < lent.stop else NOBODY
-        if lent.start < lent.stop and not ((lent.start <= ends) & (ends < lent.stop)).any():
-            return cls.read(options, stored, run_encoder, None)
+        may_add = options.edges is not None if add_to_graph is None else add_to_graph
+        kept = KeptGraph.read(kept_graph) if kept_graph and may_add else None
+        source, lent = read_new(options, encoder, target.names, _by_kind(old) if kept else {})
         source = _with_trained_relations(source, encoder, options.exact)
         graph, places = encoded(source, Split(NOBODY, NOBODY, NOBODY), encoder, None), places_in(source, old)
-        if kept_graph and (lent.start < lent.stop or _has_only_new_edges(source, places)):
-            source.notes.append(f"Added to the graph of the run: {counted(len(source.edges), 'edge')}")
-            graph = with_kept_graph(graph, kept_graph, places, lent)
+        is_added = kept is not None and (add_to_graph or adds_to_run(graph, kept, places, lent))
+        if kept and is_added:
+            graph = kept.added_to(replace(graph, source=replace(source, has_edge_table=True)), places, lent)
+            graph.source.notes.append(_note_on_addition(graph, kept, places))
+        elif lent.start < lent.stop:
+            return cls.read(options, stored, run_encoder, kept_graph, add_to_graph=False)
         asked = np.delete(np.arange(source.num_rows), lent)
-        return cls(graph, asked, places, whole.among(old.labels, is_learnt), stored)
+        could_be_added = bool(kept_graph and not is_added and (places >= 0).any())
+        return cls(graph, asked, places, whole.among(old.labels, is_learnt), stored, could_be_added)
 
     @property
     def old(self) -> Nodes:
@@ -88,11 +98,35 @@ class NewData:
         source = self.graph.source
         if source.timeline or not source.has_edge_table:
             return source.has_edge_table
-        ends = self.places[np.empty((0, 2), int) if self.old.some_edges is None else self.old.some_edges]
-        if not len(ends):
+        if not len(self._sampled_edges):
             return bool((self.places >= 0).any())
-        ends = ends[(ends >= 0).all(1)]
-        return bool(len(ends) and (source.adjacency[ends[:, 0], ends[:, 1]] > 0).mean() >= 0.5)
+        is_possible = (self._sampled_edges >= 0).all(axis=1)
+        return bool(is_possible.any() and self._sampled_edges_remain[is_possible].mean() >= 0.5)
+
+    @property
+    def _sampled_edges(self) -> np.ndarray:
+        """[edges, 2]: the ends of some of the run's edges among this graph's nodes, or -1."""
+        return self.places[np.empty((0, 2), int) if self.old.some_edges is None else self.old.some_edges]
+
+    @property
+    def _sampled_edges_remain(self) -> np.ndarray:
+        ends, adjacency = self._sampled_edges, self.graph.source.adjacency
+        remains: np.ndarray = ends.min(axis=1) >= 0
+        if remains.any():
+            remains[remains] = adjacency[ends[remains, 0], ends[remains, 1]] > 0
+        return remains
+
+    def check_reading(self) -> list[str]:
+        """Returns a note if the data was taken for a whole graph that lacks edges of the run's."""
+        source = self.graph.source
+        if source.timeline or not source.has_edge_table:
+            return []
+        remedy = ". To add it to the run's graph, use --add_to_graph true" if self.could_be_added else ""
+        if not self.is_grown:
+            return [f"Read as another graph, as it shares few or no edges with the run's{remedy}"]
+        if self.could_be_added and not self._sampled_edges_remain.all():
+            return [f"Read as the whole graph, from which some of the run's edges have gone{remedy}"]
+        return []
 
     def with_labels(self, arrived: np.ndarray) -> Graph:
         """The graph with the run's input labels that still stand, and those of the `arrived` nodes."""
@@ -182,10 +216,13 @@ def _with_trained_relations(source: Source, encoder: Encoder, exact: bool) -> So
     return replace(source, edges=replace(source.edges, relations=given))
 
 
-def _has_only_new_edges(source: Source, places: np.ndarray) -> bool:
-    """The table has all of the run's nodes, and each edge has an end that is new."""
-    is_old = np.isin([source.edges.sources, source.edges.targets], places)
-    return bool(len(source.edges) and (places >= 0).all() and not is_old.all(0).any())
+def _note_on_addition(graph: Graph, kept: KeptGraph, places: np.ndarray) -> str:
+    edges = graph.source.edges
+    new_nodes, new_edges = edges.num_nodes - len(places), len(edges) - len(kept.edges_like(edges, places))
+    return (
+        f"Added to the graph of the run: {counted(new_nodes, 'node')} and {counted(max(new_edges, 0), 'edge')}. "
+        "If the data is a whole graph of its own, use --add_to_graph false"
+    )
 
 
 def _find(source: Source, names: np.ndarray, kinds: np.ndarray | None) -> np.ndarray:

@@ -18,7 +18,7 @@ from graphssl.data.options import DataOptions, overriding
 from graphssl.metrics import Metric
 from graphssl.models.framework.model import Model
 from graphssl.models.outside.resolver import FoundModel, find_model
-from graphssl.prediction.kept_graph import with_kept_graph
+from graphssl.prediction.kept_graph import KeptGraph
 from graphssl.prediction.new_data import NewData
 from graphssl.prediction.predictor import Predictor
 from graphssl.runs.finished import FinishedRun
@@ -94,8 +94,10 @@ class TrainedRun:
         nodes = np.setdiff1d(np.concatenate(self.graph.split), self.scored.graph.split.train)
         return nodes[self.graph.source.is_labelled[nodes]]
 
-    def with_new_data(self, options: FileOptions) -> NewData:
-        return NewData.read(options, self.stored, self.encoder, self._kept_graph_file)
+    def with_new_data(self, options: FileOptions, add_to_graph: bool | None = None) -> NewData:
+        if add_to_graph and not self._kept_graph_file and self.model.family != "features":
+            raise GraphSSLError("This run kept no graph to add to. Drop --add_to_graph, and give the whole graph.")
+        return NewData.read(options, self.stored, self.encoder, self._kept_graph_file, add_to_graph)
 
     def options_for(self, given: dict[str, Any]) -> FileOptions:
         """New files are read as the run's were, unless `given` says otherwise."""
@@ -164,4 +166,6 @@ class TrainedRun:
             task=nodes.target.task,
         )
         split = Split(*(np.flatnonzero(nodes.split == code) for code in sorted(SPLIT_CODES.values())))
-        return with_kept_graph(encoded(source, split, encoder, None), kept_graph, np.arange(count), slice(count))
+        return KeptGraph.read(kept_graph).added_to(
+            encoded(source, split, encoder, None), np.arange(count), slice(count)
+        )
