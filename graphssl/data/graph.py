@@ -145,7 +145,7 @@ class Graph:
 
     @property
     def target(self) -> Target:
-        return make_target(self.source.class_names, **self.encoder.target)
+        return make_target(self.source.class_names, **self.encoder.target).trained_for(self.metric)
 
     @cached_property
     def fingerprint(self) -> str:

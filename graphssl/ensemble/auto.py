@@ -30,9 +30,8 @@ from graphssl.ensemble.mixing import (
 )
 from graphssl.ensemble.training import Coach, Fit, Tryout
 from graphssl.metrics import SCALES, score
-from graphssl.models.framework.built_in import MODELS
+from graphssl.models.framework.built_in import BUILT_IN, built_in_class
 from graphssl.models.framework.model import NEEDS, Model, Need
-from graphssl.models.outside.resolver import model_class
 from graphssl.targets import Calibration
 from graphssl.training.task import HeldOut, Task, TrainingHistory
 from graphssl.utils.arguments import Positive
@@ -113,7 +112,7 @@ class Auto(Model):
 
     @classmethod
     def full_version(cls) -> Any:
-        return [cls.version, *(model_class(name).version for name in MEMBER_MODELS)]
+        return [cls.version, *(built_in_class(name).version for name in MEMBER_MODELS)]
 
     def fit(self, task: Task) -> TrainingHistory:
         started, graph, folds = time.perf_counter(), task.graph, Folds.of(task.graph, task.seed)
@@ -130,7 +129,7 @@ class Auto(Model):
         for need in NEEDS:
             able = {name: each for name, each in estimates.items() if trials[name].last.model.for_new_nodes(need)[0]}
             self.fallbacks[need] = choose_mixture(self.target, able, labels)
-        usual = graph.target.tamed(labels)  # One huge number would drown every member's score.
+        usual = graph.target.tamed(labels, mixed)  # One huge number would drown every member's score.
         for key, mixture in {"all": self.mixture, **self.fallbacks}.items():
             if mixture and not np.isnan(held_out_score := score(graph.metric, usual, mean_of(mixture, estimates))):
                 self.scores[key] = held_out_score
@@ -224,9 +223,9 @@ class Auto(Model):
         model.lift += np.float32(stored.get("lift", 0))
         members = {}
         for name, (built_in, calibration) in stored["members"].items():
-            if built_in not in MODELS:  # Any other name would import code.
+            if built_in not in BUILT_IN:  # Any other name would import code.
                 raise GraphSSLError(f"{stem / ENSEMBLE_FILE} names an unknown member. Upgrade graphssl.")
-            loaded = model_class(built_in).load(stem / name)
+            loaded = built_in_class(built_in).load(stem / name)
             members[name] = Member(built_in, loaded, model.target.stored_calibration(calibration))
         model._set_members(members)
         return model

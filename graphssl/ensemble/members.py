@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from graphssl.data.datamodule import Shape, target_of
 from graphssl.data.homophily import Homophily
+from graphssl.targets import Numbers
 
 FEW_LABELS_PER_CLASS = 100
 SMALL_GRAPH = 10_000  # Nodes. Up to here, a model may read the whole graph several times in a step.
@@ -57,6 +58,8 @@ def entrants(
     """The members to train, in turn. By the time the next is asked for, `losses` holds each one's validation loss."""
     has_few_labels = shape["train_nodes"] <= FEW_LABELS_PER_CLASS * shape["classes"]
     may_be_alike = homophily is None or homophily.edges < 30 or homophily.adjusted > 0.2
+    if isinstance(target_of(shape), Numbers):
+        yield from _lassos(shape)
     if cross_validates:
         yield from _with_fixed_schedules(shape, homophily)
         return
@@ -79,6 +82,14 @@ def entrants(
             yield from _smoothing(shape, losses)
     if shape.get("views") or not (may_be_alike and has_few_labels):
         yield from _residual_networks(shape, losses)
+
+
+def _lassos(shape: Shape) -> Iterator[Entrant]:
+    """No other member can extrapolate."""
+    if shape["features"]:
+        yield from (_named("lasso"), _named("lasso", "weighted", errors_grow=True))
+    if shape["edges"] and shape["features"]:
+        yield _named("joint_lasso")
 
 
 def _with_fixed_schedules(shape: Shape, homophily: Homophily | None) -> Iterator[Entrant]:
@@ -200,7 +211,7 @@ def _length(shape: Shape) -> float:
 
 def _residual_networks(shape: Shape, losses: ValidationLosses) -> Iterator[Entrant]:
     yield _named("resgnn")
-    if losses["resgnn"] < 0.95 * min(loss for name, loss in losses.items() if name != "resgnn"):
+    if losses["resgnn"] < 0.95 * min((loss for name, loss in losses.items() if name != "resgnn"), default=0):
         # It finds a rule that no mean over neighbours gives, and more steps of reasoning may find more.
         yield _named("resgnn", "deep", layers=8, hidden=32, dropout=0.1, shown_labels=0.8, lr=0.015, epochs=700)
         return

@@ -13,8 +13,9 @@ from graphssl.ensemble.folds import Folds
 from graphssl.ensemble.members import Entrant
 from graphssl.ensemble.mixing import calibrated_loss
 from graphssl.fitting import fit_model
+from graphssl.models.framework.built_in import built_in_class
 from graphssl.models.framework.model import Model
-from graphssl.models.outside.resolver import find_model, model_class
+from graphssl.models.outside.resolver import FoundModel
 from graphssl.training.task import Task
 from graphssl.utils.errors import GraphSSLError
 from graphssl.utils.files import atomic_write
@@ -100,7 +101,8 @@ class Coach:
 
 def _train(entrant: Entrant, shared: dict[str, Any], task: Task) -> Fit:
     started = time.perf_counter()
-    fitted = fit_model(find_model(entrant.built_in), entrant.options | shared, task)
+    found = FoundModel(entrant.built_in, entrant.built_in, built_in_class(entrant.built_in))
+    fitted = fit_model(found, entrant.options | shared, task)
     seconds = time.perf_counter() - started + fitted.history.earlier_seconds
     if task.state:
         fitted.model.save(task.state / "best")
@@ -114,7 +116,7 @@ def _finished(entrant: Entrant, task: Task) -> Fit | None:
         return None
     try:
         with np.load(task.state / OUTPUTS_FILE) as stored:
-            model = model_class(entrant.built_in).load(task.state / "best")
+            model = built_in_class(entrant.built_in).load(task.state / "best")
             return Fit(model, stored["logits"], int(stored["epochs"]), float(stored["seconds"]))
     except (OSError, ValueError, KeyError, BadZipFile, GraphSSLError):
         return None  # Training it again gives the same member.

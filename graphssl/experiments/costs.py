@@ -13,11 +13,13 @@ SECONDS_BETWEEN_READINGS = 0.05
 
 
 def count_parameters(model: Any) -> int | None:
-    """A network's weights, the leaves of boosted trees, or the sum over an ensemble's members."""
+    """A network's weights, the leaves of boosted trees, a lasso's terms, or the sum over an ensemble's members."""
     if isinstance(model, torch.nn.Module):
         return sum(each.numel() for each in model.parameters() if not torch.nn.parameter.is_lazy(each))
     if hasattr(model, "booster"):
         return sum(map(int, re.findall(r"\nnum_leaves=(\d+)", model.booster.model_to_string())))
+    if hasattr(model, "line"):
+        return int((model.line.slopes != 0).sum()) + 1
     if hasattr(model, "members"):
         return sum(count_parameters(member.model) or 0 for member in model.members.values())
     return None

@@ -143,6 +143,8 @@ class Plan:
         how = [model.name, model.code or model.cls.full_version(), hashed, self._training_options() | metric]
         if (data.batch_size or data.fanout) and model.cls.sampling_version > 1:
             how.append(model.cls.sampling_version)
+        if (target := self.data.source.target).version > 1:
+            how.append({target.task: target.version})
         return digest([json.dumps(how, sort_keys=True)])
 
     @property

@@ -21,7 +21,6 @@ from graphssl.data.tensors.batches import Batch
 from graphssl.data.tensors.device_graph import DeviceGraph
 from graphssl.models.framework.model import Model, Space, between
 from graphssl.models.parts.tree_inputs import (
-    FOLDS,
     FeatureColumns,
     LabelColumns,
     Walk,
@@ -29,6 +28,7 @@ from graphssl.models.parts.tree_inputs import (
     structure_columns,
     view_degrees,
 )
+from graphssl.targets import Numbers, Target
 from graphssl.training.selection import Selection
 from graphssl.training.task import Task, TrainingHistory
 from graphssl.utils.arguments import Count, NonNegative, Positive
@@ -99,8 +99,7 @@ class Trees(Model):
         super().__init__(shape, **shared)
         self.rounds, self.patience, self.column_share = rounds, patience, column_share
         self.reads_labels = self.family != "features"
-        # LightGBM has its own loss for classes. Any other is the target's.
-        objective = ("binary" if shape["classes"] == 2 else "multiclass") if target_of(shape).has_classes else "none"
+        objective = _objective(target_of(shape))
         self.parameters = {
             "objective": objective,
             "num_class": 1 if objective == "binary" else shape["classes"],
@@ -131,8 +130,7 @@ class Trees(Model):
         weights = (
             (len(labels) / (len(graph.class_sizes) * graph.class_sizes[labels])).numpy() if self.class_weights else None
         )
-        folds = None if graph.is_timed else np.random.default_rng(task.seed).permutation(len(labels)) % FOLDS
-        blocks = self.blocks(graph, LabelColumns(graph, folds))
+        blocks = self.blocks(graph, LabelColumns.to_train_on(graph, task.seed))
         columns, names = _joined(blocks, training.nodes), _column_names(blocks)
         share = min(1.0, max(self.column_share, FEWEST_COLUMNS / len(names)))
         parameters = {
@@ -265,6 +263,13 @@ class JointTrees(GraphTrees):
         scaled = self.features.of(graph, is_scaled=True)  # One huge or missing value would spoil a mean.
         blocks = [*Trees.blocks(self, graph, labels), *hop_means(_plain_walk(graph), scaled, ["near", "far"])]
         return blocks + [block for name, walk, _ in _view_walks(graph) for block in hop_means(walk, scaled, [name])]
+
+
+def _objective(target: Target) -> str:
+    """LightGBM's own loss, or "none" for the target's. Only its own can set the leaves to medians."""
+    if target.has_classes:
+        return "binary" if target.width == 2 else "multiclass"
+    return "l1" if isinstance(target, Numbers) and target.error_power == 1 else "none"
 
 
 def _plain_walk(graph: DeviceGraph) -> Walk:

@@ -17,19 +17,23 @@ from graphssl.utils.text import short_number
 COVERAGE = 0.9
 MOST_STRATA, FEWEST_PER_STRATUM = 5, 20
 FENCE = 3.0  # A value is extreme this many times the range of the middle 98% beyond that range.
-TRUST_IN_MODEL = 20.0  # Calibration counts this many imaginary nodes for which the model's own answer is right.
+# Calibration counts imaginary nodes for which the model's own answer is right: this many if it explains nothing, and
+# fewer the smaller its errors are.
+TRUST_IN_MODEL = 20.0
+REWEIGHTINGS = 10  # Least squares that are weighted by the inverse errors approach the least absolute errors.
 
 
 @dataclass(frozen=True)
 class NumberCalibration:
-    """The number is scale * logit + bias, and its interval reaches `margin` to either side."""
+    """The number is scale * logit + bias, and its interval reaches `margin` to either side, but not below `floor`."""
 
     scale: float
     bias: float
     margin: float | None = None
+    floor: float | None = None
 
     def estimates(self, logits: np.ndarray) -> np.ndarray:
-        return self.scale * logits.astype(np.float64) + self.bias
+        return self._floored(self.scale * logits.astype(np.float64) + self.bias)
 
     def answers(self, logits: np.ndarray) -> np.ndarray:
         return self.estimates(logits)[:, 0]
@@ -38,28 +42,37 @@ class NumberCalibration:
         return self
 
     def intervals(self, logits: np.ndarray) -> np.ndarray:
-        return self.estimates(logits) + np.array([-1, 1]) * (np.nan if self.margin is None else self.margin)
+        margin = np.nan if self.margin is None else self.margin
+        return self._floored(self.estimates(logits) + np.array([-margin, margin]))
+
+    def _floored(self, numbers: np.ndarray) -> np.ndarray:
+        return numbers if self.floor is None else np.maximum(numbers, self.floor)
 
 
 @dataclass(frozen=True)
 class Numbers(Target):
-    """A label is a float, or NaN. Models learn it standardised, by its squared error.
+    """A label is a float, or NaN. Models learn it standardised.
 
     Attributes:
         fences: A label beyond these is extreme, and is learnt as the nearer of `ends`.
         ends: The least and the greatest training label that are not extreme.
+        floor: Zero, if no training label is negative.
+        error_power: The loss is the absolute error to this power.
     """
 
     centre: float = 0.0
     spread: float = 1.0
     fences: Sequence[float] | None = None
     ends: Sequence[float] = (0.0, 0.0)
+    floor: float | None = None
+    error_power: int = 2
 
     task = "regression"
     metrics = ("r2", "mae", "rmse")
     contents = "numbers"
     constant_title = "training mean"
     constant_phrase = "always answering the training mean"
+    version = 2
 
     def blank(self, count: int) -> np.ndarray:
         return np.full(count, np.nan)
@@ -110,14 +123,21 @@ class Numbers(Target):
             usual = values[(fences[0] <= values) & (values <= fences[1])]
             target = replace(self, fences=fences, ends=[float(usual[0]), float(usual[-1])])
         tamed = target.tamed(labels)
-        return replace(target, centre=float(tamed.mean()), spread=float(tamed.std()) or 1.0)
+        floor = 0.0 if values[0] >= 0 else None
+        return replace(target, centre=float(tamed.mean()), spread=float(tamed.std()) or 1.0, floor=floor)
 
-    def tamed(self, labels: np.ndarray) -> np.ndarray:
+    def trained_for(self, metric: Metric) -> Self:
+        return replace(self, error_power=1 if metric == "mae" else 2)
+
+    def tamed(self, labels: np.ndarray, estimates: np.ndarray | None = None) -> np.ndarray:
+        """An extreme label may be anything from the nearest usual value to itself, so no such estimate is wrong."""
         if self.fences is None:
             return labels
-        return np.where(
-            (labels < self.fences[0]) | (labels > self.fences[1]), labels.clip(self.ends[0], self.ends[1]), labels
-        )
+        is_extreme = (labels < self.fences[0]) | (labels > self.fences[1])
+        usual = np.where(is_extreme, labels.clip(self.ends[0], self.ends[1]), labels)
+        if estimates is None:
+            return usual
+        return estimates[:, 0].clip(np.minimum(usual, labels), np.maximum(usual, labels))
 
     def encoded(self, labels: np.ndarray) -> np.ndarray:
         return self.logits_of(self.tamed(labels)).astype(np.float32)
@@ -134,15 +154,15 @@ class Numbers(Target):
     def calibration(self, logits: np.ndarray, labels: np.ndarray, with_bias: bool) -> NumberCalibration:
         """A line through the errors, which undoes the shrinking that dropout and early stopping leave."""
         inputs = np.column_stack([logits[:, 0], np.full(len(logits), float(with_bias))])
-        errors = self.encoded(labels) - inputs[:, 0]
-        slope, shift = np.linalg.solve(inputs.T @ inputs + TRUST_IN_MODEL * np.eye(2), inputs.T @ errors)
+        slope, shift = self._line_through(inputs, -self.agreement(self.estimates(logits), labels))
         return NumberCalibration(float(self.spread * max(0, 1 + slope)), float(self.centre + self.spread * shift))
 
     def final_calibration(
         self, logits: np.ndarray, labels: np.ndarray, metric: Metric, is_reweighted: bool
     ) -> NumberCalibration:
         """With a split conformal interval (Lei et al., JASA 2018), which takes at least nine nodes."""
-        calibration = self.calibration(logits, labels, with_bias=True)
+        floor = None if (labels < 0).any() else self.floor
+        calibration = replace(self.calibration(logits, labels, with_bias=True), floor=floor)
         errors, rank = np.sort(abs(labels - calibration.answers(logits))), math.ceil(COVERAGE * (len(labels) + 1))
         return replace(calibration, margin=float(errors[rank - 1]) if rank <= len(errors) else None)
 
@@ -151,14 +171,16 @@ class Numbers(Target):
 
     def agreement(self, estimates: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """The standardised error."""
-        return self.logits_of(estimates[:, 0]) - self.encoded(labels)
+        return (estimates[:, 0] - self.tamed(labels, estimates)) / self.spread
 
     def log_likelihoods(self, agreements: np.ndarray, least: float = 1e-300) -> np.ndarray:
-        """Those of normal errors, with whatever variance they have."""
-        return -agreements.shape[-1] / 2 * np.log(np.maximum(np.square(agreements).mean(-1), least))
+        """Those of normal errors, or of Laplace's under the absolute error, with whatever size they have."""
+        mean_loss = (abs(agreements) ** self.error_power).mean(-1)
+        return -agreements.shape[-1] / self.error_power * np.log(np.maximum(mean_loss, least))
 
     def loss(self, calibration: Calibration, logits: np.ndarray, labels: np.ndarray) -> float:
-        return float(np.square(self.agreement(calibration.estimates(logits), labels)).sum() / max(1, len(labels)))
+        errors = abs(self.agreement(calibration.estimates(logits), labels))
+        return float((errors**self.error_power).sum() / max(1, len(labels)))
 
     def calibration_error(self, estimates: np.ndarray, labels: np.ndarray) -> float:
         return np.nan
@@ -169,7 +191,7 @@ class Numbers(Target):
     def answers_from(self, estimates: np.ndarray, labels: np.ndarray) -> Answers:
         """Not a conformal interval, which among a few labels would always reach the worst one."""
         margin = float(np.quantile(abs(labels - estimates[:, 0]), COVERAGE))
-        return Answers.of(NumberCalibration(1.0, 0.0, margin), estimates)
+        return Answers.of(NumberCalibration(1.0, 0.0, margin, None if (labels < 0).any() else self.floor), estimates)
 
     def surprise(self, answers: Answers, labels: np.ndarray) -> np.ndarray:
         """The size of the error."""
@@ -178,18 +200,31 @@ class Numbers(Target):
     def uncertainty(self, answers: Answers, labels: np.ndarray, traits: np.ndarray) -> np.ndarray:
         """The mean absolute error of such nodes. An interval cannot tell, since all have one width."""
         standard = self.logits_of(answers.predicted)
-        return error_sizes(self.tamed(labels) - answers.predicted, np.column_stack([standard, abs(standard), traits]))
+        errors = self.tamed(labels, answers.estimates) - answers.predicted
+        return error_sizes(errors, np.column_stack([standard, abs(standard), traits]))
 
     def drawn(
         self, answers: Answers, labels: np.ndarray, traits: np.ndarray, random: np.random.Generator
     ) -> np.ndarray:
         """With another node's error, rescaled to this node's uncertainty."""
         sizes = self.uncertainty(answers, labels, traits)
-        errors = ((self.tamed(labels) - answers.predicted) / np.where(sizes > 0, sizes, 1))[self.is_labelled(labels)]
-        return answers.predicted + sizes * random.choice(errors, len(sizes))
+        errors = (self.tamed(labels, answers.estimates) - answers.predicted) / np.where(sizes > 0, sizes, 1)
+        return answers.predicted + sizes * random.choice(errors[self.is_labelled(labels)], len(sizes))
 
     def outputs_behind(self, estimates: np.ndarray, answer: np.ndarray) -> list[int]:
         return [0]
 
     def answer_columns(self, answers: Answers) -> dict[str, Any]:
         return super().answer_columns(answers) | dict(self.estimate_table(answers.estimates, answers.intervals))
+
+    def _line_through(self, inputs: np.ndarray, errors: np.ndarray) -> np.ndarray:
+        """The coefficients of the two inputs that give the least loss, shrunk toward zero."""
+        line, weights, noise = np.zeros(2), np.ones(len(errors)), 2 / max(2, len(errors))
+        for _ in range(REWEIGHTINGS if errors.any() else 0):
+            weighted = inputs.T * weights
+            line = np.linalg.solve(weighted @ inputs + TRUST_IN_MODEL * noise * np.eye(2), weighted @ errors)
+            left = abs(errors - inputs @ line) + 1e-6
+            # Two imaginary errors as large as the labels' spread, since a line passes through any two nodes.
+            noise = min(1.0, (left @ left + 2) / len(errors))
+            weights = np.maximum(left / left.mean(), 0.01) ** (self.error_power - 2)
+        return line

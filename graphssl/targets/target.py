@@ -36,6 +36,7 @@ class Target(ABC):
         contents: What the label column holds, for messages.
         constant_title: What `constant_answer` is called.
         constant_phrase: The same, as it follows "no better than".
+        version: Raise it when a change alters the results of this task alone, so that its older runs are not reused.
     """
 
     names: list[Any]
@@ -46,6 +47,7 @@ class Target(ABC):
     contents: ClassVar[str]
     constant_title: ClassVar[str]
     constant_phrase: ClassVar[str]
+    version: ClassVar[int] = 1
 
     @property
     def width(self) -> int:
@@ -127,8 +129,12 @@ class Target(ABC):
     def fitted(self, labels: np.ndarray) -> Self:
         return self
 
-    def tamed(self, labels: np.ndarray) -> np.ndarray:
-        """The labels, with none so extreme that it would decide a score alone."""
+    def trained_for(self, metric: Metric) -> Self:
+        """With the loss that suits this metric."""
+        return self
+
+    def tamed(self, labels: np.ndarray, estimates: np.ndarray | None = None) -> np.ndarray:
+        """The labels, with none so extreme that it would decide a score alone, unless its estimate bears it out."""
         return labels
 
     def encoded(self, labels: np.ndarray) -> np.ndarray:

@@ -24,6 +24,7 @@ from graphssl.ensemble.mixing import out_of_fold
 from graphssl.experiments.plan import Plan
 from graphssl.experiments.settings import resolve
 from graphssl.models import model_class
+from graphssl.models.framework.built_in import NUMBER_MEMBERS, built_in_class
 from graphssl.models.parts.tree_inputs import LabelColumns, Walk
 from graphssl.targets import Classes
 from graphssl.targets.class_calibration import ClassCalibration
@@ -85,9 +86,12 @@ def test_without_an_edge_table_auto_is_features_only_and_a_graph_model_is_refuse
 
 
 def test_every_member_that_auto_may_choose_can_be_built():
-    toy, built = graphssl.GraphDataModule(toy_source()).shape, {}
+    toys, built = (
+        [graphssl.GraphDataModule(toy_source(task=task)).shape for task in ("classification", "regression")],
+        {},
+    )
     sizes = product([100, 50_000, 600_000], [30, 3000], [0, 500], [0, 900], [{}, {"views": 2, "edge_columns": 0}])
-    for nodes, train_nodes, features, edges, views in sizes:
+    for toy, (nodes, train_nodes, features, edges, views) in product(toys, sizes):
         shape = toy | {"nodes": nodes, "train_nodes": train_nodes, "features": features, "edges": edges, **views}
         for homophily, cross_validates, seed in product([None, Homophily(0.3, 0.3, 900)], [False, True], range(12)):
             random, losses = np.random.default_rng(seed), {}
@@ -96,12 +100,19 @@ def test_every_member_that_auto_may_choose_can_be_built():
                 losses[entrant.name] = random.random() ** 3
                 built[repr(entrant)] = entrant, shape | {"nodes": 100}
     for entrant, shape in built.values():
-        model_class(entrant.built_in)(shape, **entrant.options)
+        built_in_class(entrant.built_in)(shape, **entrant.options)
     kinds = {entrant.name for entrant, _ in built.values()}
     written = set(re.findall(r'(?:_named\("\w+"|_grand\w*\(shape), "(\w+)"', Path(members.__file__).read_text()))
     assert {name.partition("-")[2] for name in kinds} >= written != set()
-    assert {entrant.built_in for entrant, _ in built.values()} == set(members.MEMBER_MODELS)
+    assert {entrant.built_in for entrant, _ in built.values()} == {*members.MEMBER_MODELS, *NUMBER_MEMBERS}
     assert any(entrant.batch_size for entrant, _ in built.values())
+
+
+def test_a_network_that_is_the_only_member_so_far_needs_no_rival():
+    shape = graphssl.GraphDataModule(toy_source()).shape
+    shape |= {"nodes": 40_000, "train_nodes": 24_000, "classes": 50, "features": 0}
+    chosen = entrants(shape, Homophily(0.0, 0.0, 900), {"resgnn": 1.0})
+    assert [entrant.name for entrant in chosen] == ["resgnn", "resgnn-symmetric"]
 
 
 def test_a_new_version_of_a_member_makes_a_new_run(monkeypatch):

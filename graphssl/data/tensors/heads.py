@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from graphssl.targets import Lists, Target
+from graphssl.targets import Lists, Numbers, Target
 
 
 class Head(ABC):
@@ -26,7 +26,7 @@ class Head(ABC):
         return self.losses(logits, labels).mean()
 
     def derivatives(self, logits: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-        """The loss's first and second by each logit, for boosting. Classes have LightGBM's own."""
+        """The loss's first and second by each logit, for boosting. Classes and absolute errors have LightGBM's own."""
         raise NotImplementedError
 
     @abstractmethod
@@ -114,8 +114,14 @@ class ListHead(Head):
 
 
 class NumberHead(Head):
+    def __init__(self, target: Target, device: torch.device | None = None) -> None:
+        super().__init__(target, device)
+        assert isinstance(target, Numbers)
+        self.is_absolute = target.error_power == 1
+
     def losses(self, logits: Tensor, labels: Tensor) -> Tensor:
-        return (logits[:, 0] - labels).square()
+        errors = logits[:, 0] - labels
+        return errors.abs() if self.is_absolute else errors.square()
 
     def derivatives(self, logits: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
         return logits - labels[:, None], torch.ones_like(logits)

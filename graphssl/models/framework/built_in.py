@@ -28,8 +28,11 @@ MODELS = {
     "joint_trees": "models.trees.JointTrees",
     "auto": "ensemble.auto.Auto",
 }
+# These learn numbers alone, and only as members of `auto`. After a change to their results, raise `Numbers.version`.
+NUMBER_MEMBERS = {"lasso": "models.lasso.Lasso", "joint_lasso": "models.lasso.JointLasso"}
+BUILT_IN = MODELS | NUMBER_MEMBERS
 
 
 def built_in_class(model: str) -> Any:
-    file, name = MODELS[model].rsplit(".", 1)
+    file, name = BUILT_IN[model].rsplit(".", 1)
     return getattr(import_module(f"graphssl.{file}"), name)

@@ -139,6 +139,11 @@ class LabelColumns:
     graph: DeviceGraph
     folds: np.ndarray | None = None
 
+    @classmethod
+    def to_train_on(cls, graph: DeviceGraph, seed: int) -> "LabelColumns":
+        folds = np.random.default_rng(seed).permutation(len(graph.train_nodes)) % FOLDS
+        return cls(graph, None if graph.is_timed else folds)
+
     def of(self, title: str, walk: Walk, back: Walk) -> Iterator[Block]:
         """The first hop follows `walk`, and the second follows `back`."""
         nodes, head = self.graph.known_nodes.numpy(), self.graph.head
