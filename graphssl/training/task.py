@@ -90,10 +90,10 @@ class TrainingHistory:
 
 
 def _status(scores: Scores, metric: str) -> str:
-    losses = [value for name, value in scores.items() if name.startswith("loss_")]
-    parts = [f"loss {scores.get('loss_supervised', sum(losses)):.3f}"] if losses else []
+    losses = {name.removeprefix("loss_"): value for name, value in scores.items() if name.startswith("loss_")}
+    parts = [f"{name.replace('_', ' ')} loss {value:.3f}" for name, value in losses.items()]
     if f"val_{metric}" in scores:
         parts.append(f"validation {SCALES[metric].title} {SCALES[metric].score_text(scores[f'val_{metric}'])}")
-    elif losses and "loss_supervised" not in scores:
+    elif losses and "supervised" not in losses:
         parts.append("pretraining")
     return "  ".join(parts)
