@@ -71,7 +71,7 @@ class Grid:
             for settings, space in (row for row in rows if self._suits(row[0], data)):
                 plan = Plan.of(settings.on_one_device(), data, self.elsewhere).with_run(seed=seed)
                 if seed == seeds[0]:
-                    self._note(*plan.check())
+                    self._note(*settings.describe_preset(), *plan.check())
                 self.plans.append(self.placed(plan))
                 self.spaces[plan.identity] = space
             data.release()

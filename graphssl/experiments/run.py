@@ -66,7 +66,7 @@ def _lead(plan: Plan, extras: dict[str, Any], keeps_graph: bool) -> Record:
         say(*describe(graph))
         if model.inductive and model.family == "joint":
             say(describe_inductive(graph))
-        say(*plan.check(), plan.placement.describe(threads=plan.threads))
+        say(*plan.settings.describe_preset(), *plan.check(), plan.placement.describe(threads=plan.threads))
         if folder.has_state:
             say(f"Resuming from the state in {folder.path}")
     folder.write_config(plan.settings.config())

@@ -16,6 +16,7 @@ from graphssl.runs.migrations import FORMAT
 from graphssl.runs.record import Record, timestamp
 from graphssl.runs.scores import scores_of, scores_on_test
 from graphssl.targets import TARGETS, Answers
+from graphssl.training.network import Network
 from graphssl.utils.arguments import Is, arguments_of
 
 
@@ -53,6 +54,7 @@ def make_record(plan: Plan, fitted: Fitted, seconds: float) -> Record:
         task=graph.source.task,
         **validation_scores(graph, fitted),
         **scores_on_test(graph.target, graph.metric, graph.source.labels, graph.split, answers),
+        own_scores=_own_scores(graph, fitted),
         train_seconds=round(seconds, 3),
         parameters=count_parameters(fitted.model),
         finished_at=timestamp(),
@@ -89,9 +91,26 @@ def summary(record: Record, folder: Path) -> list[str]:
                 else f" ({scale.title} of the {target.constant_title} {scale.score_text(majority)})"
             )
             lines.append(f"  {title:<11} {shown}{floor}")
+    if record.own_scores:
+        own = ", ".join(f"{name} {value:.4g}" for name, value in record.own_scores.items())
+        lines.append(f"  {'own metrics':<11} {own}")
     if record.test_coverage is not None:
         lines.append(f"  {'intervals':<11} {record.test_coverage:.1%} of the test values lie in their 90% intervals")
     return [*lines, f"  saved in {folder}"]
+
+
+def _own_scores(graph: Graph, fitted: Fitted) -> dict[str, float]:
+    """The metrics were built for the model's classes, so they cannot score a test set that has a further one."""
+    if not isinstance(fitted.model, Network) or not fitted.model.own_metrics.metrics:
+        return {}
+    known, scores = graph.with_classes(graph.seen_classes), dict[str, float]()
+    for part, nodes in {"val": graph.split.val, "test": graph.split.test}.items():
+        labels = known.source.labels[nodes]
+        if len(nodes) and known.target.is_labelled(labels).all():
+            estimates = fitted.calibration.estimates(fitted.logits[nodes])[:, graph.seen_classes or slice(None)]
+            of_part = fitted.model.own_metrics.of_estimates(estimates, labels)
+            scores |= {f"{part}_{name}": value for name, value in of_part.items()}
+    return scores
 
 
 def _changed(options: DataOptions) -> dict[str, Any]:

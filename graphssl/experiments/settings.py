@@ -14,6 +14,7 @@ from pydantic import Field
 
 from graphssl.data.options import DataOptions, as_options, replaced_by
 from graphssl.models.framework.built_in import MODELS
+from graphssl.models.outside.presets import Preset
 from graphssl.models.outside.resolver import FoundModel, find_model
 from graphssl.runs.config import read_config
 from graphssl.runs.manifest import MANIFEST_FILE
@@ -67,6 +68,7 @@ class Settings:
     model: FoundModel
     model_options: dict[str, Any]
     usual_options: dict[str, Any]
+    preset: Preset
     data: DataOptions
     trainer: dict[str, Any]
     wandb: WandbOptions
@@ -75,6 +77,9 @@ class Settings:
     def on_one_device(self) -> "Settings":
         """The settings of one job among those that share the devices."""
         return replace(self, trainer={**self.trainer, "devices": 1})
+
+    def describe_preset(self) -> list[str]:
+        return self.preset.describe(self.model.name)
 
     def config(self) -> dict[str, Any]:
         """The content of `config.yaml`. It leaves out the folder, so that it repeats the run anywhere."""
@@ -143,8 +148,8 @@ def resolve(*layers: Mapping[str, Any], with_preset: bool = True) -> Settings:
     files = {key.removeprefix("data."): given.pop(key) for key in FILE_KEYS if key in given}
     known = {**sections(), "model.": model.cls.arguments()}
     typed = _typed(given, known, model.name)
-    preset = model.preset(typed["data."]["name"]) if with_preset else {}
-    usual = known["model."].defaults | _typed(flatten({"model": preset}), known, model.name)["model."]
+    preset = model.preset(typed["data."]["name"]) if with_preset else Preset()
+    usual = known["model."].defaults | _typed(flatten({"model": preset.options}), known, model.name)["model."]
     options = usual | typed["model."]
     if missing := [name for name in known["model."].required if name not in options]:
         raise GraphSSLError(f"{model.name} needs a value for {' and '.join(f'--model.{name}' for name in missing)}.")
@@ -152,6 +157,7 @@ def resolve(*layers: Mapping[str, Any], with_preset: bool = True) -> Settings:
         model=model,
         model_options=options,
         usual_options=usual,
+        preset=preset,
         data=DataOptions(**files, **typed["data."]),
         trainer=_trainer_flags(typed["trainer."]),
         wandb=WandbOptions(**typed["wandb."]),

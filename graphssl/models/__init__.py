@@ -4,9 +4,10 @@ from graphssl.models.framework.built_in import MODELS, built_in_class
 from graphssl.models.framework.model import between
 from graphssl.models.framework.node_classifier import NodeClassifier
 from graphssl.models.outside.resolver import model_class, preset
+from graphssl.models.parts.layers import Dropout, Linear
 from graphssl.training.schedule import Phase
 
-__all__ = ["MODELS", "NodeClassifier", "Phase", "between", "model_class", "preset"]
+__all__ = ["MODELS", "Dropout", "Linear", "NodeClassifier", "Phase", "between", "model_class", "preset"]
 
 
 def __getattr__(name: str) -> type:

@@ -91,4 +91,5 @@ class DeepWalk(NodeClassifier):
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         tables = table_group([self.embeddings, self.contexts], self.embedding_lr, self.embedding_decay)
-        return self.adam([{"params": self.classifier.parameters()}, tables], self.lr, self.weight_decay)
+        others = {"params": self.weights_except(self.embeddings, self.contexts)}
+        return self.adam([others, tables], self.lr, self.weight_decay)

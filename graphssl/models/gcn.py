@@ -1,44 +1,33 @@
 """Graph convolutional network (Kipf and Welling, ICLR 2017, arXiv:1609.02907)."""
 
-from typing import Any, ClassVar, NamedTuple
+from itertools import pairwise
+from typing import Annotated, Any, ClassVar
 
 import torch
-from torch import Tensor
+from pydantic import Field
+from torch import Tensor, nn
 
 from graphssl.data.datamodule import Shape
 from graphssl.data.encoding.columns import RowNorm
 from graphssl.data.tensors.batches import Batch
 from graphssl.data.tensors.features import Features
-from graphssl.data.tensors.sparse import SparseMatrix
 from graphssl.models.framework.model import Space, between
 from graphssl.models.framework.node_classifier import NodeClassifier
 from graphssl.models.parts.layers import Dropout, Linear
+from graphssl.models.parts.receptive_field import Hop, ReceptiveField, Slicer
 from graphssl.utils.arguments import Count, NonNegative, Positive, Rate
-
-MOST_AVERAGED_COLUMNS = 256  # Sparse features that are wider stay sparse.
-
-
-class Neighbourhood(NamedTuple):
-    """The slices of X and Â that the targets' logits depend on."""
-
-    features: Features  # [two hops, features]
-    first_hop: SparseMatrix | None  # [one hop, two hops], or None if `features` holds rows of ÂX.
-    second_hop: SparseMatrix  # [targets, one hop]
 
 
 class GCN(NodeClassifier):
-    """The two-layer graph convolutional network.
+    """The graph convolutional network, by default of two layers.
 
-    This is equation 9 of the paper, Z = Â ReLU(Â X W0) W1 with Â = D^-1/2 (A + I) D^-1/2, plus biases.
-
-    Only the rows that the batch's nodes depend on are computed. With a fan-out they are sampled in
-    training, and evaluation stays exact. A mean over a few sampled neighbours is far noisier than the exact one, so
-    ÂX is then computed once where it fits in memory, and only the second layer samples.
+    A layer is equation 2 of the paper, H' = ReLU(Â H W) with Â = D^-1/2 (A + I) D^-1/2, plus a bias. Two of them are
+    equation 9, Z = Â ReLU(Â X W0) W1. To change the layer, override `convolve`.
 
     Args:
-        hidden: The width of the hidden layer.
+        hidden: The width of each hidden layer.
         input_dropout: Dropout on the features.
-        dropout: Dropout on the hidden layer.
+        dropout: Dropout on the hidden layers.
         lr: Adam's learning rate.
         weight_decay: The L2 penalty on the first layer. By default 5e-4 up to 1,000 training nodes and
             smaller in proportion beyond, since more labels need less of a prior.
@@ -47,6 +36,7 @@ class GCN(NodeClassifier):
         one_hot_for_featureless: Give each node without features a column of its own. A graph with no
             features at all always gets this.
         patience: Stop after this many epochs without a better validation score or loss.
+        layers: The number of graph convolutions.
     """
 
     needs_features = False
@@ -74,6 +64,7 @@ class GCN(NodeClassifier):
         row_norm: RowNorm = "length",
         one_hot_for_featureless: bool = False,
         patience: Count | None = 50,
+        layers: Annotated[int, Field(ge=2, le=1000)] = 2,
         **shared: Any,
     ) -> None:
         super().__init__(shape, **shared)
@@ -82,55 +73,37 @@ class GCN(NodeClassifier):
         self.epochs = epochs
         self.one_hot = shape["sparse_features"] and (one_hot_for_featureless or not shape["features"])
         self.is_tied_to_nodes = self.one_hot
-        self.first = Linear(shape["features"] + self.one_hot * shape["nodes"], hidden)
-        self.second = Linear(hidden, shape["classes"])
+        self.depth = layers
+        widths = [shape["features"] + self.one_hot * shape["nodes"], *[hidden] * (layers - 1), shape["classes"]]
+        self.first, self.second, *further = (Linear(inputs, outputs) for inputs, outputs in pairwise(widths))
+        self.further = nn.ModuleList(further)
         self.input_dropout, self.dropout = Dropout(input_dropout), Dropout(dropout)
 
     def forward(self, batch: Batch) -> Tensor:
-        around = self._neighbourhood(batch)
-        hidden = self.dropout(self._hidden(around.features, around.first_hop, batch), batch)
-        return around.second_hop @ (hidden @ self.second.weight) + self.second.bias
+        return self._through(self._slicer.around(batch, self.shape), self.depth, batch)
+
+    def convolve(self, index: int, h: Features, adjacency: Hop, batch: Batch) -> Tensor:
+        """Layer `index`, counted from 0. `h` is the previous layer's output or the features, which may be sparse."""
+        linear = [self.first, self.second, *self.further][index]
+        dropout = self.input_dropout if index == 0 else self.dropout
+        z = adjacency @ (dropout(h, batch) @ linear.weight) + linear.bias
+        return z if index == self.depth - 1 else z.relu_()
 
     def embed(self, batch: Batch) -> Tensor:
-        whole = self._whole_graph(batch)
-        return self._hidden(whole.features, whole.first_hop, batch)[batch.nodes]
+        """The last hidden layer."""
+        return self._through(self._slicer.whole_graph(batch, self.shape), self.depth - 1, batch)[batch.nodes]
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         first = {"params": self.first.parameters(), "weight_decay": self.weight_decay}
-        return self.adam([first, {"params": self.second.parameters()}], self.lr)
+        return self.adam([first, {"params": self.weights_except(*self.first.parameters())}], self.lr)
 
-    def _hidden(self, features: Features, adjacency: SparseMatrix | None, batch: Batch) -> Tensor:
-        transformed = self.input_dropout(features, batch) @ self.first.weight
-        return ((transformed if adjacency is None else adjacency @ transformed) + self.first.bias).relu_()
+    def _through(self, field: ReceptiveField, depth: int, batch: Batch) -> Tensor:
+        """The output of the first `depth` layers."""
+        h = self.convolve(0, field.features, field.hops[0], batch)
+        for index in range(1, depth):
+            h = self.convolve(index, h, field.hops[index], batch)
+        return h
 
-    def _whole_graph(self, batch: Batch) -> Neighbourhood:
-        graph, key = batch.graph, ("averaged", self.row_norm, self.one_hot)
-        features, adjacency = graph.features(self.row_norm, self.one_hot), graph.normalised_adjacency
-        fits = (
-            isinstance(features, Tensor)
-            or features.num_columns <= MOST_AVERAGED_COLUMNS
-            or not self.shape["sparse_features"]
-        )
-        if not (fits and (batch.fanout or self.shape["steps_per_epoch"] > 1)):
-            return Neighbourhood(features, adjacency, adjacency)
-        return Neighbourhood(graph.cache.once(key, lambda: adjacency @ features.to_dense()), None, adjacency)
-
-    def _neighbourhood(self, batch: Batch) -> Neighbourhood:
-        features, first_hop, adjacency = whole = self._whole_graph(batch)
-
-        def rows(nodes: Tensor) -> SparseMatrix:
-            return adjacency.sample(nodes, batch.fanout, batch.generator) if batch.fanout else adjacency[nodes]
-
-        def expand() -> Neighbourhood:
-            if not batch.fanout and len(batch.nodes) == len(adjacency):
-                return whole
-            second_hop, near = rows(batch.nodes).without_empty_columns()
-            if first_hop is None and isinstance(features, Tensor):
-                return Neighbourhood(features.index_select(0, near), None, second_hop)
-            wide = rows(near)
-            narrow, far = wide.without_empty_columns()
-            if len(far) > 0.8 * len(adjacency):  # Copying nearly all the features would save nothing.
-                return Neighbourhood(features, wide, second_hop)
-            return Neighbourhood(features[far], narrow, second_hop)
-
-        return expand() if batch.fanout else batch.cache.once(("gcn", self.row_norm, self.one_hot), expand)
+    @property
+    def _slicer(self) -> Slicer:
+        return Slicer(self.depth, self.row_norm, self.one_hot, only_aggregates=type(self).convolve is GCN.convolve)

@@ -122,7 +122,7 @@ class GRAND(NodeClassifier):
         return {"supervised": supervised.mean(), "consistency": weight.float() * disagreement}
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        return self.adam(nn.ModuleList(self._latest).parameters(), self.lr, self.weight_decay)
+        return self.adam(self.weights_except(*self.average.parameters()), self.lr, self.weight_decay)
 
     def after_step(self, batch: Batch) -> None:
         for average, latest in zip(self.average, self._latest, strict=False):

@@ -157,7 +157,8 @@ class GRANDPlus(NodeClassifier):
         }
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        return self.adam(self.network.parameters(), self.lr, self.weight_decay, clips=bool(self.clip))
+        weights = self.weights_except(*self.average.parameters())
+        return self.adam(weights, self.lr, self.weight_decay, clips=bool(self.clip))
 
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
         if self.clip:

@@ -17,6 +17,7 @@ from graphssl.models.parts.layers import Dropout, Linear, embedding_table, table
 from graphssl.models.parts.walks import SKIP_GRAM_SPACE, Lookup, SkipGram, default_steps, default_walks
 from graphssl.training.schedule import Losses, Phase
 from graphssl.utils.arguments import Count, Fraction, NonNegative, Positive, Rate, Whole
+from graphssl.utils.errors import GraphSSLError
 
 
 class PlanetoidT(NodeClassifier):
@@ -25,6 +26,8 @@ class PlanetoidT(NodeClassifier):
     p(y | x, e) = softmax([h(x), h(e)] W).
     Training has three phases: label contexts alone, then L_u alone, then L_s + lambda L_u.
     With numbers or lists of labels, it does without label contexts.
+
+    To change the contexts, override a `sample_` method. To change a loss, override one that ends in `loss` or `losses`.
 
     Args:
         dimensions: The width of an embedding.
@@ -131,40 +134,73 @@ class PlanetoidT(NodeClassifier):
         return unit_length(self.embeddings.index_select(0, batch.nodes))
 
     def training_phases(self) -> list[Phase]:
-        joint: Losses | list[Losses] = self.losses
-        if self.alternate and not self.is_frozen:
-            supervised, unsupervised = (min(steps, self.joint_steps) for steps in self.alternate)
-            joint = [*[super().losses] * supervised, *[self._context_losses] * unsupervised]
         return [
             Phase(self._label_losses, self.label_steps, is_pretraining=True),
-            Phase(self._context_losses, self.pretrain_steps, is_pretraining=True),
-            Phase(joint, self.joint_steps),
+            Phase(self.context_losses, self.pretrain_steps, is_pretraining=True),
+            Phase(self._joint_turns(), self.joint_steps),
         ]
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
-        return super().losses(batch) | ({} if self.is_frozen else self._context_losses(batch))
+        return self.supervised_losses(batch) | ({} if self.is_frozen else self.context_losses(batch))
+
+    def supervised_losses(self, batch: Batch) -> dict[str, Tensor]:
+        """L_s, and any other terms that belong to the classifier's steps."""
+        return super().losses(batch)
+
+    def context_losses(self, batch: Batch) -> dict[str, Tensor]:
+        """lambda L_u as its graph and label parts, and any other terms that belong to the embeddings' steps."""
+        return self._weighted_context_losses(batch, self.graph_share)
+
+    def graph_context_loss(self, lookup: Lookup, batch: Batch) -> Tensor:
+        """The graph's part of L_u. `lookup` gives the embeddings of a vector of nodes, and `self.contexts` is w."""
+        return self.skip_gram.graph_loss(lookup, self.contexts, batch, sampler=self)
+
+    def label_context_loss(self, lookup: Lookup, batch: Batch) -> Tensor:
+        """The labels' part of L_u."""
+        return self.skip_gram.label_loss(lookup, self.contexts, batch, sampler=self)
+
+    def sample_contexts(self, batch: Batch, count: int) -> Tensor:
+        """Nodes [count, length], by default random walks. Two that are less than `window` apart in a row are a pair."""
+        return self.skip_gram.sample_contexts(batch, count)
+
+    def sample_negatives(self, batch: Batch, count: int) -> Tensor:
+        """Nodes [count] that are negative contexts for all of the step's nodes. By default they are uniform."""
+        return self.skip_gram.sample_negatives(batch, count)
+
+    def sample_label_contexts(self, batch: Batch, count: int) -> tuple[Tensor, Tensor, Tensor]:
+        """Training nodes [count], then for each a positive context of its class, and a negative one of another."""
+        return self.skip_gram.sample_label_contexts(batch, count)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         tables = table_group([self.embeddings, self.contexts], self.embedding_lr, self.embedding_decay)
-        return self.adam([{"params": self.classifier.parameters()}, tables], self.lr, self.weight_decay)
+        others = {"params": self.weights_except(self.embeddings, self.contexts)}
+        return self.adam([others, tables], self.lr, self.weight_decay)
 
     def _lookup(self, batch: Batch) -> Lookup:
         return lambda nodes: self.embeddings.index_select(0, nodes)
 
-    def _label_losses(self, batch: Batch) -> dict[str, Tensor]:
-        return self._context_losses(batch, 0.0)
+    def _joint_turns(self) -> list[Losses]:
+        if not self.alternate or self.is_frozen:
+            return [self.losses]
+        if type(self).losses is not PlanetoidT.losses:
+            raise GraphSSLError(
+                f"With --model.alternate, {type(self).__name__}.losses would never be called. Override "
+                "supervised_losses or context_losses in its place."
+            )
+        supervised, unsupervised = (min(steps, self.joint_steps) for steps in self.alternate)
+        return [*[self.supervised_losses] * supervised, *[self.context_losses] * unsupervised]
 
-    def _context_losses(self, batch: Batch, graph_share: float | None = None) -> dict[str, Tensor]:
-        """lambda L_u, as its graph and label parts."""
-        lookup, graph_share = self._lookup(batch), self.graph_share if graph_share is None else graph_share
+    def _label_losses(self, batch: Batch) -> dict[str, Tensor]:
+        return self._weighted_context_losses(batch, graph_share=0.0)
+
+    def _weighted_context_losses(self, batch: Batch, graph_share: float) -> dict[str, Tensor]:
+        lookup = self._lookup(batch)
         parts = {
-            "graph_context": (graph_share, self.skip_gram.graph_loss),
-            "label_context": (1 - graph_share, self.skip_gram.label_loss),
+            "graph_context": (graph_share, self.graph_context_loss),
+            "label_context": (1 - graph_share, self.label_context_loss),
         }
         return {
-            name: self.context_weight * share * loss(lookup, self.contexts, batch)
-            for name, (share, loss) in parts.items()
-            if share
+            name: self.context_weight * share * loss(lookup, batch) for name, (share, loss) in parts.items() if share
         }
 
 

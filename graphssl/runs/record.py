@@ -59,6 +59,7 @@ class Record:
             lay inside its interval.
         test_influence: For each metric but accuracy, `pack_fractions` of the test nodes' `influence` on the score,
             summed within fixed random groups of nodes. It is empty if the run did not store it.
+        own_scores: Those of a network's `configure_metrics`, as val_NAME and test_NAME.
         train_share: The share of the labelled nodes that are training nodes. None if it is not known.
         train_seconds: All work after the graph is loaded, summed over resumed attempts.
         parameters: A network's weights, the trees' leaves, or the sum over an ensemble's members.
@@ -120,6 +121,7 @@ class Record:
     test_coverage: float | None = None
     task: str = "classification"
     test_influence: dict[str, str] = field(default_factory=dict)
+    own_scores: dict[str, float] = field(default_factory=dict)
     train_share: float | None = None
     test_calibration_error: float | None = None
     expected_score: float | None = None

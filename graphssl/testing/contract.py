@@ -8,19 +8,21 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import scipy.sparse as sp
 import torch
 from lightning import Callback
+from lightning.pytorch.utilities.seed import isolate_rng
+from torch.nn.parameter import is_lazy
 
 from graphssl.data.datamodule import GraphDataModule
 from graphssl.data.edges import Edges
 from graphssl.data.graph import Source, Split
 from graphssl.data.tensors.device_graph import DeviceGraph
 from graphssl.experiments.settings import Settings, resolve
-from graphssl.fitting import Fitted, Task, fit_model
+from graphssl.fitting import Fitted, Task, build_model, fit_model
 from graphssl.metrics import SCALES, score
 from graphssl.targets import TARGETS, Target, TaskName
 from graphssl.testing.replay import imitated_replay
@@ -31,6 +33,7 @@ from graphssl.utils.errors import GraphSSLError, unknown
 from graphssl.utils.interrupts import Interrupted, exit_on_signals
 
 NO_EDGES = Edges.none(NODES)
+LAST = {"select_by": "last"}
 LEAST_SCORE = {"classification": 0.7, "multilabel": 0.7, "regression": 0.3}
 
 
@@ -78,6 +81,11 @@ class _Subject:
     def usual(self) -> Fitted:
         return self.fit(self.toy())
 
+    @cached_property
+    def last(self) -> Fitted:
+        """With the weights of the last step, which validation has not chosen."""
+        return self.fit(self.toy(), LAST)
+
     def fit(self, source: Source, options: dict[str, Any] | None = None, **how: Any) -> Fitted:
         graph = GraphDataModule(source).graph
         return fit_model(self.settings.model, self.settings.model_options | (options or {}), Task(graph, **how))
@@ -97,6 +105,26 @@ def _learns_the_toy_graph(subject: _Subject) -> str | None:
                 f"With {kind} features its {scale.title} on an easy graph is {scale.score_text(reached)}, "
                 f"where {scale.score_text(least)} is expected."
             )
+    return None
+
+
+def _moves_every_weight(subject: _Subject) -> str | None:
+    found, task = subject.settings.model, Task(GraphDataModule(subject.toy()).graph)
+    with isolate_rng(include_cuda=False):
+        untrained = build_model(found, subject.settings.model_options, task)
+    if not isinstance(untrained, torch.nn.Module):
+        return None
+    trained = dict(cast(torch.nn.Module, subject.last.model).named_parameters())
+    still = [
+        name
+        for name, start in untrained.named_parameters()
+        if start.requires_grad and not is_lazy(start) and start.numel() and torch.equal(start, trained[name])
+    ]
+    if still:
+        return (
+            f"These weights never move: {', '.join(still)}. Use them in a loss, remove them, or freeze them with "
+            "requires_grad_(False)."
+        )
     return None
 
 
@@ -214,16 +242,17 @@ def _uses_what_its_family_says(subject: _Subject) -> str | None:
 def _takes_no_validation_labels_as_inputs(subject: _Subject) -> str | None:
     if subject.settings.model.cls.fits_validation:
         return None
-    source, last = subject.toy(), {"select_by": "last"}
+    source = subject.toy()
     labels = source.labels.copy()
     labels[source.splits[0].val] = source.target.changed(labels[source.splits[0].val], np.random.default_rng(0))
-    if not np.array_equal(subject.fit(source, last).logits, subject.fit(replace(source, labels=labels), last).logits):
+    if not np.array_equal(subject.last.logits, subject.fit(replace(source, labels=labels), LAST).logits):
         return "It learns from the validation labels, which may only choose among its weights."
     return None
 
 
 CHECKS: tuple[Callable[[_Subject], str | None], ...] = (
     _learns_the_toy_graph,
+    _moves_every_weight,
     _repeats_itself,
     _validates_as_it_predicts,
     _resumes_exactly,

@@ -40,6 +40,7 @@ def define_curves(run: wandb.Run) -> None:
 def log_scores(run: wandb.Run, record: Record) -> None:
     """The scores of the weights kept, under names that a sweep cannot confuse with the curves'."""
     scores = {f"final/{name}": getattr(record, name) for name in FINAL_FIELDS}
+    scores |= {f"final/{name}": value for name, value in record.own_scores.items()}
     run.log({name: value for name, value in scores.items() if value is not None})
     run.summary.update({name: getattr(record, name) for name in PROVENANCE_FIELDS})
 

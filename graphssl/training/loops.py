@@ -34,7 +34,9 @@ def fit_network(network: Network, task: Task, pace: Pace) -> TrainingHistory:
     labels, cause = torch.tensor(graph.target.encoded(graph.source.labels[graph.split.val])), "Early stopping"
     with task.reporting("epoch", max(0, epochs)) as report, handling_signals(saver.on_signal):
         cross_fitted = CrossFitted(network.selection_criterion, labels) if task.cross_fit else None
-        selection = Selection(network.selection_criterion, labels, schedule.patience, report, cross_fitted)
+        selection = Selection(
+            network.selection_criterion, labels, schedule.patience, report, cross_fitted, network.own_metrics
+        )
         if pace == "trainer" or _needs_trainer(task):
             loop = TrainerLoop(network, task, selection, saver)
             last_epoch, cause = loop.run(epochs, resume_from), "--trainer.max_time" if loop.is_out_of_time else cause

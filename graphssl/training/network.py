@@ -1,16 +1,19 @@
 """What the two loops need of a network: its schedule, its steps and its checkpoint."""
 
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any
 
 import lightning
 import torch
 from lightning import LightningModule
-from torch import Tensor
+from torch import Tensor, nn
+from torchmetrics import Metric, MetricCollection
 
 from graphssl.data.datamodule import Shape
 from graphssl.data.tensors.batches import Batch
+from graphssl.training.own_metrics import OwnMetrics
 from graphssl.training.schedule import Phase, Schedule
 from graphssl.training.selection import Criterion, Weights
 from graphssl.utils.errors import GraphSSLError
@@ -39,6 +42,14 @@ class Network(LightningModule):
 
     def after_step(self, batch: Batch) -> None:
         """Whatever follows the optimiser's step, such as moving an average of the weights."""
+
+    def configure_metrics(self) -> Mapping[str, Metric] | MetricCollection:
+        """Further scores for the curves and the record, as torchmetrics by name."""
+        return {}
+
+    @cached_property
+    def own_metrics(self) -> OwnMetrics:
+        return OwnMetrics(self.configure_metrics(), self.selection_criterion.head.target)
 
     def training_phases(self) -> list[Phase]:
         if length := self.epochs or self.steps:
@@ -71,6 +82,24 @@ class Network(LightningModule):
             is_fused = self.trainer.precision == "32-true" or not (clips or self.trainer.gradient_clip_val)
         is_capturable = is_fused and self.device.type == "cuda"
         return torch.optim.Adam(groups, lr, weight_decay=weight_decay, fused=is_fused, capturable=is_capturable)
+
+    def weights_except(self, *claimed: nn.Parameter) -> list[nn.Parameter]:
+        """All other weights, for an optimiser's last group. Those that a subclass adds are then trained too."""
+        taken = set(claimed)
+        return [weight for weight in self.parameters() if weight not in taken]
+
+    def require_optimized_weights(self, optimizers: Iterable[torch.optim.Optimizer]) -> None:
+        """A weight that no optimiser holds would keep its random start, and the score would still look believable."""
+        held = [weight for each in optimizers for group in each.param_groups for weight in group["params"]]
+        forgotten = {weight for weight in self.weights_except(*held) if weight.requires_grad}
+        if names := [name for name, weight in self.named_parameters() if weight in forgotten]:
+            raise GraphSSLError(
+                f"{type(self).__name__} has weights that are in no optimiser, and so would never train: "
+                f"{', '.join(names)}. Add them in configure_optimizers, or freeze them with requires_grad_(False)."
+            )
+
+    def on_train_start(self) -> None:
+        self.require_optimized_weights(self.trainer.optimizers)
 
     def training_step(self, batch: Batch, batch_idx: int) -> dict[str, Tensor] | None:
         total, terms = summed(self.training_schedule.losses_at(batch.step)(batch))
@@ -131,8 +160,8 @@ class Network(LightningModule):
         return weights
 
     def _scored(self, part: str, batch: Batch) -> Tensor:
-        logits = self.logits_of_all_ranks(batch)
-        scores = self.selection_criterion.scores(logits, batch.all_labels.cpu())
+        logits, labels = self.logits_of_all_ranks(batch), batch.all_labels.cpu()
+        scores = self.selection_criterion.scores(logits, labels) | self.own_metrics.of_logits(logits, labels)
         self.log_dict({f"{part}_{name}": value for name, value in scores.items()}, batch_size=1, sync_dist=True)
         return logits
 

@@ -158,4 +158,5 @@ class PlainLoop:
 def _optimizer(network: Network) -> torch.optim.Optimizer | None:
     optimizer = network.configure_optimizers()
     assert optimizer is None or isinstance(optimizer, torch.optim.Optimizer)
+    network.require_optimized_weights([optimizer] if optimizer else [])
     return optimizer

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from graphssl.data.tensors.heads import Head
 from graphssl.metrics import SCALES, Metric
+from graphssl.training.own_metrics import OwnMetrics
 from graphssl.training.task import Scores, TrainingHistory
 from graphssl.utils.errors import GraphSSLError
 
@@ -86,6 +87,7 @@ class Selection:
     patience: int | None
     report: Callable[[Scores], None]
     cross_fitted: CrossFitted | None = None
+    own_metrics: OwnMetrics | None = None
     history: list[Scores] = field(default_factory=list)
     best_row: Scores | None = None
     weights: Weights = field(default_factory=dict)
@@ -104,6 +106,8 @@ class Selection:
             row |= {f"val_{name}": value for name, value in self.criterion.scores(logits, self.labels).items()}
         if broken := [name for name, value in row.items() if not math.isfinite(value)]:
             raise GraphSSLError(f"Training diverged: {broken[0]} is {row[broken[0]]} at step {step}. Lower --model.lr.")
+        if logits is not None and self.own_metrics:
+            row |= {f"val_{name}": value for name, value in self.own_metrics.of_logits(logits, self.labels).items()}
         self.history.append(row)
         if logits is not None and self.chooses_weights:
             if self.cross_fitted:

@@ -65,6 +65,13 @@ class BestWeights(Callback):
         trainer.should_stop |= self.selection.has_ended
 
 
+class OptimizedWeights(Callback):
+    """Repeats the check of the network's own hook, which a subclass may have replaced."""
+
+    def on_train_start(self, trainer: Trainer, pl_module: Any) -> None:
+        pl_module.require_optimized_weights(trainer.optimizers)
+
+
 class PlateauSteps(Callback):
     """Steps a `ReduceLROnPlateau` that follows a validation score, whenever a validation counts.
 
@@ -136,7 +143,8 @@ class AtomicCheckpointIO(TorchCheckpointIO):
 class TrainerLoop:
     def __init__(self, network: Network, task: Task, selection: Selection, saver: Saver) -> None:
         self.network, self.task = network, task
-        self.callbacks: list[Callback] = [BestWeights(selection), *task.callbacks, PlateauSteps(), Resumable(saver)]
+        self.callbacks: list[Callback] = [BestWeights(selection), *task.callbacks]
+        self.callbacks += [OptimizedWeights(), PlateauSteps(), Resumable(saver)]
 
     def run(self, epochs: int, resume_from: Path | None) -> int:
         """Train, and return the last epoch."""

@@ -131,6 +131,9 @@ class PlainModule(NodeClassifier):
                 )
         return checked_optimizer(type(self).__name__, self.module.configure_optimizers())
 
+    def configure_metrics(self) -> Any:
+        return getattr(self.module, "configure_metrics", dict)()
+
     def training_phases(self) -> list[Phase]:
         return self.phases or super().training_phases()
 

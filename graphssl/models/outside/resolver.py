@@ -2,11 +2,9 @@
 
 from dataclasses import dataclass
 from functools import cache
-from importlib.resources import files
 from types import ModuleType
 from typing import Any
 
-import yaml
 from torch import nn
 
 from graphssl.models.framework.built_in import MODELS, built_in_class
@@ -14,6 +12,7 @@ from graphssl.models.framework.model import Model
 from graphssl.models.outside.code_hash import code_hash
 from graphssl.models.outside.declarations import check_traits
 from graphssl.models.outside.plain_module import wrapped
+from graphssl.models.outside.presets import Preset, preset_of
 from graphssl.models.outside.user_code import import_module, restore_helpers, running_file
 from graphssl.utils.errors import GraphSSLError, unknown
 
@@ -45,8 +44,13 @@ class FoundModel:
         """Another model's file may have been run since, with modules of the same names."""
         restore_helpers(self.path.rpartition(":")[0])
 
-    def preset(self, data: str | None) -> dict[str, Any]:
-        return {} if self.code else dict(_presets(self.name).get(data, {}))
+    @property
+    def nearest_built_in(self) -> str | None:
+        """The built-in model that this one is, or extends."""
+        return next(filter(None, map(_built_in_name, self.cls.__mro__)), None)
+
+    def preset(self, data: str | None) -> Preset:
+        return preset_of(self.cls, self.nearest_built_in, data) if self.nearest_built_in else Preset()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _found_again, (self.reference, self.code)
@@ -74,9 +78,8 @@ def _found(reference: str | type, found: Any, named_in: ModuleType | None = None
             f"A model must be a class that extends torch.nn.Module, and not a {type(found).__name__}. Give the "
             "class itself: each run builds its own instance."
         )
-    for name in MODELS:
-        if f"{found.__module__}.{found.__qualname__}" == f"graphssl.{MODELS[name]}":
-            return find_model(name)
+    if built_in := _built_in_name(found):
+        return find_model(built_in)
     # Under a built-in model's name, it would be compared with that model's published figures.
     name = f"own_{found.__name__}" if found.__name__ in MODELS else found.__name__
     return FoundModel(name, reference, _as_model(found), code_hash(found, named_in))
@@ -87,9 +90,9 @@ def model_class(model: Any) -> type[Model]:
     return find_model(model).cls
 
 
-def preset(model: str, data: str | None) -> dict[str, Any]:
-    """The constructor arguments chosen for a built-in data set. Any other graph gets the defaults."""
-    return find_model(model).preset(data)
+def preset(model: Any, data: str | None) -> dict[str, Any]:
+    """The constructor arguments chosen for a built-in data set. A subclass has its parent's, and other graphs none."""
+    return find_model(model).preset(data).options
 
 
 def _as_model(cls: type) -> type[Model]:
@@ -98,10 +101,9 @@ def _as_model(cls: type) -> type[Model]:
     return model
 
 
-@cache
-def _presets(model: str) -> dict[str | None, dict[str, Any]]:
-    file = files("graphssl") / "presets" / f"{model}.yaml"
-    return yaml.safe_load(file.read_text()) if file.is_file() else {}
+def _built_in_name(cls: type) -> str | None:
+    path = f"{cls.__module__}.{cls.__qualname__}"
+    return next((name for name in MODELS if path == f"graphssl.{MODELS[name]}"), None)
 
 
 @cache

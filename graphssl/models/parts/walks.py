@@ -6,6 +6,7 @@ is scored in one product, and r1 weights the positive and negative means. The ex
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Protocol
 
 import torch
 import torch.nn.functional as F
@@ -92,6 +93,16 @@ class LabelPairs:
         return self.nodes[anchor], self.nodes[same], self.nodes[other]
 
 
+class ContextSampler(Protocol):
+    """Draws a step's contexts. `PlanetoidT` documents the methods, and `SkipGram` has the usual ones."""
+
+    def sample_contexts(self, batch: Batch, count: int) -> Tensor: ...
+
+    def sample_negatives(self, batch: Batch, count: int) -> Tensor: ...
+
+    def sample_label_contexts(self, batch: Batch, count: int) -> tuple[Tensor, Tensor, Tensor]: ...
+
+
 @dataclass(frozen=True)
 class SkipGram:
     """L_u = -E log sigmoid(gamma w_c . e_i), for embeddings e and a context table w.
@@ -116,21 +127,30 @@ class SkipGram:
         if not 0 < self.positive_share < 1:
             raise GraphSSLError(f"--model.positive_share must lie between 0 and 1, not {self.positive_share}.")
 
-    def pair_weights(self, device: torch.device) -> Tensor:
-        """[q, q]: the uniform distribution over the ordered pairs of positions in a walk."""
-        position = torch.arange(self.walk_length, device=device)
+    def sample_contexts(self, batch: Batch, count: int) -> Tensor:
+        walker = batch.graph.cache.once(Walker, lambda: Walker(batch.graph))
+        return walker.walk(count, self.walk_length, batch.generator)
+
+    def sample_negatives(self, batch: Batch, count: int) -> Tensor:
+        return torch.randint(batch.graph.num_nodes, (count,), generator=batch.generator, device=batch.graph.device)
+
+    def sample_label_contexts(self, batch: Batch, count: int) -> tuple[Tensor, Tensor, Tensor]:
+        return batch.graph.cache.once(LabelPairs, lambda: LabelPairs(batch.graph)).draw(count, batch.generator)
+
+    def pair_weights(self, device: torch.device, length: int | None = None) -> Tensor:
+        """[length, length]: the uniform distribution over the ordered pairs of positions in a walk."""
+        position = torch.arange(length or self.walk_length, device=device)
         distance = (position - position[:, None]).abs()
         is_pair = (distance > 0) & (distance < self.window)
         return is_pair / is_pair.sum()
 
-    def graph_loss(self, embed: Lookup, table: Tensor, batch: Batch) -> Tensor:
-        graph, generator = batch.graph, batch.generator
-        walker = graph.cache.once(Walker, lambda: Walker(graph))
-        if not len(walker.connected):
+    def graph_loss(self, embed: Lookup, table: Tensor, batch: Batch, sampler: ContextSampler | None = None) -> Tensor:
+        graph, sampler = batch.graph, sampler or self
+        if not graph.scipy_adjacency.nnz:
             return table[:0].sum()
-        walks = walker.walk(self._per_rank(batch), self.walk_length, generator)
-        noise = torch.randint(graph.num_nodes, (self.negatives,), generator=generator, device=graph.device)
-        pairs = graph.cache.once(self, lambda: self.pair_weights(graph.device))
+        walks = _checked_contexts(sampler.sample_contexts(batch, self._per_rank(batch)))
+        noise, length = sampler.sample_negatives(batch, self.negatives), walks.shape[1]
+        pairs = graph.cache.once((self, length), lambda: self.pair_weights(graph.device, length))
         if graph.num_nodes <= MOST_NODES_TO_COUNT:
             return self._mix(*_by_distinct_pairs(embed, table, walks, noise, pairs, graph.num_nodes))
 
@@ -144,9 +164,8 @@ class SkipGram:
         # A negative replaces the second node of a pair, so a position counts as often as it has pairs.
         return self._mix((positive * pairs).sum(), (negative * pairs.sum(1)).sum())
 
-    def label_loss(self, embed: Lookup, table: Tensor, batch: Batch) -> Tensor:
-        sampler = batch.graph.cache.once(LabelPairs, lambda: LabelPairs(batch.graph))
-        anchors, same, other = sampler.draw(self._per_rank(batch), batch.generator)
+    def label_loss(self, embed: Lookup, table: Tensor, batch: Batch, sampler: ContextSampler | None = None) -> Tensor:
+        anchors, same, other = (sampler or self).sample_label_contexts(batch, self._per_rank(batch))
         contexts = table.index_select(0, torch.cat([same, other])).unflatten(0, (2, -1))
         positive, negative = (embed(anchors) * contexts).sum(2)
         return self._mix(F.softplus(-positive).mean(), F.softplus(negative).mean())
@@ -156,6 +175,19 @@ class SkipGram:
 
     def _per_rank(self, batch: Batch) -> int:
         return -(-self.walks // batch.world_size)
+
+
+def _checked_contexts(walks: object) -> Tensor:
+    if not isinstance(walks, Tensor):
+        found = f"a {type(walks).__name__}"
+    elif walks.dtype != torch.int64 or walks.ndim != 2 or len(walks) < 1 or walks.shape[1] < 2:
+        found = f"{walks.dtype} of shape {list(walks.shape)}"
+    else:
+        return walks
+    raise GraphSSLError(
+        f"sample_contexts returned {found}. Return nodes as a torch.int64 tensor of shape [count, length], with a "
+        "length of at least 2."
+    )
 
 
 def _by_distinct_pairs(

@@ -72,7 +72,7 @@ def curves_figure(metrics: pd.DataFrame, best_epoch: int | None = None) -> Figur
             axes.plot(values, color=colour, marker=marker, markersize=3, label=label(name))
         if best_epoch is not None and best_epoch >= 0:
             axes.axvline(best_epoch, color=MUTED, linestyle=":", linewidth=1, label="weights kept")
-        axes.set(xlabel="Epoch", ylabel=quantity)
+        axes.set(xlabel="Epoch", ylabel=label(quantity))
         peaks = [values.max() for values in lines.values() if values.max() > 0]
         if scales := [scale for scale in SCALES.values() if scale.title in lines and quantity != "Loss"]:
             ticks = {tick: tick / scales[0].factor for tick in axes.get_yticks()}
@@ -153,4 +153,7 @@ def _curves(metrics: pd.DataFrame) -> dict[str, dict[str, pd.Series]]:
         if f"val_{name}" in logged:
             axis = "Validation score (%)" if scale.in_percent else "Validation score"
             curves.setdefault(axis, {})[scale.title] = scale.factor * logged[f"val_{name}"]
+    for name, values in logged.items():  # A model's own metrics, each of which has a scale of its own.
+        if name.startswith("val_") and (own := name.removeprefix("val_")) not in ("loss", *SCALES):
+            curves[f"Validation {own}"] = {own: values}
     return curves
