@@ -2,12 +2,15 @@
 
 import numpy as np
 import pandas as pd
+from scipy.stats import hypergeom
 
 from graphssl.data.graph import Source
 from graphssl.data.own.cells.spelling import MARKER, value_key
 
 FALSE_ALARM_CHANCE = 0.01
 FEWEST_TO_AGREE = 10  # Nodes that lack the commonest value.
+LEAST_FILLED = 0.1  # The share of one class that must fill in a column, for it to give much away.
+MOST_STRAYS = 0.02  # How often the other classes may fill it in, compared with that one.
 
 
 def label_copies(attributes: pd.DataFrame, source: Source, rows: np.ndarray) -> dict[str, int]:
@@ -20,12 +23,8 @@ def label_copies(attributes: pd.DataFrame, source: Source, rows: np.ndarray) -> 
     copies = {}
     for name, column in attributes.items():
         codes, values = column.iloc[labelled].factorize(use_na_sentinel=False)
-        if pd.api.types.is_numeric_dtype(column):
-            is_blank, spells_classes = np.isnan(np.asarray(values, float)), False
-        else:
-            keys = [value_key(value) if isinstance(value, str) else "" for value in values]
-            is_blank = np.array([bool(MARKER.fullmatch(key)) for key in keys])
-            spells_classes = class_names <= set(keys)
+        is_blank = _are_blank(values)
+        spells_classes = class_names <= {value_key(value) for value in values if isinstance(value, str)}
         # The classes' own names are no coincidence, however few the labels.
         allowed_chance = np.inf if spells_classes else FALSE_ALARM_CHANCE / attributes.shape[1]
         filled = ~is_blank[codes]
@@ -39,6 +38,38 @@ def label_copies(attributes: pd.DataFrame, source: Source, rows: np.ndarray) -> 
         if found := [count for count in counts if count is not None]:
             copies[str(name)] = min(found)
     return copies
+
+
+def filled_by_one_class(attributes: pd.DataFrame, source: Source, rows: np.ndarray) -> dict[str, str]:
+    """The columns that hardly any node outside one class fills in, such as the day of a fraud, with that class."""
+    labelled = rows[source.is_labelled[rows]]
+    if not source.target.has_classes:
+        return {}
+    found = {}
+    for name, column in attributes.items():
+        codes, values = column.iloc[labelled].factorize(use_na_sentinel=False)
+        is_filled = ~_are_blank(values)[codes]
+        if is_filled.all() or not is_filled.any():
+            continue
+        # Nodes of another kind have other columns.
+        is_alike = np.ones(len(labelled), bool)
+        if source.kinds is not None:
+            is_alike = np.isin(source.kinds.codes[labelled], source.kinds.codes[labelled[is_filled]])
+        classes, is_filled = source.labels[labelled][is_alike], is_filled[is_alike]
+        best = np.bincount(classes[is_filled]).argmax()
+        own, others = is_filled[classes == best], is_filled[classes != best]
+        if not len(others) or own.mean() < LEAST_FILLED or others.mean() > MOST_STRAYS * own.mean():
+            continue
+        chance = hypergeom.sf(own.sum() - 1, len(classes), len(own), is_filled.sum())
+        if chance < FALSE_ALARM_CHANCE / attributes.shape[1] / len(source.class_names):
+            found[str(name)] = str(source.class_names[best])
+    return found
+
+
+def _are_blank(values: pd.Index) -> np.ndarray:
+    if pd.api.types.is_numeric_dtype(values):
+        return np.isnan(np.asarray(values, float))
+    return np.array([not isinstance(value, str) or bool(MARKER.fullmatch(value)) for value in values], bool)
 
 
 def _in_the_same_order(attributes: pd.DataFrame, labels: np.ndarray) -> list[str]:

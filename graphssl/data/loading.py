@@ -11,11 +11,12 @@ from graphssl.data.encoding.text import TextColumn
 from graphssl.data.encoding.text_model import TextModel
 from graphssl.data.file_options import listed
 from graphssl.data.graph import Graph, Source, Split
-from graphssl.data.leaks import label_copies
+from graphssl.data.leaks import filled_by_one_class, label_copies
 from graphssl.data.node_table import NodeTable
 from graphssl.data.noise import with_noise
 from graphssl.data.options import DataOptions
 from graphssl.data.own import read_own
+from graphssl.data.own.reading import flag_adding
 from graphssl.data.splits import random_split, with_fewer_labels
 from graphssl.data.time.forecast import Known, earlier_labels, split_by_date
 from graphssl.metrics import Metric
@@ -101,19 +102,20 @@ def _label_copies(table: NodeTable, source: Source, rows: np.ndarray, options: D
     """The exact ones. A column that is now and then wrong may be an honest measurement, so the user must say."""
     given = filter(None, (options.keep, options.categorical))
     wanted = {name_key(name) for names in given for name in (names, *listed(names))}  # One name may hold a comma.
+    names = [name for name in table.frame if wanted.isdisjoint(map(name_key, (name, name.partition(".")[2])))]
     copies = label_copies(table.frame, source, rows)
-    copies = {
-        name: count
-        for name, count in copies.items()
-        if wanted.isdisjoint(map(name_key, (name, name.partition(".")[2])))
+    copies = {name: copies[name] for name in names if name in copies}
+    doubts = {
+        name: f"is filled in almost only where the class is '{one}'"
+        for name, one in filled_by_one_class(table.frame, source, rows).items()
+        if name in names and name not in copies
     }
-    for name, mismatches in copies.items():
-        if mismatches:
-            raise GraphSSLError(
-                f"Column '{name}' gives the class of all but {counted(mismatches, 'labelled node')}. If it is known "
-                f"before the label is, use --data.keep '{name}'. If it comes from the label, use "
-                f"--data.ignore '{name}'."
-            )
+    doubts |= {name: f"gives the class of all but {counted(n, 'labelled node')}" for name, n in copies.items() if n}
+    for name, doubt in doubts.items():
+        raise GraphSSLError(
+            f"Column '{name}' {doubt}. If it is known before the label is, use {flag_adding(options, 'keep', name)}. "
+            f"If it comes from the label, use {flag_adding(options, 'ignore', name)}."
+        )
     return list(copies)
 
 

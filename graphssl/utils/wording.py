@@ -1,6 +1,7 @@
 """Speaking to each caller in their own terms: flags on the command line, and arguments in Python."""
 
 import re
+import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,12 +10,15 @@ from contextvars import ContextVar
 from graphssl.utils.escape import terminal_text
 
 _IS_COMMAND = ContextVar("is_command", default=False)
-_WORDS = "true|false|none|random|public|given|drop|add|sum|point|comma|cpu|gpu|accuracy|day_first|month_first"
+_WORDS = (
+    "true|false|none|random|public|given|drop|add|sum|point|comma|cpu|gpu|accuracy|day_first|month_first"
+    "|classification|multilabel|regression"
+)
 # A flag, with its value where that cannot be taken for the sentence's next word. Quoted text is left alone.
 _FLAG = re.compile(
     rf"""(?<!\S)'[^']*'|`[^`]*`
     | (?<![\w/.-])--(?P<name>[a-z_]+)(?:\.(?P<key>\w+))?
-      (?:[ ](?P<value>(?:{_WORDS})\b|-?\d+\b|'[^']*'|[a-z]+[\d_-][\w-]*))?""",
+      (?:[ ](?P<value>(?:{_WORDS})\b|-?\d+\b|'[^']*'(?:\\''[^']*')*|[a-z]+[\d_-][\w-]*))?""",
     re.VERBOSE,
 )
 
@@ -31,6 +35,11 @@ def as_command() -> Iterator[None]:
 def worded(text: str) -> str:
     """In Python, `--data.split random` reads `data["split"]="random"`, and `--out` reads `out=`."""
     return text if _IS_COMMAND.get() else _FLAG.sub(_as_argument, text)
+
+
+def pasteable(value: str) -> str:
+    """The user's text as a flag's value, which a shell leaves as it is and `worded` turns into a Python string."""
+    return "'" + value.replace("'", r"'\''") + "'"
 
 
 def say(*lines: str, to_stderr: bool = False) -> None:
@@ -54,4 +63,6 @@ def _as_argument(flag: re.Match[str]) -> str:
         return argument if key else f"{argument}="
     if value in ("true", "false"):
         return f"{argument}={value.title()}"
-    return f"{argument}={value}" if re.fullmatch(r"-?\d+|'.*'", value) else f'{argument}="{value}"'
+    if value.startswith("'"):
+        return f"{argument}={shlex.split(value)[0]!r}"
+    return f"{argument}={value}" if re.fullmatch(r"-?\d+", value) else f'{argument}="{value}"'

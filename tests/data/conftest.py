@@ -4,9 +4,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from graphssl.data import own
 from graphssl.data.encoding.encoder import Encoder
 from graphssl.data.file_options import FileOptions
-from graphssl.data.own import read_new, read_own
 from graphssl.utils.wording import as_command
 
 
@@ -25,7 +25,7 @@ def read_tables(write):
 
     def read_tables(nodes, edges=None, encoder=None, **options):
         options = FileOptions(write("nodes.csv", nodes), edges and write("edges.csv", edges), **options)
-        return read_own(options) if encoder is None else read_new(options, encoder)[0]
+        return own.read_own(options) if encoder is None else own.read_new(options, encoder)[0]
 
     with as_command():
         yield read_tables

@@ -2,12 +2,14 @@
 
 import codecs
 import os
+import re
 import unicodedata
 import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from pandas.io.common import get_handle
 
@@ -19,6 +21,7 @@ from graphssl.utils.memory import free_memory
 MEMORY_PER_TEXT_BYTE = 25
 BYTES_PER_READ = 2**24
 BOMS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_LE: "utf-16", codecs.BOM_BE: "utf-16"}
+COMPRESSIONS = {"gzip": rb"\x1f\x8b", "bz2": rb"BZh\d1AY", "xz": rb"\xfd7zXZ"}
 USE_LESS = "Use fewer rows or columns, or a sparse .npz file."
 
 
@@ -75,13 +78,26 @@ def unzipped_size(path: Path) -> int:
         return sum(member.file_size for member in archive.infolist())
 
 
+def first_bytes(path: Path) -> bytes:
+    """Enough of them to tell the format, whatever the file is called."""
+    with parsing(path, "a file"), path.open("rb") as file:
+        return file.read(10)
+
+
+def _compression(path: Path) -> Any:
+    if path.suffix.lower() in (".gz", ".bz2", ".xz", ".zip"):
+        return "infer"
+    start = first_bytes(path)
+    return next((name for name, signature in COMPRESSIONS.items() if re.match(signature, start)), "infer")
+
+
 def read_bytes(path: Path) -> bytes:
     """Decompressed piece by piece, since a small archive may hold more than memory does."""
     require_memory(path, MEMORY_PER_TEXT_BYTE * path.stat().st_size)
     data = bytearray()
     with (
         parsing(path, "one file", "Unpack it, and give the file that you mean."),
-        get_handle(path.absolute(), "rb", compression="infer", is_text=False) as opened,
+        get_handle(path.absolute(), "rb", compression=_compression(path), is_text=False) as opened,
     ):
         while piece := opened.handle.read(BYTES_PER_READ):
             data += piece

@@ -13,9 +13,15 @@ from graphssl.data.layout import Layout, TableLayout
 from graphssl.data.own.table import InputCell, InputTable, as_text, each
 from graphssl.utils.arguments import Is, arguments_of
 from graphssl.utils.errors import GraphSSLError
+from graphssl.utils.wording import pasteable
 
 COLUMN_LISTS = arguments_of(FileOptions).that_are(Is.NODE_COLUMNS)
-_R_EXPONENT = re.compile(r"[1-9](\.\d+)?e\+\d\d")
+_WITH_EXPONENT = re.compile(r"[1-9](\.\d+)?e\+\d\d|0\.0+e\+00")
+
+
+def flag_adding(options: FileOptions, option: str, *values: str) -> str:
+    """The flag that adds values to a list. It repeats the earlier ones, which in Python it would replace."""
+    return f"--data.{option} {pasteable(','.join([*listed(getattr(options, option)), *values]))}"
 
 
 class Parts(NamedTuple):
@@ -46,7 +52,7 @@ class Reading:
         stored: How that run read its own files.
         tables: What has been found out about each kind of node's table.
         settled: The conventions of the tables read so far and of the run's own, by what they explain:
-            ".", ",", "/" or "time".
+            ".", ",", "/", "list" or "time".
         notes: What was understood, merged or left out, as lines to show.
     """
 
@@ -68,14 +74,14 @@ class Reading:
         return [name for name in listed(self.options.edge_features) if name != "none"]
 
     def ids(self, cells: np.ndarray) -> np.ndarray:
-        """As int64 if they are all whole numbers, and otherwise as text. R writes 100000 as 1e+05."""
+        """As int64 if they are all whole numbers, and otherwise as text. R and NumPy write ids such as 1e+05."""
         is_whole = cells.dtype.kind in "uf" and cells.ndim == 1 and ((np.abs(cells) < 2**63) & (cells % 1 == 0)).all()
         if is_whole or cells.dtype.kind == "i":
             return cells.astype(np.int64, copy=False)
         ids = as_text(cells)
         if self.options.exact or not self.stored.rules.exponent_ids or "e+" not in "".join(ids.tolist()):
             return ids
-        return each(lambda cell: f"{Decimal(cell):f}" if _R_EXPONENT.fullmatch(cell) else cell, ids)
+        return each(lambda cell: f"{Decimal(cell):f}" if _WITH_EXPONENT.fullmatch(cell) else cell, ids)
 
     def of_kind(self, kind: str, table: InputTable) -> "Reading":
         """With the lists of columns narrowed to this kind's. `age` is every kind's, and `user.age` only the users'."""
@@ -100,19 +106,19 @@ class Reading:
         """The columns that the user wants as features, whatever they look like."""
         return self.columns(table, "keep", "categorical", "text")
 
-    def missing_flag(self, marker: str) -> str:
-        """The flag that adds `marker` to the missing values."""
-        return f"--data.missing {','.join([*listed(self.options.missing), marker])!r}"
+    def adding(self, option: str, *values: str) -> str:
+        return flag_adding(self.options, option, *values)
 
     def misfit(self, cell: InputCell, kind: str, remedy: str = "") -> GraphSSLError:
         """The error for text in a column of another kind. `remedy` is for a column that is no node feature."""
         if remedy:
             return cell.error(f"is not {kind}. {remedy}")
-        other_ways = " Or list the column in --data.categorical, --data.text or --data.ignore." * self.training
-        return cell.error(
-            f"is not {kind} like the others. Correct it, or use {self.missing_flag(cell.text)} if it means that "
-            f"the value is not known.{other_ways}"
-        )
+        remedy = "Correct it."
+        if "," not in cell.text:  # The option's values are separated by commas.
+            remedy = f"Correct it, or use {self.adding('missing', cell.text)} if it means that the value is not known."
+        if self.training:
+            remedy += f" Or use {self.adding('categorical', cell.column)}, or list it in --data.text or --data.ignore."
+        return cell.error(f"is not {kind} like the others. {remedy}")
 
     def convention(
         self, option: str, proofs: dict[str, InputCell], is_needed: bool, otherwise: str | None

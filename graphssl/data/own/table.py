@@ -72,6 +72,11 @@ class InputTable:
             return column
         if self.form == "grid" and self.has_header and any(map(self._is_named_like_a_cell, self.columns)):
             hint = " If the first row is data, use --data.header false."
+        if self.separator and len(self.columns) == 1 and self._lines_hold_marks():
+            raise GraphSSLError(
+                f"{self.origin} has no column '{name}', and only one column in all, as no separator was found in "
+                f"{quoted(next(iter(self.columns)))}. Separate the cells by commas or tabs."
+            )
         columns = abridged(self.columns, 8 if self.repeated else 30)
         raise GraphSSLError(
             f"{self.origin} has no column '{name}'. Its columns are: {columns}. Name the right one with {option}.{hint}"
@@ -103,6 +108,10 @@ class InputTable:
 
     def error(self, row: int, problem: str) -> GraphSSLError:
         return GraphSSLError(f"{self.origin}, {self.place(row)}: {problem}")
+
+    def _lines_hold_marks(self) -> bool:
+        (name,) = self.columns
+        return all(re.search(r"\W", line) for line in [*self.text(name)[:10], *([name] if self.has_header else [])])
 
     def _is_named_like_a_cell(self, name: str) -> bool:
         return bool(re.fullmatch(r"[\d.,-]+", name)) or name in self.text(name)

@@ -63,6 +63,7 @@ def test_a_marker_among_classes_must_be_explained(read_tables, marker):
         (["0.5", "2", "7.25"], "an amount"),
         (["$1,50", "$2,00", "$9,99"], "an amount"),
         ([str(age) for age in range(18, 60)], "an amount"),
+        ([str(percent) for percent in range(101)], "an amount"),
         (["₹200", "₹450", "₹900"], "an amount"),
         (["a", "b", "b."], "nearly 'b'"),
         (["4", "5", "5.000"], "nearly '5'"),
@@ -70,6 +71,8 @@ def test_a_marker_among_classes_must_be_explained(read_tables, marker):
         (["a", "b", "b, c"], "a list"),
         (["a", "b", "a/b"], "a list"),
         (["a, b", "c", "b, d"], "a list"),
+        (["a", "b", "a#b"], "a list"),
+        (["a", "b", "c", "a b", "b c"], "a list"),
     ],
 )
 def test_amounts_lists_and_slips_are_no_classes(read_tables, labels, doubt):
@@ -86,7 +89,10 @@ def test_amounts_lists_and_slips_are_no_classes(read_tables, labels, doubt):
         ["R&D", "Arts, Culture", "HR"],
         ["West", "South", "South West"],
         ["Ely, UK", "Rye, UK", "Pau, FR"],
-        list(range(40)),
+        list(range(20)),
+        ["agree", "disagree", "neutral", "strongly agree", "strongly disagree", "mildly agree", "mildly disagree"],
+        ["O", "B-PER", "I-PER", "B-LOC", "I-LOC", "B-ORG", "I-ORG"],
+        ["A", "A+", "A-", "B", "B+", "B-"],
     ],
 )
 def test_ordinary_classes_raise_no_question(read_tables, labels):
@@ -170,12 +176,37 @@ def test_a_marker_can_be_declared_a_number(read_tables):
     "spelling",
     ["%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y %I:%M %p", "%d.%m.%y", "%d-%b-%y", "%B %d, %Y", "%a, %d %b %Y",
      "%Y-%m-%dT%H:%M:%SZ", "%a %b %d %H:%M:%S +0000 %Y", "%b %d, %y", "%Y年%m月%d日", "%Y. %m. %d.",
-     "%Y-%m-%dT01:00:00+01:00[Europe/Berlin]"],
+     "%Y-%m-%dT01:00:00+01:00[Europe/Berlin]", "%B %d,%Y", "%Y-%b-%d", "%d/%b/%Y:00:00:00 +0000", "%d.%m.%y 0000",
+     "%a %b %d %Y 09:00:00 GMT+0900 (Japan Standard Time)", "%Y-%m-%d 05:30 UTC+5:30", "%Y-%m-%d 1:00 am CET"],
 )  # fmt: skip
 def test_a_date_is_a_number(read_tables, spelling):
     dates = ["2021-03-04", "1965-11-25", "2021-03-04"]
     nodes = table(day=[*(pd.Timestamp(date).strftime(spelling) for date in dates), "NA", "NaT"])
     np.testing.assert_array_equal(read_tables(nodes).attributes.frame["day"], [*seconds(*dates), np.nan, np.nan])
+
+
+@pytest.mark.parametrize("zone", ["GMT-0500", "UTC-5", "-05:00", "EST", "-0500 EST", "GMT-05:00 (Eastern Time)"])
+def test_a_zone_west_of_greenwich_is_behind_it(read_tables, zone):
+    frame = read_tables(table(at=[f"Tue Mar 05 2024 22:00:00 {zone}", ""])).attributes.frame
+    assert frame["at"][0] == seconds("2024-03-06 03:00")[0]
+
+
+def test_a_databases_null_is_a_missing_number_or_date(read_tables):
+    frame = read_tables(table(age=["31", r"\N"], day=[r"\N", "2024-01-31"])).attributes.frame
+    np.testing.assert_array_equal(frame, [[31, np.nan], [np.nan, *seconds("2024-01-31")]])
+
+
+@pytest.mark.parametrize("text", ["don't know", r"n\a", "$none", "not `known`"])
+def test_a_remedy_keeps_the_users_text(read_tables, text):
+    """The check of remedies pastes each into a shell's parser and into Python."""
+    with pytest.raises(GraphSSLError, match=r"is not a number like the others.* --data\.missing"):
+        read_tables(table(age=["31", "45", "27", text]))
+
+
+def test_an_address_is_no_number_and_tells_no_decimal_mark(read_tables):
+    hosts = ["172.200.100.150", "172.200.100.151", "10.0.0.1"]
+    frame = read_tables(table(",", host=hosts, load=["2.500", "1.125", "3.000"])).attributes.frame
+    assert frame.to_dict("list") == {"host": hosts, "load": [2.5, 1.125, 3]}
 
 
 def test_a_month_or_quarter_is_its_first_day(read_tables):
@@ -202,6 +233,10 @@ def test_times_are_numbers_and_lookalikes_are_not(read_tables):
         (["01/02/2024", "03/04/2024"], "could start with the day or the month"),
         (["13/02/2024", "03/14/2024"], "needs --data.date_order month_first"),
         (["24-01-31", "24-02-05", "24-03-17"], "may start with the year"),
+        (["13/01/2024", "2024-02-01", "14/01/2024"], "has another format than .* may be swapped"),
+        (["31.01.2024", "01/02/2024"], "has another format than"),
+        (["2024-01-31 09:00 IST", "2024-02-01 09:00 IST"], "ends in 'IST', .* such as -05:00"),
+        (["31 Jan 2024 09:00", "1 Feb 2024 09:00 or 10:00"], "is not a date"),
         (["2024-01-31", "2024-02-31"], "'2024-02-31' in column 'day' is not a date"),
         (["2024-01-31", "2024-02-01", "soon"], "'soon' in column 'day' is not a date"),
     ],

@@ -3,6 +3,7 @@
 import gzip
 import re
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -101,6 +102,42 @@ def test_rs_exponent_is_a_whole_number(read_tables):
     assert (source.node_names.tolist(), source.adjacency.nnz) == (["200000", "1100000"], 2)
 
 
+def test_edges_as_numpy_saves_them(write):
+    np.savetxt("edges.txt", [[0, 1], [1, 2], [2, 3]])
+    nodes = write("nodes.csv", "id,label\n0,a\n1,b\n2,a\n3,b\n")
+    assert read_own(FileOptions(nodes, "edges.txt", edges_header=False)).adjacency.toarray().tolist() == PATH
+
+
+def test_a_files_first_bytes_tell_its_format(write):
+    nodes = pd.read_csv(write("n.csv", NODES))
+    nodes.to_excel("n.xlsx", index=False)
+    contents = {
+        "n.parquet.gzip": nodes.to_parquet(compression="gzip"),
+        "n.parquet.gz": gzip.compress(nodes.to_parquet()),
+        "part-00000": nodes.to_parquet(),
+        "n.csv.gzip": gzip.compress(NODES.encode()),
+        "n.xls": Path("n.xlsx").read_bytes(),
+    }
+    expected = read_own(FileOptions("n.csv")).fingerprint
+    assert {read_own(FileOptions(write(name, data))).fingerprint for name, data in contents.items()} == {expected}
+
+
+def test_an_unusual_separator_yields_to_a_usual_one_and_to_quotes(write):
+    def rows(text, header=False):
+        return np.column_stack(list(read_table(write("t.dat", text), ["id"], header).columns.values())).tolist()
+
+    assert rows("1::Up::Comedy|Drama\n2::Fly, The::Horror\n")[1] == ["2", "Fly, The", "Horror"]
+    assert rows("std::map std::set\nio::read std::map\n")[1] == ["io::read", "std::map"]
+    assert rows('id:at\n1:"10:30"\n', header=True) == [["1", "10:30"]]
+
+
+def test_the_headers_last_name_may_stand_for_a_vector(read_tables):
+    nodes = "id,label,list_of_features\n1,a,0.5,1,-2e-1\n2,b,0,3,4\n"
+    assert read_tables(nodes).attributes.frame.to_numpy().tolist() == [[0.5, 1, -0.2], [0, 3, 4]]
+    with pytest.raises(GraphSSLError, match="Add 2 names to the header"):
+        read_tables(nodes.replace("list_of_features", "pay"))
+
+
 def test_a_folder_of_parquet_files_is_one_table(tmp_path):
     (folder := tmp_path / "people.parquet").mkdir()
     (folder / "_SUCCESS").touch()
@@ -154,6 +191,7 @@ def test_nodes_need_no_edge_table(read_tables):
 @pytest.mark.parametrize(
     ("nodes", "edges", "options", "message"),
     [
+        ("id/label\n1/a\n2/b\n", None, {}, "no separator was found in 'id/label'"),
         (NODES, "1,2\n2,3\n", {}, "looks like an edge. Use --data.edges_header false"),
         (NODES, "source,target\n1,2\n", {"edges_header": False}, "line 1: 'source' .* --data.edges_header true"),
         (NODES, None, {"header": False}, "line 1: 'id' looks like part of a header. Use --data.header true"),

@@ -1,5 +1,7 @@
 """Reading numbers and lists of labels, and telling which of the three tasks a column sets."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,8 @@ import torch
 from torch_geometric.data import Data
 
 from graphssl import GraphDataModule
+from graphssl.data.file_options import FileOptions
+from graphssl.data.own import read_new, read_own
 from graphssl.utils.errors import GraphSSLError
 
 AMOUNTS = [f"{value:.2f}" for value in np.linspace(-3.3, 8.1, 30)]
@@ -27,6 +31,10 @@ def read(labels, **options):
         ["a | b", "B", "[]", ""],
         ["['a', 'b']", "['b']", "[]", ""],
         ["['a' 'b']", "['b']", "[]", ""],
+        ['{a,"b c"}', '{"b c"}', "{}", ""],
+        ["[men's, women's]", "[women's]", "[]", ""],
+        ["['a, z', \"b's\"]", '["b\'s"]', "[]", ""],
+        ["[np.str_('a'), np.str_('b')]", "[np.str_('b')]", "[]", ""],
         ['c("a", "b")', "b", "c()", ""],
         [["a", "b"], ["b"], [], None],
         [{"a", "b"}, {"b"}, set(), None],
@@ -40,6 +48,39 @@ def test_every_spelling_of_a_list(cells):
     source = read(cells)
     assert source.task == "multilabel"
     assert source.labels[:4].tolist() == [[1, 1], [0, 1], [0, 0], [-1, -1]]
+
+
+@pytest.mark.parametrize("mark", [" ", "#", "/", " + ", "::"])
+def test_other_marks_divide_lists_once_the_task_is_named(read_tables, stored_encoder, mark):
+    cells = [cell.replace(";", mark) for cell in ["oak", "ash", "elm", "oak;ash", "ash;elm;oak"]]
+    nodes = pd.DataFrame({"id": range(5), "label": cells}).to_csv(index=False)
+    with pytest.raises(GraphSSLError, match="may be a list"):
+        read_tables(nodes)
+    source = read_tables(nodes, task="multilabel")
+    assert (source.class_names, source.labels.sum(axis=1).tolist()) == (["ash", "elm", "oak"], [1, 1, 1, 2, 3])
+    encoder = replace(stored_encoder(source), target=source.target.stored)
+    new = read_new(FileOptions(pd.DataFrame({"id": [9], "label": [cells[3]]})), encoder, source.class_names)[0]
+    assert new.labels.tolist() == [[1, 0, 1]]
+
+
+def test_many_whole_numbers_are_classes_only_if_their_type_says_so():
+    numbers = torch.arange(40).repeat(6)
+    assert len(GraphDataModule(Data(y=numbers)).graph.source.class_names) == 40
+    assert len(read_own(FileOptions(pd.DataFrame({"label": pd.Categorical(numbers.numpy())}))).class_names) == 40
+    for data in (Data(y=numbers.float()), pd.DataFrame({"label": numbers.numpy()})):
+        with pytest.raises(GraphSSLError, match="may be an amount"):
+            GraphDataModule(data)
+
+
+def test_a_column_that_only_some_of_one_class_fill_in_is_asked_about():
+    random = np.random.default_rng(0)
+    labels = random.choice(["kept", "moved", "left"], 300)
+    nodes = pd.DataFrame({"label": labels, "age": np.where(random.random(300) < 0.3, random.random(300), np.nan)})
+    assert "age" in GraphDataModule(nodes).graph.encoder.numeric_columns
+    nodes["exit fee"] = np.where((labels == "left") & (random.random(300) < 0.5), random.random(300), np.nan)
+    with pytest.raises(GraphSSLError, match="'exit fee' is filled in almost only where the class is 'left'"):
+        GraphDataModule(nodes)
+    assert "exit fee" in GraphDataModule(nodes, keep="exit fee").graph.encoder.numeric_columns
 
 
 def test_numbers_keep_their_values_and_markers_are_unlabelled():
@@ -80,6 +121,7 @@ def test_a_doubt_names_the_flag_that_settles_it(cells, task):
         ([[0.5, 1.5], [2.5, 1.0]], {"task": "multilabel"}, "as 0 or 1"),
         ([[1, 1], [0, np.nan]], {}, "only some labels"),
         (["a;b", "b", "none"], {}, r"Write \[\] where none applies"),
+        (["oak ash", "elm fir"], {"task": "multilabel"}, "no node has two labels"),
         (AMOUNTS, {"metric": "accuracy"}, "r2, mae, rmse"),
         (["a", "b"], {"metric": "r2"}, "has classes"),
         (AMOUNTS, {"labels_per_class": 3}, "needs classes"),

@@ -47,6 +47,9 @@ SAVED_AS = {
     "decimal commas": lambda text: text.replace(",", ";").replace(".", ","),
     "thousands": lambda text: text.replace("1200.25", '"$1,200.25"'),
     "spaces": lambda text: text.replace(",,,", ',"","",').replace(",", "   "),
+    "double colons": lambda text: text.replace(",", "::"),
+    "tildes": lambda text: text.replace(",", "~"),
+    "hive": lambda text: text.replace(",", "\x01"),
     "padded": lambda text: text.replace(",", " , "),
     "blank rows": lambda text: "\n" + text.replace("\n", "\n\n,,\n"),
     "title": lambda text: "Each id and label, by source and target\nExported today\n\n" + text,
@@ -164,6 +167,21 @@ def test_an_ambiguous_number_follows_the_table_or_the_option(read):
 def test_bad_input_gets_a_message(read, change, message):
     with pytest.raises(GraphSSLError, match=message):
         read(**change)
+
+
+@pytest.mark.parametrize(
+    ("row", "options"),
+    [("Total,a,9,9", {}), ("Gesamt,,21,210.0", {}), ("7,Grand total,21,", {}), ("Total,21,21,", {"label": "size"})],
+)
+def test_a_row_of_totals_is_asked_about(read_tables, row, options):
+    rows = [f"n{size},{'ab'[size % 2]},{size},{10 * size}" for size in range(1, 7)]
+    with pytest.raises(GraphSSLError, match=r"line 8: .* looks like a row of totals"):
+        read_tables("\n".join(["id,label,size,pay", *rows, row]), **options)
+
+
+def test_a_firm_called_total_is_a_node(read_tables):
+    nodes = "id,label,size\nEni,a,5\nShell,b,7\nTotal,a,6\n"
+    assert len(read_tables(nodes, "source,target\nEni,Total\n").labels) == 3
 
 
 def test_a_workbook_without_rows(tmp_path):

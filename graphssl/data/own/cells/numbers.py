@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from graphssl.data.file_options import listed
-from graphssl.data.own.cells.spelling import MISSING, mostly, sample, spaced
+from graphssl.data.own.cells.spelling import MISSING, is_missing_number, mostly, sample, spaced
 from graphssl.data.own.reading import Reading
 from graphssl.data.own.table import InputCell, InputTable, first
 from graphssl.utils.errors import GraphSSLError
@@ -30,6 +30,8 @@ _TYPOGRAPHY = str.maketrans("\u2212\u00a0\u202f\u2019", "-  '")
 _HUNDREDS = re.compile(r"-?\d{3}")
 # Telephone numbers, an accountant's (100), and India's 1,23,456.
 _NO_VECTOR = re.compile(r"^\+|(^|\s)0\d|^\(\d+(,\d{3})*(\.\d+)?\)$|^\d\d?(,\d\d)+,\d{3}$")
+_OCTET = r"(25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
+_IP_ADDRESS = re.compile(rf"({_OCTET}\.){{3}}{_OCTET}")
 _BITS = re.compile(r"[01]{8,}")
 _CHOICES = re.compile(r"\[?\d+(?:[,;|] ?\d+)*\]?|\[\]")
 _ELIDED = re.compile(r"\[[-+\d.e\s,]+\s\.\.\.,?\s[-+\d.e\s,]+\]")
@@ -45,7 +47,7 @@ def number(cell: str, mark: str | None = None) -> float | None:
             return float(digits.translate(to_python)) / (100 if cell.endswith("%") else 1)
     if cell.lstrip("+-") in ("inf", "infinity", "∞"):
         return np.inf
-    return np.nan if cell in MISSING else TRUTH.get(cell)
+    return np.nan if is_missing_number(cell) else TRUTH.get(cell)
 
 
 def holds_numbers(cells: np.ndarray) -> bool:
@@ -54,6 +56,8 @@ def holds_numbers(cells: np.ndarray) -> bool:
     if _plain(some := pd.unique(spaced(cells[cells != ""]))) is not None:
         return not _are_bits(some)
     counts = sample(cells)
+    if mostly(counts, _IP_ADDRESS.fullmatch) and not any("," in cell for cell in counts):
+        return False  # Although 192.168.100.101 could be a number with thousands separators.
     numbers = {cell for cell in counts if number(cell) is not None}
     if all(cell.lower() in TRUTH for cell in numbers):  # Yes and no are categories beside maybe or unknown.
         return all(cell.lower() in TRUTH or cell.lower() in MISSING for cell in set(cells))
@@ -156,7 +160,7 @@ def _decimal_mark(table: InputTable, columns: dict[str, np.ndarray], reading: Re
         raise _which_mark(doubt)
     is_known = reading.options.decimal or (not reading.training and usual == "comma")
     if mark == "comma" and not is_known and reading.stored.rules.decimal_marks != "per_table":
-        _refuse_overruled_points(table, columns, proofs.get("comma"))
+        _refuse_overruled_points(table, columns, proofs.get("comma"), reading)
     if doubt and (mark, sign) != ("point", "."):
         reading.notes.append(f"Decimal mark: {mark}, so {doubt} is {number(doubt.text, mark):g}")
     if mark:
@@ -164,7 +168,9 @@ def _decimal_mark(table: InputTable, columns: dict[str, np.ndarray], reading: Re
     return mark or "point"
 
 
-def _refuse_overruled_points(table: InputTable, columns: dict[str, np.ndarray], proof: InputCell | None) -> None:
+def _refuse_overruled_points(
+    table: InputTable, columns: dict[str, np.ndarray], proof: InputCell | None, reading: Reading
+) -> None:
     """Another column's 1,3 makes no thousand of 1.137, unless the column's own 626 says so too."""
     may_be_choices = proof and all(re.fullmatch(r"(\d(,\d)*)?", cell) for cell in columns[proof.column])
     is_trusted = not (may_be_choices and table.separator == ",")
@@ -177,7 +183,8 @@ def _refuse_overruled_points(table: InputTable, columns: dict[str, np.ndarray], 
             other = "--data.decimal point, or " if table.separator == "," else ""
             raise doubts["."].error(
                 f"could be {number(text, 'point'):g} or, going by {proof}, {number(text, 'comma'):g}. If the comma is "
-                f"the decimal mark, use --data.decimal comma. If not, use {other}--data.categorical '{proof.column}'."
+                f"the decimal mark, use --data.decimal comma. If not, use {other}"
+                f"{reading.adding('categorical', proof.column)}."
             )
 
 
@@ -231,8 +238,8 @@ def refuse_marker(table: InputTable, what: str, values: np.ndarray, reading: Rea
     if (others >= MARKER_LIMITS[lowest]).all() and not is_sign:
         raise table.error(
             first(values == lowest),
-            f"{lowest:.0f} stands apart in {what}. Use {reading.missing_flag(f'{lowest:.0f}')} if it means that the "
-            f"value is not known, or {reading.missing_flag('none')} if it is a number.",
+            f"{lowest:.0f} stands apart in {what}. Use {reading.adding('missing', f'{lowest:.0f}')} if it means that "
+            f"the value is not known, or {reading.adding('missing', 'none')} if it is a number.",
         )
 
 
@@ -247,14 +254,14 @@ def holds_vectors(cells: np.ndarray) -> bool:
 def as_vectors(table: InputTable, name: str, reading: Reading, width: int = 0) -> np.ndarray:
     """A row of numbers for each cell such as `1,0,1` or `[0.5 2.5]`. By default, all are as long as the first."""
     codes, cells = pd.factorize(table.text(name))
-    rows = [np.empty(0) if cell.lower() in MISSING else _vector(cell) for cell in cells]
+    rows = [np.empty(0) if is_missing_number(cell) else _vector(cell) for cell in cells]
     width = width or next((len(row) for row in rows if row is not None and len(row)), 0)
     vectors = np.full((len(rows), width), np.nan)
     for position, row in enumerate(rows):
         if row is None and _ELIDED.search(cells[position]):
             raise InputCell(table, name, cells[position]).error(
                 "was saved with '...' in place of most of its numbers, so it is incomplete. Save the vectors as "
-                f"lists or in Parquet, or use --data.ignore '{name}'."
+                f"lists or in Parquet, or use {reading.adding('ignore', name)}."
             )
         if row is None or len(row) not in (0, width):
             raise reading.misfit(InputCell(table, name, cells[position]), f"a list of {width} numbers")

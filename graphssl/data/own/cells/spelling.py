@@ -31,6 +31,11 @@ MARKER = re.compile(
 _WHOLE_NUMBER = re.compile(r"([+-]?\d+)(?:\.(?!000$)0+|,00?)")  # 1.000 may be a thousand.
 
 
+def is_missing_number(cell: str) -> bool:
+    r"""Databases export a missing value as \N."""
+    return cell.lower() in MISSING or cell.upper() == r"\N"
+
+
 def id_key(cell: str) -> str:
     """pandas writes 7 as 7.0 in a column that has a blank."""
     whole = _WHOLE_NUMBER.fullmatch(cell)

@@ -60,6 +60,8 @@ def node_table_of(
     _, features = arrays.take(FEATURES)
     _, declared_size = arrays.take(["num_nodes"])
     label, labels = arrays.take(label_names)
+    # By PyTorch's convention, classes are integers or one-hot rows, and amounts are floats.
+    are_classes = bool(label) and (labels.dtype.kind in "biu" or labels.shape[0] < np.prod(labels.shape))
     if label:
         labels = labels_of(arrays, label, labels, reading)
     # The edges alone would miss isolated nodes at the end.
@@ -80,6 +82,8 @@ def node_table_of(
         reading.notes.append(f"Labels not used, as '{label}' has {len(labels):,} of them for {size:,} nodes")
     time, times = arrays.take(reading.time_columns[:1])
     nodes = _table(arrays, columns | ({time: times} if time else {}), size, "node")
+    if are_classes and label in nodes.columns:
+        nodes.types.setdefault(label, "categories")
     nodes.keys = None if names is None else np.arange(size)
     return nodes, label, None if features is None else _features(nodes, features, reading)
 

@@ -15,14 +15,21 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from graphssl.data.own.table import InputTable, stripped
+from graphssl.data.own.table import InputTable, each, stripped
 from graphssl.utils.errors import GraphSSLError
 from graphssl.utils.text import counted, name_key
 
-SEPARATORS = ",;\t|"
+# Hive separates cells by this control character. Here it also stands in for any other unusual separator.
+UNUSUAL = "\x01"
+SEPARATORS = f",;\t|{UNUSUAL}"
 NO_SEPARATOR = "\x1f"
 BLANK = f'{SEPARATORS} "\n'
 HEADER_SEARCH_ROWS = 50
+SAMPLE_CHARACTERS = 2**20
+# Marks that may separate cells, as :: does. The others are too common within them.
+PUNCTUATION = re.compile(r"""[^\w\s"'.()\[\]{}+/\\-]+""")
+# A last name such as these may stand for all the remaining cells of a row, as in JODIE's logs.
+NAME_OF_A_VECTOR = re.compile(r"features|embedding|vector|attributes", re.IGNORECASE)
 
 _Cells = tuple[
     list[str], Sequence[int], list[np.ndarray]
@@ -43,19 +50,47 @@ def column_names(first_row: list[str], width: int, header: bool) -> list[str]:
 
 
 def read_delimited(path: Path, text: str, wanted: Sequence[str], header: bool) -> InputTable:
-    stream = io.StringIO(text, newline=None)
+    unusual = _unusual_separator(text, wanted)
+    stream = io.StringIO(text.replace(unusual, UNUSUAL) if unusual else text, newline=None)
     lines = list(islice(stream, HEADER_SEARCH_ROWS + 20))
     start = _first_line(path, lines, wanted, header)
     lines[start] = lines[start].removeprefix("# ")
-    separator = _separator("".join(lines[start : start + (1 if header else 20)]), wanted)
+    separator = UNUSUAL if unusual else _separator("".join(lines[start : start + (1 if header else 20)]), wanted)
     rest = stream.read()
     names, places, columns = _regular("".join(lines[start:]) + rest, start, separator, header) or _irregular(
         path, lines + io.StringIO(rest).readlines(), start, separator, header
     )
-    table = InputTable(str(path), {}, places, "line", "grid", separator, header)
+    if unusual and '"' in text:  # Within quotes, it was no separator.
+        names = [name.replace(UNUSUAL, unusual) for name in names]
+        columns = [each(lambda cell: cell.replace(UNUSUAL, unusual), cells) for cells in columns]
+    if header and _ends_in_vector(names, len(columns)) and any(columns[-1]):
+        elements = zip(*columns[len(names) - 1 :], strict=True)
+        columns[len(names) - 1 :] = [np.array([f"[{', '.join(row)}]" for row in elements], object)]
+    table = InputTable(str(path), {}, places, "line", "grid", unusual or separator, header)
     if skipped := sum(bool(line.strip(BLANK)) for line in lines[:start]):
         table.notes.append(f"Skipped {counted(skipped, 'line')} above the table in {path.name}")
     return table.add(column_names(names, len(columns), header), columns)
+
+
+def _unusual_separator(text: str, wanted: Sequence[str]) -> str | None:
+    """A mark that divides every line into as many cells, where no usual separator does so as well."""
+    sample = text if len(text) < SAMPLE_CHARACTERS else text[:SAMPLE_CHARACTERS].rpartition("\n")[0]
+    first_lines = islice(io.StringIO(sample, newline=None), HEADER_SEARCH_ROWS)
+    lines = [re.sub(r'"[^"]*"', "", line).strip() for line in first_lines]
+    if len(lines := list(filter(None, lines))) < 2:
+        return None
+
+    def merit(mark: str) -> tuple[int, bool]:
+        widths = {len(line.split() if mark == " " else line.split(mark)) for line in lines}
+        return _wanted_among(lines[0].split(mark), wanted), len(widths) == 1 and widths != {1}
+
+    marks = [mark for mark in dict.fromkeys(PUNCTUATION.findall(lines[0])) if mark.strip(SEPARATORS) and merit(mark)[1]]
+    best = max([*SEPARATORS, " ", *marks], key=merit)
+    return best if best in marks else None
+
+
+def _ends_in_vector(names: list[str], width: int) -> bool:
+    return 1 < len(names) < width and bool(NAME_OF_A_VECTOR.search(names[-1]))
 
 
 def _regular(text: str, start: int, separator: str, header: bool) -> _Cells | None:
@@ -89,16 +124,20 @@ def _irregular(path: Path, lines: list[str], start: int, separator: str, header:
     rows = _rows(path, lines, start, separator)
     model_line, names = next(rows, (1, []))
     cells, places = ([], []) if header else (list(names), [model_line])
-    width = len(names)
+    width = named = len(names)
     for line, row in rows:
         if header and row == names:  # Joined files repeat their header.
             continue
-        if not places and len(row) != width and not any(row[width:] + names[len(row) :]):
+        if not places and header and _ends_in_vector(names, len(row)) and all(map(_is_number, row[len(names) - 1 :])):
+            model_line, width, named = line, len(row), len(row)
+        elif not places and len(row) != width and not any(row[width:] + names[len(row) :]):
             model_line, width = line, len(row)  # Only the header, or only the rows, end in a separator.
-        if len(row) != width or any(row[len(names) :]):
+        if len(row) != width or any(row[named:]):
             remedy = 'Write a blank cell as ""' if separator == " " else "Add what is missing"
             if not places and header and len(row) == width + 1:
                 remedy = "Add the header's missing name, such as that of R's row names"
+            elif not places and header and len(row) > width:
+                remedy = f"Add {len(row) - width:,} names to the header"
             raise GraphSSLError(
                 f"{path}, line {line}: {counted(len(row), 'cell')}, but line {model_line} has "
                 f"{len(names) if len(row) == width else width}. "
@@ -107,6 +146,10 @@ def _irregular(path: Path, lines: list[str], start: int, separator: str, header:
         cells += row
         places.append(line)
     return names, places, [np.array(cells[position::width], dtype=object) for position in range(width)]
+
+
+def _is_number(cell: str) -> bool:
+    return bool(re.fullmatch(r"[-+]?[\d.]+(e[-+]?\d+)?", cell, re.IGNORECASE))
 
 
 def _first_line(path: Path, lines: list[str], wanted: Sequence[str], header: bool) -> int:

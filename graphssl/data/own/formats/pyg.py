@@ -51,6 +51,7 @@ def _read_kinds(data: Any, split: dict[str, Any], reading: Reading) -> Parts:
         table, label, matrix = node_table_of(stores[kind], data[kind].num_nodes or 0, None, reading, kind)
         if label in table.columns and not reading.options.label:
             table.columns["y"] = table.columns.pop(label)
+            table.types = {"y" if name == label else name: held for name, held in table.types.items()}
         if matrix is not None:
             require_memory(table.origin, 16 * data.num_nodes * matrix.shape[1])
             table.columns["x"] = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,13 +15,22 @@ from graphssl.data.file_options import GRAPH_SUFFIXES, format_suffix
 from graphssl.data.own.conversions import refuse_other_formats
 from graphssl.data.own.formats.delimited import HEADER_SEARCH_ROWS, column_names, header_rank, read_delimited
 from graphssl.data.own.formats.networks import edge_table
-from graphssl.data.own.inputs import existing_file, parsing, read_text, require_memory, unzipped_size
+from graphssl.data.own.inputs import (
+    existing_file,
+    first_bytes,
+    parsing,
+    read_bytes,
+    read_text,
+    require_memory,
+    unzipped_size,
+)
 from graphssl.data.own.table import InputTable, cell_text, from_frame, from_records
 from graphssl.utils.errors import GraphSSLError
 from graphssl.utils.text import counted
 
 MEMORY_PER_SHEET_BYTE = 4
 MEMORY_PER_PARQUET_CELL = 32
+PARQUET_START = b"PAR1\x15"
 # Two nodes and a dictionary of attributes: 0 1 {'weight': 2}
 NETWORKX_EDGE = re.compile(r"[^\s,]+([ \t,])[^\s,]+\1\{('.*)?\}\r?(\n|$)")
 NUMPY_SCALAR = re.compile(r"np\.\w+\((.*?)\)")  # networkx writes np.float64(2.0), but cannot read it.
@@ -40,15 +50,15 @@ def read_table(
     """
     if isinstance(source, pd.DataFrame):
         return from_frame(called, source)
-    if isinstance(source, str | os.PathLike) and any((folder := Path(source).expanduser()).glob("**/*.parquet")):
+    if isinstance(source, str | os.PathLike) and any((folder := Path(source).expanduser()).glob("**/*.parquet*")):
         with parsing(folder, "a folder of Parquet files"):
             return _read_parquet(folder)
     path = existing_file(source)
-    suffix = format_suffix(path)
-    if suffix in (".xlsx", ".xlsm"):
+    suffix, start = format_suffix(path), first_bytes(path)
+    if suffix in (".xlsx", ".xlsm") or _is_workbook(path):
         with parsing(path, "an Excel workbook"):
             return _read_workbook(path, [*wanted, *aliases], header)
-    if suffix in (".parquet", ".pq"):
+    if suffix in (".parquet", ".pq") or start.startswith(PARQUET_START):
         with parsing(path, "Parquet"):
             return _read_parquet(path)
     if suffix in (".json", ".jsonl", ".ndjson"):
@@ -74,6 +84,11 @@ def _read_json(path: Path, text: str) -> InputTable:
     if len(records) == 1 and all(isinstance(value, list | dict | bool) for value in records[0].values()):
         raise ValueError("it holds one object")
     return from_records(str(path), records, "record")
+
+
+def _is_workbook(path: Path) -> bool:
+    with parsing(path, "an archive"):
+        return zipfile.is_zipfile(path) and zipfile.Path(path, "xl/workbook.xml").exists()
 
 
 def _read_workbook(path: Path, wanted: Sequence[str], header: bool) -> InputTable:
@@ -133,6 +148,9 @@ def _shown_value(cell: Any) -> Any:
 def _read_parquet(path: Path) -> InputTable:
     import pyarrow.dataset
 
-    parts = pyarrow.dataset.dataset(path, format="parquet", partitioning="hive" if path.is_dir() else None)
-    require_memory(path, MEMORY_PER_PARQUET_CELL * parts.count_rows() * len(parts.schema))
+    if path.is_dir() or first_bytes(path).startswith(b"PAR1"):
+        parts = pyarrow.dataset.dataset(path, format="parquet", partitioning="hive" if path.is_dir() else None)
+    else:  # The whole file was compressed afterwards.
+        parts = pyarrow.dataset.ParquetFileFormat().make_fragment(pyarrow.py_buffer(read_bytes(path)))
+    require_memory(path, MEMORY_PER_PARQUET_CELL * parts.count_rows() * len(parts.scanner().projected_schema))
     return from_frame(str(path), parts.to_table().flatten().to_pandas(integer_object_nulls=True))

@@ -13,6 +13,7 @@ from graphssl.data.own.table import InputCell, InputTable, each, first, quoted
 from graphssl.targets import Target
 from graphssl.utils.errors import GraphSSLError
 from graphssl.utils.text import abridged, counted
+from graphssl.utils.wording import pasteable
 
 PART_WORDS = [("train", "training"), ("val", "valid", "validation", "dev"), ("test", "testing")]
 NO_PART_WORDS = (*MISSING, "unlabelled", "unlabeled", "unused", "other", "predict")
@@ -34,7 +35,9 @@ def given_splits(table: InputTable, labels: np.ndarray, target: Target, reading:
     if not (columns := split_columns(table, reading)):
         _refuse_unnamed_split(table, reading)
         return ()
-    members = _split_column(table, columns[0]) if table.find(named or "split") else _split_masks(table, reading)
+    members = (
+        _split_column(table, columns[0], reading) if table.find(named or "split") else _split_masks(table, reading)
+    )
     used, labelled = ", ".join(map(quoted, columns)), target.is_labelled(labels)
     splits = tuple(Split(*(np.flatnonzero(part & labelled) for part in parts)) for parts in members)
     if not all(target.varies(labels[split.train]) for split in splits):
@@ -63,12 +66,13 @@ def without_unused_classes(
     return target.among(labels, is_used), target.narrowed(is_used)
 
 
-def _split_column(table: InputTable, column: str) -> np.ndarray:
+def _split_column(table: InputTable, column: str, reading: Reading) -> np.ndarray:
     def parts(cell: str) -> list[bool]:
         found = [cell.lower() in words for words in PART_WORDS]
         if not any(found) and cell.lower() not in NO_PART_WORDS:
             raise InputCell(table, column, cell).error(
-                f"is not train, val, test or blank. Correct it, or use --data.ignore '{column}' to get a random split."
+                f"is not train, val, test or blank. Correct it, or use {reading.adding('ignore', column)} to get a "
+                "random split."
             )
         return found
 
@@ -97,6 +101,6 @@ def _refuse_unnamed_split(table: InputTable, reading: Reading) -> None:
             words = {cell.lower() for cell in set(cells)}
             if words <= allowed and words & train and words & (val | test):
                 raise GraphSSLError(
-                    f"{table.origin}: column '{name}' looks like a split. Use --data.split_column '{name}', or list "
-                    "it in --data.ignore or --data.keep."
+                    f"{table.origin}: column '{name}' looks like a split. Use --data.split_column {pasteable(name)}, "
+                    "or list it in --data.ignore or --data.keep."
                 )

@@ -10,6 +10,7 @@ from graphssl.data.own.cells.spelling import id_keys
 from graphssl.data.own.reading import Parts, Reading
 from graphssl.data.own.roles.ends import is_named_as_ids, named_ends, share_known
 from graphssl.data.own.roles.times import times_of
+from graphssl.data.own.roles.totals import refuse_totals
 from graphssl.data.own.table import InputTable, first, quoted
 from graphssl.utils.errors import GraphSSLError
 
@@ -48,6 +49,8 @@ def identified(table: InputTable, parts: Parts, reading: Reading) -> NodeRows:
     column = _named_id(table, parts.nodes, reading) or _evident_id(table, time, parts, reading)
     if column == ROW_NUMBER:
         table.columns[column] = _row_numbers(table)
+    if reading.training:
+        refuse_totals(table, column, parts.edges)
     times = times_of(table, time, reading) if time else None
     may_be_timed = reading.training and reading.options.time is None and table.form != "graph"
     hint = " If each row is a node at a date, name the dates with --data.time." if may_be_timed else ""

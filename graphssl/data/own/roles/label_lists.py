@@ -1,27 +1,23 @@
 """Lists of labels: cells such as `a;b` or `['a', 'b']`, or a matrix of 0 and 1."""
 
-import ast
 import re
 from collections import Counter
 from collections.abc import Collection
-from contextlib import suppress
 from itertools import compress
 
 import numpy as np
 import pandas as pd
 
+from graphssl.data.own.cells.lists import BRACKETS, SEPARATORS, is_quoted_list, lists_in, other_separator
 from graphssl.data.own.cells.spelling import MARKER, places_among, respelt, value_key
 from graphssl.data.own.reading import Reading
-from graphssl.data.own.table import InputCell, InputTable, cell_text, first, quoted
+from graphssl.data.own.table import InputCell, InputTable, first, quoted
 from graphssl.targets import UNLABELLED, Lists, Target
 from graphssl.targets.lists import NO_LABEL
 from graphssl.utils.errors import GraphSSLError
 from graphssl.utils.text import abridged, natural_order
 
-BRACKETS = re.compile(r"c?\((.*)\)|\[(.*)\]|\{(.*)\}|set\(()\)", re.DOTALL)
-QUOTED = re.compile(r"""'[^']*'|"[^"]*\"""")
 FRACTION = re.compile(r"-?\d*\.\d+")
-SEPARATORS = ";|,"  # The first that the column has. A comma alone is no proof of a list.
 MOST_LABELS = 2000
 
 
@@ -33,9 +29,9 @@ def holds_lists(table: InputTable, column: str) -> bool:
     if (matrix := _as_matrix(table, column)) is not None:
         return bool(((matrix > 0).sum(axis=1) > 1).any())
     cells = pd.unique(table.text(column))
-    if any(BRACKETS.fullmatch(cell) and len(QUOTED.findall(cell)) > 1 for cell in cells):
+    if any(map(is_quoted_list, cells)):
         return True
-    lists = [set(map(value_key, items)) for items in _lists(cells, SEPARATORS[:-1]) if items]
+    lists = [set(map(value_key, items)) for items in lists_in(cells, SEPARATORS[:-1]) if items]
     uses = Counter(item for items in set(map(frozenset, lists)) for item in items)
     is_shared = any(len(items) > 1 and max(uses[item] for item in items) > 1 for items in lists)
     return is_shared and not any(FRACTION.fullmatch(item) for item in uses)  # Those are vectors, or ranges.
@@ -48,10 +44,11 @@ def read_lists(table: InputTable, column: str, reading: Reading) -> tuple[np.nda
     for cell in cells:
         if cell and MARKER.fullmatch(cell):
             raise InputCell(table, column, cell).error(
-                f"may be no label. Write {NO_LABEL} where none applies, or use --data.unlabelled '{cell}' to have "
-                "such nodes predicted."
+                f"may be no label. Write {NO_LABEL} where none applies, or use "
+                f"{reading.adding('unlabelled', cell)} to have such nodes predicted."
             )
-    items = np.array([item for items in _lists(cells) for item in items or ()], object)
+    _settle_separator(table, column, cells, reading)
+    items = np.array([item for items in _lists(cells, reading) for item in items or ()], object)
     if table.columns[column].ndim > 1 and (fractions := list(filter(FRACTION.fullmatch, items))):
         raise GraphSSLError(f"{table.origin}: the matrix '{column}' holds {fractions[0]}. Give each label as 0 or 1.")
     names = natural_order(set(respelt(items, column, reading)))
@@ -71,7 +68,7 @@ def known_lists(table: InputTable, column: str, target: Target, reading: Reading
         if matrix is not None and matrix.shape[1] > last:
             return matrix[:, target.names]
     codes, cells = pd.factorize(table.text(column))
-    labels, lists = target.blank(len(cells)), _lists(cells)
+    labels, lists = target.blank(len(cells)), _lists(cells, reading)
     names = list({item for items in lists for item in items or ()})
     places = dict(zip(names, known_places(target, names, reading), strict=True))
     for row, items in zip(labels, lists, strict=True):
@@ -96,7 +93,7 @@ def _as_matrix(table: InputTable, column: str) -> np.ndarray | None:
         codes, cells = pd.factorize(given)
         if not all(not cell or BRACKETS.fullmatch(cell) for cell in cells):
             return None
-        rows = _lists(cells)
+        rows = lists_in(cells)
         if len(widths := {len(row) for row in rows if row is not None}) != 1:
             return None
         try:
@@ -113,25 +110,20 @@ def _as_matrix(table: InputTable, column: str) -> np.ndarray | None:
     return np.where(is_blank, UNLABELLED, given).astype(np.int8)
 
 
-def _lists(cells: np.ndarray, separators: str = SEPARATORS) -> list[list[str] | None]:
-    """Each cell's items, or None for a blank."""
-    bare = "".join(cell for cell in cells if not BRACKETS.fullmatch(cell))
-    separator = next((mark for mark in separators if mark in bare), separators[0])
-    return [_items(cell, separator) if cell else None for cell in cells]
+def _lists(cells: np.ndarray, reading: Reading) -> list[list[str] | None]:
+    return lists_in(cells, [*SEPARATORS, reading.settled.get("list", SEPARATORS[0])])
 
 
-def _items(cell: str, separator: str) -> list[str]:
-    if not (bracketed := BRACKETS.fullmatch(cell)):
-        return [item for part in cell.split(separator) if (item := part.strip())]
-    inner = bracketed[bracketed.lastindex or 0]
-    # NumPy writes no commas.
-    parts = QUOTED.findall(inner) or re.split(r"[,;|]" if re.search(r"[,;|]|[^\d\s.]", inner) else r"\s", inner)
-    return [item for part in parts if (item := _plain(part.strip()))]
-
-
-def _plain(item: str) -> str:
-    """Without its quotes, and 1.0 as 1."""
-    if QUOTED.fullmatch(item) or re.fullmatch(r"-?\d+\.0*", item):
-        with suppress(ValueError, SyntaxError):
-            return cell_text(ast.literal_eval(item))
-    return item
+def _settle_separator(table: InputTable, column: str, cells: np.ndarray, reading: Reading) -> None:
+    """Where the usual separators give no node two labels, another may."""
+    if any(len(items or ()) > 1 for items in lists_in(cells)):
+        return
+    bare = [cell for cell in cells if not BRACKETS.fullmatch(cell)]
+    if separator := other_separator(bare, are_lists=True):
+        reading.settled["list"] = separator
+        reading.notes.append(f"Lists of labels are divided at {quoted(separator)}")
+    elif undivided := [item for items in lists_in(cells) for item in items or () if re.search(r"\W", item)]:
+        raise GraphSSLError(
+            f"{table.origin}: no node has two labels in '{column}', as {quoted(undivided[0])} counts as one. Write "
+            "lists as a;b, or use --data.task classification."
+        )

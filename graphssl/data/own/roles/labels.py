@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from graphssl.data.file_options import FileOptions, listed
+from graphssl.data.own.cells.lists import other_separator
 from graphssl.data.own.cells.numbers import CURRENCY, as_numbers, number
 from graphssl.data.own.cells.spelling import MARKER, gist, places_among, respelt, value_key
-from graphssl.data.own.reading import Reading
+from graphssl.data.own.reading import Reading, flag_adding
 from graphssl.data.own.roles.label_lists import holds_lists, known_lists, known_places, read_lists
 from graphssl.data.own.table import InputTable, as_text, first, quoted
 from graphssl.targets import Classes, Numbers, Target, TaskName
@@ -114,7 +115,7 @@ def _read_numbers(table: InputTable, column: str, reading: Reading) -> np.ndarra
         raise table.error(
             first(values == lowest),
             f"the label {lowest:.0f} in column '{column}' stands apart from the others. Use "
-            f"--data.unlabelled={lowest:.0f} to have such nodes predicted.",
+            f"{reading.adding('unlabelled', f'{lowest:.0f}')} to have such nodes predicted.",
         )
     return values
 
@@ -142,7 +143,7 @@ def _check_classes(table: InputTable, column: str, labels: np.ndarray, classes: 
         )
     if reading.options.labels_are_classes:
         return
-    if doubt := _doubt(classes, reading.options):
+    if doubt := _doubt(classes, table.types.get(column) == "categories", reading.options):
         raise table.error(
             first(labels == classes.index(doubt[0])), f"the label {quoted(doubt[0])} in column '{column}' {doubt[1]}"
         )
@@ -164,19 +165,18 @@ def _check_classes(table: InputTable, column: str, labels: np.ndarray, classes: 
         )
 
 
-def _doubt(classes: list[str], options: FileOptions) -> tuple[str, str] | None:
+def _doubt(classes: list[str], are_categories: bool, options: FileOptions) -> tuple[str, str] | None:
     """A label that seems to be no class, and what to say of it."""
     negative = [name for name in classes if re.fullmatch(r"-\d+", value_key(name))]
     # A lone negative number, such as PyTorch's -100, is a code. Several are a scale.
     codes = {"-1", *map(value_key, negative if len(negative) == 1 else [])}
     markers = [name for name in classes if MARKER.fullmatch(name) or value_key(name) in codes]
-    amount = None if options.task else _amount_among(classes)
+    amount = None if options.task else _amount_among(classes, are_categories)
     # Beside a single class, "none" or -1 is simply the other one.
     if markers and (len(markers), len(classes)) != (1, 2) and not (amount and len(negative) > 1):
-        unlabelled = listed(options.unlabelled)
         return markers[0], (
-            f"may mean that the class is not known. Use --data.unlabelled '{','.join(unlabelled + markers)}' to have "
-            f"such nodes predicted, or {ACCEPT} if it is a class."
+            f"may mean that the class is not known. Use {flag_adding(options, 'unlabelled', *markers)} to have such "
+            f"nodes predicted, or {ACCEPT} if it is a class."
         )
     if amount:
         return amount, (
@@ -185,7 +185,7 @@ def _doubt(classes: list[str], options: FileOptions) -> tuple[str, str] | None:
         )
     if not options.task and (listing := _list_among(classes)):
         return listing, (
-            "may be a list. Write lists as a;b and use --data.task multilabel, or use --data.task classification to "
+            "may be a list. Use --data.task multilabel to predict each of its items, or --data.task classification to "
             "make each list a class."
         )
     by_gist: dict[str, str] = {}
@@ -201,19 +201,19 @@ def _list_among(classes: list[str]) -> str | None:
     alone = {parts[0] for parts in items.values() if len(parts) == 1}
     leading, following = {parts[0] for parts in items.values()}, {p for parts in items.values() for p in parts[1:]}
     for name, parts in items.items():
-        words = re.split(r"\s*[/+&]\s*", name.casefold())
         shares_an_item = len(parts) > 1 and any(item in alone or item in leading & following for item in parts)
-        if LIST.search(name) or shares_an_item or (len(words) > 1 and alone.issuperset(words)):
+        if LIST.search(name) or shares_an_item:
             return name
-    return None
+    separator = None if all(number(name) is not None for name in classes) else other_separator(classes)
+    return separator and next(name for name in classes if separator in name.casefold())
 
 
-def _amount_among(classes: list[str]) -> str | None:
+def _amount_among(classes: list[str], are_categories: bool) -> str | None:
     values = np.array([number(name) for name in classes], np.float64)
     if len(classes) <= 2 or not np.isfinite(values).all():
         return None
     if amounts := [name for name, value in zip(classes, values, strict=True) if value % 1 or CURRENCY.search(name)]:
         return amounts[0]
-    # Many classes are numbered from 0 or 1 with few gaps, unlike ages or prices.
-    is_numbering = 0 <= values.min() <= 1 and values.max() <= 2 * len(classes)
+    # Ages and percentages run from 0 with few gaps too, so only the labels' type can say that they number classes.
+    is_numbering = are_categories and 0 <= values.min() <= 1 and values.max() <= 2 * len(classes)
     return classes[-1] if len(classes) > FEW_CLASSES and not is_numbering else None
