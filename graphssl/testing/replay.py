@@ -39,22 +39,22 @@ class RecordedGraph(TorchDispatchMode):
         super().__init__()
         self.replays = 0
         self.is_strict, self.has_waited = is_strict, False
-        self.generators = [torch.default_generator]
+        self.registered: list[torch.Generator] = []
         self.calls: list[tuple[Any, tuple, dict, list]] = []
         self.before: list[tuple[torch.Tensor, torch.Tensor]] = []
 
     def register_generator_state(self, generator: torch.Generator) -> None:
-        self.generators.append(generator)
+        self.registered.append(generator)
 
     def capture_begin(self, **_: Any) -> None:
-        self.states = [each.get_state() for each in self.generators]
+        self.states = [(torch.default_generator, torch.get_rng_state())]
         self.__enter__()
 
     def capture_end(self) -> None:
         self.__exit__(None, None, None)
         for tensor, value in reversed(self.before):
             tensor.data.copy_(value)
-        for generator, state in zip(self.generators, self.states, strict=True):
+        for generator, state in reversed(self.states):
             generator.set_state(state)
 
     @torch.no_grad()
@@ -73,6 +73,8 @@ class RecordedGraph(TorchDispatchMode):
         if self.has_waited:
             raise RuntimeError(f"{operation} waits for the device, and cannot be captured")
         given = dict(zip((each.name for each in operation._schema.arguments), args, strict=False)) | kwargs
+        if generator := given.get("generator"):
+            self.states.append((generator, generator.get_state()))
         for each in operation._schema.arguments:
             is_written = (each.alias_info and each.alias_info.is_write) or each.name.startswith("running_")
             for tensor in tree_leaves(given.get(each.name)) if is_written else ():

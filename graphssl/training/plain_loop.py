@@ -1,16 +1,16 @@
 """The loop of a plain run on one device. It gives the Trainer's result, bit for bit, and a GPU replays its steps."""
 
-import time
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
 
 from graphssl.data.tensors.batches import Batch
 from graphssl.training import replay
+from graphssl.training.backlog import MOST_UNSCORED, Backlog, Joined, Validation, joined_by_type, room_for, taken_apart
 from graphssl.training.network import Network, summed
 from graphssl.training.resuming import Saver
 from graphssl.training.schedule import Losses
@@ -20,19 +20,6 @@ from graphssl.training.task import Task
 from graphssl.training.weights import RESTART, read_checkpoint, write_checkpoint
 
 T = TypeVar("T")
-
-# A GPU runs this far ahead of the scoring, as long as the copies of the weights stay small.
-MOST_UNSCORED, MOST_UNSCORED_VALUES, MOST_UNSCORED_SECONDS = 32, 2**26, 0.5
-
-
-class Validation(NamedTuple):
-    """One that may still be on its way through the device."""
-
-    epoch: int
-    step: int
-    losses: dict[str, Tensor]
-    logits: Tensor | None
-    weights: Callable[[], Weights]
 
 
 class PlainLoop:
@@ -47,8 +34,8 @@ class PlainLoop:
         self.runs_ahead = replay.can_capture(device)
         self.replays = replays and self.runs_ahead and self.batches.is_one_exact_batch
         self.replayed: dict[Any, Callable[[], Any]] = {}
-        self.unscored: list[Validation] = []
-        self.scored_at = time.perf_counter()
+        self.device, self.backlog = device, Backlog()
+        self.room = MOST_UNSCORED if self.runs_ahead else 1  # How many validations may wait to be scored.
 
     def run(self, epochs: int, resume_from: Path | None) -> int:
         """Train, and return the last epoch that counts."""
@@ -63,7 +50,7 @@ class PlainLoop:
                 if epoch % interval == 0:
                     self._validate(epoch, losses)
                 is_saving = self.saver.is_due
-                if is_saving or epoch == epochs or self._is_far_ahead():
+                if is_saving or epoch == epochs or self.backlog.is_due(self.room):
                     self._score()
                 if is_saving:
                     self.saver.save(self._save, self.saver.received_signal)
@@ -72,14 +59,14 @@ class PlainLoop:
             network.zero_grad()  # The gradients live in a graph's memory.
         return network.steps_done // per_epoch
 
-    def _step(self, batch: Batch) -> dict[str, Tensor]:
+    def _step(self, batch: Batch) -> Joined:
         seed_step(batch)
         losses = self.schedule.losses_at(batch.step)
         terms = self._call(losses, partial(self._learn, losses, batch), batch)
         self.network.steps_done = batch.step + 1
         return terms
 
-    def _learn(self, losses: Losses, batch: Batch) -> dict[str, Tensor]:
+    def _learn(self, losses: Losses, batch: Batch) -> Joined:
         total, terms = summed(losses(batch))
         if self.optimizer and total is not None:
             self.optimizer.zero_grad()
@@ -87,48 +74,51 @@ class PlainLoop:
             self.network.on_before_optimizer_step(self.optimizer)
             self.optimizer.step()
         self.network.after_step(batch)
-        return terms
+        return Joined.of(terms, self.device)
 
-    def _validate(self, epoch: int, losses: dict[str, Tensor]) -> None:
-        logits, step, weights = None, self.network.steps_done, self.network.copy_of_weights
+    def _validate(self, epoch: int, losses: Joined) -> None:
+        """The next steps will overwrite the losses, the logits and the weights, so whatever waits is a copy."""
+        logits, step = None, self.network.steps_done
+        weights: Callable[[], Weights] = self.network.copy_of_weights
         if len(self.held_out.all_nodes) and step > self.schedule.pretraining_steps:
-            logits = self._call("validation", self._evaluate, self.held_out)
-        if self.runs_ahead:  # The next steps will overwrite all three.
-            losses = {name: loss.clone() for name, loss in losses.items()}
-            logits = None if logits is None else logits.clone()
-            weights = (weights() if logits is not None and self.selection.chooses_weights else {}).copy
-        self.unscored.append(Validation(epoch, step, losses, logits, weights))
+            self.room = self._room_with_weights
+            logits, joined = self._call("validation", self._evaluate, self.held_out)
+            if self.room > 1:
+                logits, weights = logits.clone(), partial(taken_apart, [group.clone() for group in joined])
+        self.backlog.waiting.append(Validation(epoch, step, losses.clone(), logits, weights))
 
     @torch.no_grad()
-    def _evaluate(self) -> Tensor:
+    def _evaluate(self) -> tuple[Tensor, list[Joined]]:
+        """The logits, and the weights if they will have to wait."""
         modes = [(module, module.training) for module in self.network.modules()]
-        logits = self.network.eval()(self.held_out).float()
-        for module, was_training in modes:
-            module.training = was_training
-        return logits
+        try:
+            logits = self.network.eval()(self.held_out).float()
+        finally:  # Training goes on after a capture that ran out of memory.
+            for module, was_training in modes:
+                module.training = was_training
+        return logits, joined_by_type(self._weights_to_choose(), self.device) if self.room > 1 else []
+
+    @cached_property
+    def _room_with_weights(self) -> int:
+        """Lazy weights have no size before the first steps."""
+        logit_count = len(self.held_out.all_nodes) * self.network.shape["classes"]
+        return room_for(self._weights_to_choose(), logit_count) if self.runs_ahead else 1
+
+    def _weights_to_choose(self) -> Weights:
+        return self.network.state_dict() if self.selection.chooses_weights else {}
 
     def _call(self, key: Any, function: Callable[[], T], batch: Batch) -> T:
         if self.replays and key not in self.replayed:
             self.replayed[key] = replay.Replayed(function, batch.generator)
         return self.replayed.get(key, function)()
 
-    def _is_far_ahead(self) -> bool:
-        if not (self.runs_ahead and self.unscored):
-            return True
-        count, last = len(self.unscored), self.unscored[-1]
-        values = sum(each.numel() for each in (*last.weights().values(), last.logits) if each is not None)
-        is_slow = time.perf_counter() - self.scored_at > MOST_UNSCORED_SECONDS
-        return count >= MOST_UNSCORED or count * values >= MOST_UNSCORED_VALUES or is_slow
-
     def _score(self) -> None:
-        """Read the validations from the device. Those past the one that spends the patience never happened."""
-        for epoch, step, losses, logits, weights in self.unscored:
-            terms = {name: loss.item() for name, loss in losses.items()}
-            self.selection.add(epoch, step, terms, None if logits is None else logits.cpu(), weights)
+        """Validations past the one that spends the patience never happened."""
+        for validation, losses, logits in self.backlog.read():
+            self.selection.add(validation.epoch, validation.step, losses, logits, validation.weights)
             if self.selection.has_ended:
-                self.saver.has_ended, self.network.steps_done = True, step
+                self.saver.has_ended, self.network.steps_done = True, validation.step
                 break
-        self.unscored, self.scored_at = [], time.perf_counter()
 
     def _save(self, path: Path) -> None:
         """In the Trainer's form, so that either loop resumes what the other began."""

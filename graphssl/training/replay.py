@@ -2,15 +2,23 @@
 
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cache
 from typing import Generic, TypeVar
 
 import torch
 
+from graphssl.utils.errors import GraphSSLError
+from graphssl.utils.wording import say
+
 T = TypeVar("T")
 
 EAGER_CALLS = 3  # The first ones build caches, workspaces and the optimiser's state.
+FIRST_TORCH_THAT_FINDS_GENERATORS = "2.14.dev0"  # It warns of each one that is registered.
+
+
+class FailedCapture(GraphSSLError):
+    """PyTorch may have left its generators and its allocator in the middle of the capture, so the process is spoilt."""
 
 
 @contextmanager
@@ -19,6 +27,8 @@ def own_stream(device: torch.device) -> Iterator[None]:
     if device.type != "cuda":
         yield
         return
+    # For good, as Lightning does. Going back to device 0 after the stream would open a context there too.
+    torch.cuda.set_device(device)
     stream, before = _stream(device), torch.cuda.current_stream(device)
     stream.wait_stream(before)
     try:
@@ -50,18 +60,37 @@ class Replayed(Generic[T]):
             self.waits = waits_for_device(self._run)
             return self.result
         if self.calls == EAGER_CALLS + 1 and not self.waits:
-            with suppress(RuntimeError):  # Such as too little memory for the graph's own pool. The step stays eager.
-                self.graph = self._capture()
+            self.graph = self._capture_if_it_fits()
         (self.graph.replay if self.graph else self._run)()
         return self.result
 
     def _run(self) -> None:
         self.result = self.step()
 
+    def _capture_if_it_fits(self) -> torch.cuda.CUDAGraph | None:
+        """A lack of memory lets the capture end cleanly. If ending it fails too, that error is the one caught here."""
+        try:
+            return self._capture()
+        except torch.OutOfMemoryError:
+            say(
+                "The GPU has too little memory to replay a step, so it runs more slowly without.",
+                to_stderr=True,
+            )
+        except RuntimeError as error:
+            cause = str(error.__context__ or error).partition("\n")[0].rstrip(".")
+            raise FailedCapture(
+                f"A step could not be captured for replay: {cause}. "
+                "Run this again in a new process, with --replay false."
+            ) from error
+        torch.cuda.empty_cache()  # The abandoned graph's memory.
+        return None
+
     def _capture(self) -> torch.cuda.CUDAGraph:
-        """Capturing runs no kernel. `torch.cuda.graph` would also wait for the device and empty its cache."""
+        """Capturing runs no kernel."""
+        torch.cuda.empty_cache()  # A graph has a pool of its own, and cannot release cached memory once it has begun.
         graph = torch.cuda.CUDAGraph()
-        graph.register_generator_state(self.generator)
+        if torch.__version__ < FIRST_TORCH_THAT_FINDS_GENERATORS:
+            graph.register_generator_state(self.generator)
         graph.capture_begin(capture_error_mode="thread_local")
         try:
             self._run()

@@ -15,7 +15,7 @@ from graphssl.experiments.plan import Plan
 from graphssl.experiments.settings import resolve
 from graphssl.models import GCN, NodeClassifier
 from graphssl.testing import check_model
-from graphssl.testing.replay import RecordedGraph, imitated_replay
+from graphssl.testing.replay import imitated_replay
 from graphssl.training.schedule import Phase
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
@@ -179,19 +179,6 @@ def test_an_outside_model_is_replayed_only_where_it_may_be_and_never_wrongly(mod
     with imitated_replay() as graphs:
         assert_same(fit(model), fit(model, callbacks=[Callback()]))
     assert len(graphs) == replayed
-
-
-def test_a_capture_that_fails_leaves_the_step_eager(monkeypatch):
-    def fill_the_gpu(graph, operation, *others, usual=RecordedGraph.__torch_dispatch__):
-        if graph.is_strict and "adam" in str(operation):
-            raise torch.OutOfMemoryError
-        return usual(graph, operation, *others)
-
-    expected = fit(short("resgnn"))
-    monkeypatch.setattr(RecordedGraph, "__torch_dispatch__", fill_the_gpu)
-    with imitated_replay() as graphs:
-        assert_same(fit(short("resgnn")), expected)
-    assert [graph.replays > 0 for graph in graphs] == [False, True]
 
 
 @pytest.mark.parametrize(

@@ -91,6 +91,8 @@ class Pool:
                 if isinstance(answer, Failure) and answer.filled_gpu and self._may_fit_alone(slot, plan):
                     waiting.append(plan)  # Last, so that it holds up no job that can share.
                     continue
+                if isinstance(answer, Failure) and answer.spoilt_worker:
+                    self._dismiss([slot])
                 if answer is None or (isinstance(answer, Failure) and answer.broke_gpu):
                     setbacks[plan.identity] += 1
                     answer = self._after_setback(slot, plan, answer, setbacks[plan.identity])

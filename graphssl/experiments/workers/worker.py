@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
+from graphssl.training.replay import FailedCapture
 from graphssl.utils.errors import GraphSSLError, OutOfGPUMemory
 from graphssl.utils.interrupts import exit_on_signals
 
@@ -23,6 +24,7 @@ class Failure(NamedTuple):
     message: str
     broke_gpu: bool = False
     filled_gpu: bool = False
+    spoilt_worker: bool = False  # The GPU is sound, but this process cannot use it again.
 
 
 def attempt(job: Callable[[], Any]) -> Any:
@@ -30,7 +32,9 @@ def attempt(job: Callable[[], Any]) -> Any:
     try:
         return job()
     except GraphSSLError as error:
-        return Failure(error.message, filled_gpu=isinstance(error, OutOfGPUMemory))
+        return Failure(
+            error.message, filled_gpu=isinstance(error, OutOfGPUMemory), spoilt_worker=isinstance(error, FailedCapture)
+        )
     except Exception as error:
         if type(error).__name__ == "AcceleratorError":
             return Failure(f"The GPU failed: {str(error).partition(chr(10))[0]}", broke_gpu=True)

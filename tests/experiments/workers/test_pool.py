@@ -16,6 +16,7 @@ from graphssl.experiments.workers.slots import WorkerOptions
 from graphssl.experiments.workers.worker import Failure
 from graphssl.fitting import explaining_failures
 from graphssl.training.devices import Placement
+from graphssl.training.replay import FailedCapture
 
 
 def test_jobs_are_spread_over_the_gpus_given(monkeypatch):
@@ -51,6 +52,21 @@ def test_a_job_that_breaks_its_gpu_fails_alone():
     with Pool([0]) as pool:
         answers = [answer for _, answer in pool.run(job, [plan.with_run(seed=seed) for seed in range(3)])]
     assert answers == [Failure("The GPU failed: CUDA error: device-side assert triggered", True), "done", "done"]
+
+
+def test_a_worker_whose_capture_failed_gets_no_other_job():
+    def job(plan):
+        if plan.settings.run.seed == 1:
+            raise FailedCapture("invalidated")
+        return os.getpid()
+
+    plan = Plan.of(resolve({"model": "features", "data": "love_island"}))
+    with Pool([0]) as pool:
+        before, failure, *after = (
+            answer for _, answer in pool.run(job, [plan.with_run(seed=seed) for seed in range(4)])
+        )
+    assert failure.message == "invalidated"
+    assert before != after[0] == after[1]
 
 
 @pytest.mark.parametrize(
