@@ -283,6 +283,38 @@ def test_gephis_gexf(write):
     assert source.attributes.frame.to_dict("list") == {"v_0": [0, 1], "v_1": [0.5, 0.5]}
 
 
+def dynamic_gexf(values="", edge=""):
+    nodes = "".join(f'<node id="{key}" label="{key}"><attvalues>{values}</attvalues></node>' for key in "pq")
+    return f"""<gexf><graph mode="dynamic"><attributes class="node"><attribute id="0" title="rank"/></attributes>
+        <nodes>{nodes}</nodes><edges><edge source="p" target="q">{edge}</edge></edges></graph></gexf>"""
+
+
+def test_an_attribute_that_changes_with_time_can_be_ignored(write):
+    path = write("g.gexf", dynamic_gexf('<attvalue for="0" value="1" end="3"/><attvalue for="0" value="2" start="3"/>'))
+    with pytest.raises(GraphSSLError, match="node p: the attribute 'rank' changes with time"):
+        read(path)
+    assert read(path, ignore="rank").attributes is None
+
+
+@pytest.mark.parametrize(
+    ("edge", "weight"),
+    [
+        ('<spells><spell start="2021-05-01"/><spell start="2022-05-01"/></spells>', 1),
+        (
+            '<attvalues><attvalue for="weight" value="2" start="2021-05-01"/>'
+            '<attvalue for="weight" value="5" start="2022-05-01"/></attvalues>',
+            5,
+        ),
+    ],
+)
+def test_each_spell_of_an_edge_is_a_dated_edge(write, edge, weight):
+    path = write("g.gexf", dynamic_gexf(edge=edge))
+    with pytest.raises(GraphSSLError, match="column 'start' holds dates"):
+        read(path)
+    source = read(path, time="none")
+    assert (len(source.edges), source.adjacency[0, 1]) == (2, weight)
+
+
 def test_gml_numbers_as_igraph_writes_them(write):
     nodes = 'node [ id 0 team "a 1e5 NaN " p 1e-05 ] node [ id 1 team "b" p NaN ] node [ id 2 team "b" p -2E+3 ]'
     source = read(write("g.gml", f"graph [ {nodes} ]"), label="team")

@@ -13,10 +13,10 @@ import pandas as pd
 
 from graphssl.data.file_options import GRAPH_SUFFIXES, FileOptions, format_suffix
 from graphssl.data.own.conversions import refuse_other_formats
-from graphssl.data.own.formats.graph_xml import Fields, read_xml
+from graphssl.data.own.formats.graph_xml import CHANGING, Fields, read_xml
 from graphssl.data.own.inputs import parsing, read_bytes, read_text
 from graphssl.data.own.reading import Parts, Reading
-from graphssl.data.own.table import InputTable, from_records, texts
+from graphssl.data.own.table import InputTable, first, from_records, texts
 from graphssl.utils.errors import GraphSSLError
 from graphssl.utils.text import abridged, name_key
 
@@ -40,7 +40,24 @@ def read_network(path: Path, reading: Reading) -> Parts:
         if suffix == ".gml" and not data.lstrip(b"\xef\xbb\xbf \r\n").startswith(b"<"):
             return from_networkx(str(path), _read_gml(read_text(path, options.encoding), options))
         nodes, edges, unused, directed = read_xml(read_text(path, options.encoding) if options.encoding else data)
-        return _parts(str(path), nodes, edge_table(str(path), edges), unused, directed)
+        parts = _parts(str(path), nodes, edge_table(str(path), edges), unused, directed)
+        _refuse_changing_attributes(parts.nodes[0], reading)
+        return parts
+
+
+def _refuse_changing_attributes(nodes: InputTable, reading: Reading) -> None:
+    """A node has one row, and any one of its values may be from after its label."""
+    ignored = reading.columns(nodes, "ignore")
+    for name in list(nodes.columns):
+        if name in ignored or not (is_changing := nodes.columns[name] == CHANGING).any():
+            continue
+        if not reading.training:
+            del nodes.columns[name]
+            continue
+        remedy = "Export the nodes as a table with a row for each date, and name the dates with --data.time."
+        if name != nodes.find(reading.options.label or "label"):
+            remedy += f" Or use {reading.adding('ignore', name)} to leave it out."
+        raise nodes.error(first(is_changing), f"the attribute '{name}' changes with time. {remedy}")
 
 
 def from_networkx(origin: str, graph: nx.Graph) -> Parts:
