@@ -15,8 +15,16 @@ from filelock import AcquireReturnProxy, FileLock, Timeout
 from graphssl.experiments.plan import Plan
 from graphssl.experiments.search import Search, read_log
 from graphssl.experiments.settings import TRAINER_DEFAULTS, sections
-from graphssl.experiments.slurm.scheduler import Slurm
-from graphssl.experiments.slurm.share import Failures, Share, ShareJob, answer_file, do_runs, do_searches
+from graphssl.experiments.slurm.scheduler import CLUSTERS_FILE, MOST_REQUEUES, Slurm
+from graphssl.experiments.slurm.share import (
+    REQUEUE_REFUSED,
+    Failures,
+    Share,
+    ShareJob,
+    answer_file,
+    do_runs,
+    do_searches,
+)
 from graphssl.experiments.workers.pool import ATTEMPTS, Job, Pool
 from graphssl.experiments.workers.slots import WorkerOptions
 from graphssl.experiments.workers.worker import Failure, attempt
@@ -32,6 +40,7 @@ Item = TypeVar("Item")
 
 # The queue is read less often as the wait grows, to spare the controller.
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.5, 30.0
+SECONDS_FOR_FILES = 70.0  # NFS remembers for up to a minute that a file was absent.
 
 
 class Cluster:
@@ -110,24 +119,35 @@ class Cluster:
         failures: Failures,
     ) -> Iterator[list[str]]:
         """Send what is unfinished, and yield the jobs' states until they end. What stays so is put in `failures`."""
-        for tries in range(1, ATTEMPTS + 1):
-            items = [item for item in items if plan_of(item).identity not in failures and not is_finished(item)]
-            if not items:
-                break
+
+        def left(some: Sequence[Item]) -> list[Item]:
+            return [item for item in some if plan_of(item).identity not in failures and not is_finished(item)]
+
+        setbacks = Counter[tuple[str, bool]]()
+        while items := left(items):
             count = min(len(items), self.slurm.most_jobs)
             parts = [items[start::count] for start in range(count)]
             files = [self._write(partial(work, part), list(map(plan_of, part))) for part in parts]
             logs = self.slurm.submit(ShareJob(), files)
             self._say(
                 f"Sent {counted(count, 'job')} to SLURM, with logs in {self.slurm.folder}. They go on if this command "
-                f"is stopped, and `scancel --name {self.slurm.name}` ends them."
+                f"is stopped, and `{self.slurm.cancel_command}` ends them."
             )
             yield from self._watch()
+            deadline = time.monotonic() + SECONDS_FOR_FILES
             for part, file, log in zip(parts, files, logs, strict=True):
-                unfinished = [plan_of(item).identity for item in part if not is_finished(item)]
-                reasons, where = _reasons(file, unfinished, is_last_try=tries == ATTEMPTS), f"The job's log is {log}"
+                where = f"The job's log is {log}"
+                while True:  # What a job wrote may not show here yet.
+                    answer = read_json(answer_file(file)) if answer_file(file).exists() else {}
+                    failures |= {key: f"{why.rstrip()} {where}" for key, why in answer.get("failures", {}).items()}
+                    unfinished = [plan_of(item).identity for item in left(part)]
+                    if not unfinished or answer.keys() & {"error", "stopped"} or time.monotonic() >= deadline:
+                        break
+                    yield ["ended, awaiting its files"]
+                    time.sleep(SHORTEST_PAUSE)
+                reasons = _reasons(answer, unfinished, setbacks)
                 failures |= {identity: f"{why.rstrip()} {where}" for identity, why in reasons.items()}
-                if unfinished and not reasons:
+                if len(unfinished) > len(reasons):
                     self._say(f"A job ended early, so what it left is sent again. {where}")
             self._tidy()
         yield []
@@ -140,9 +160,9 @@ class Cluster:
 
     def _tidy(self) -> None:
         """Once no job is left, only the logs are of use. A share holds a copy of the data."""
-        for pattern in ("*.share", "*.answer", "*_submitted.pkl", "*_result.pkl"):
+        for pattern in ("*.share", "*.answer", "*_submitted.pkl", "*_result.pkl", CLUSTERS_FILE):
             for file in self.slurm.folder.glob(pattern):
-                file.unlink()
+                file.unlink(missing_ok=True)
 
     def _watch(self) -> Iterator[list[str]]:
         started, shown = time.monotonic(), ""
@@ -171,13 +191,19 @@ class Cluster:
             say(line)
 
 
-def _reasons(share: Path, unfinished: Sequence[str], is_last_try: bool) -> Failures:
-    """Why a job's work failed. A job that was stopped leaves no answer, and is no failure while tries remain."""
-    ended_early = f"Its job ended early {ATTEMPTS} times. If memory ran out, raise --slurm.mem."
-    if not answer_file(share).exists():
-        return dict.fromkeys(unfinished, ended_early) if is_last_try else {}
-    answer = read_json(answer_file(share))
-    return dict.fromkeys(unfinished, answer.get("error", "Its job left no result.")) | answer.get("failures", {})
+def _reasons(answer: dict[str, Any], unfinished: Sequence[str], setbacks: Counter[tuple[str, bool]]) -> Failures:
+    """Why the rest of a job's work failed. That of a job that was stopped has not failed while tries remain.
+
+    Sending it again stands in for a requeue that SLURM refused, and so has as many tries.
+    """
+    if answer and "stopped" not in answer:
+        return dict.fromkeys(unfinished, answer.get("error", "Its job left no result."))
+    was_refused = answer.get("stopped") == REQUEUE_REFUSED
+    tries = 1 + MOST_REQUEUES if was_refused else ATTEMPTS
+    setbacks.update((identity, was_refused) for identity in unfinished)
+    remedy = "Run this again to go on, or raise --slurm.time." if answer else "If memory ran out, raise --slurm.mem."
+    message = f"Its job ended early {tries} times. {remedy}"
+    return {identity: message for identity in unfinished if setbacks[identity, was_refused] >= tries}
 
 
 def _summary(states: Sequence[str]) -> str:

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from processes import GRAPHSSL, PATIENCE, started, wait_until
+from processes import PATIENCE, started, wait_until
 
 from graphssl.cli import main
 from graphssl.reporting.records import load_records
@@ -15,6 +15,13 @@ from graphssl.reporting.records import load_records
 SCRIPTS = Path(__file__).parents[3] / "scripts" / "slurm"
 CPU = "--trainer.accelerator=cpu"
 GRID = ["benchmark", "--data=love_island", "--model.epochs=10", "--seeds=2", CPU]
+# The command, without its wait for the files that a killed job never wrote.
+IMPATIENT = [
+    sys.executable,
+    "-c",
+    "import sys, graphssl.cli, graphssl.experiments.slurm.cluster as cluster;"
+    "cluster.SECONDS_FOR_FILES = 0; sys.exit(graphssl.cli.main())",
+]
 # While the file `hold` exists, a run of this model waits at its start. With `fail`, it raises.
 HELD_MODEL = """
 import os, pathlib, time, torch
@@ -78,7 +85,7 @@ def test_a_tuned_benchmark_equals_a_local_one_and_is_sent_only_once(capsys):
 def test_a_second_command_adds_no_job_and_a_killed_job_is_resumed():
     Path("held.py").write_text(HELD_MODEL)
     Path("hold").touch()
-    command = [*GRAPHSSL, *GRID, "--models=held.py:Held", "--slurm.jobs=1", "--out=table"]
+    command = [*IMPATIENT, *GRID, "--models=held.py:Held", "--slurm.jobs=1", "--out=table"]
     with started(command) as first:
         job = next_job(first, set())
     with started(command) as second:
