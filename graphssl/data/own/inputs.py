@@ -126,7 +126,7 @@ def read_text(path: Path, encoding: str | None) -> str:
         ) from None
     if len(text) == len(data) and not text.isascii():
         _refuse_utf_8(path, data, encoding)
-    return composed(text.removeprefix("\ufeff"))
+    return composed(text.removeprefix("\ufeff").removesuffix("\x1a"))  # DOS ends a file with Ctrl-Z.
 
 
 def _refuse_utf_8(path: Path, data: bytes, encoding: str) -> None:

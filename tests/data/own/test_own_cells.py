@@ -72,6 +72,8 @@ def test_a_marker_among_classes_must_be_explained(read_tables, marker):
         (["a", "b", "a/b"], "a list"),
         (["a, b", "c", "b, d"], "a list"),
         (["a", "b", "a#b"], "a list"),
+        (["#a", "#b", "#a #b"], "a list"),
+        (["[a]", "[b]", "[c]", "[a b]", "[b c]"], "a list"),
         (["a", "b", "c", "a b", "b c"], "a list"),
     ],
 )
@@ -214,8 +216,9 @@ def test_a_month_or_quarter_is_its_first_day(read_tables):
     assert read_tables(nodes).attributes.frame["month"].tolist() == seconds("2021-03", "2021-04", "2021-05", "2021-06")
 
 
-def test_fractions_are_no_months(read_tables):
-    assert read_tables(table(shutter=["1/4000", "1/8000"])).attributes.frame["shutter"].tolist() == ["1/4000", "1/8000"]
+@pytest.mark.parametrize("cells", [["1/4000", "1/8000"], ["1:2", "3:1"]])
+def test_fractions_are_no_months_or_times(read_tables, cells):
+    assert read_tables(table(ratio=cells)).attributes.frame["ratio"].tolist() == cells
 
 
 def test_times_are_numbers_and_lookalikes_are_not(read_tables):

@@ -191,6 +191,8 @@ def test_nodes_need_no_edge_table(read_tables):
 @pytest.mark.parametrize(
     ("nodes", "edges", "options", "message"),
     [
+        (NODES, "% sym unweighted\n% 3 4 4\n1 2\n2 3\n", {}, "looks like an edge"),
+        (NODES + "Source: our survey\n", None, {}, "line 6: .* Delete the line if it is a remark"),
         ("id/label\n1/a\n2/b\n", None, {}, "no separator was found in 'id/label'"),
         (NODES, "1,2\n2,3\n", {}, "looks like an edge. Use --data.edges_header false"),
         (NODES, "source,target\n1,2\n", {"edges_header": False}, "line 1: 'source' .* --data.edges_header true"),
@@ -315,6 +317,14 @@ def test_nested_json_fields_are_columns(write):
         read_own(FileOptions(write("n.jsonl", '{"id": 1,\n "label": "a"}\n\n{"id": 2, label}\n')))
     with pytest.raises(GraphSSLError, match="a whole graph as"):
         read_own(FileOptions(write("g.json", '{"nodes": [], "links": []}')))
+
+
+@pytest.mark.parametrize("orient", ["columns", "split", "table", "index", "records"])
+def test_json_as_pandas_writes_it(write, orient):
+    nodes = pd.read_csv(write("n.csv", NODES)).set_index("id", drop=False).rename_axis(None)
+    path = write("n.txt" if orient == "records" else "n.json", nodes.to_json(orient=orient))
+    source = read_own(FileOptions(path))
+    assert (source.node_names.tolist(), source.labels.tolist()) == ([1, 2, 3, 4], [0, 1, 0, 1])
 
 
 def test_an_archive_must_hold_one_table_that_fits(write, monkeypatch):

@@ -43,7 +43,7 @@ _OTHERS = [
     r"(?P<year>\d{4}) -? Q(?P<quarter>[1-4])",  # 2024Q1
     rf"{_MONTH} (-|[ /](?=\d{{4}})) {_YEAR}",  # January 2024, or Excel's Jan-24
     rf"{_WEEKDAY} {_MONTH} \ + {_DAY} \ {_CLOCK} {_ZONE} \ (?P<year>\d{{4}})",  # Wed Jan 31 09:00:00 UTC 2024
-    rf"{_CLOCK} (?![ -]?\d) (?=$|z$|\+\d\d:\d\d$) {_ZONE}",  # 09:00
+    rf"(?=\d+(:\d\d|\s?[ap]m)) {_CLOCK} (?=$|z$|\+\d\d:\d\d$) {_ZONE}",  # 09:00, but not the odds 1:2
 ]
 _STARTS = [re.compile(_WEEKDAY + day, _FLAGS) for day in _DAYS]
 _FORMATS = [

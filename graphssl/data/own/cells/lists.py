@@ -21,7 +21,7 @@ _WITHIN_NAMES = (" ", "_", "-", ".")
 def lists_in(cells: Collection[str], separators: Collection[str] = SEPARATORS) -> list[list[str] | None]:
     """Each cell's items, or None for a blank. The first of `separators` that the cells have divides them."""
     bare = "".join(cell for cell in cells if not BRACKETS.fullmatch(cell))
-    separator = next((mark for mark in separators if mark in bare), SEPARATORS[0])
+    separator = next((mark for mark in separators if mark in bare or mark not in SEPARATORS), SEPARATORS[0])
     return [_items(cell, separator) if cell else None for cell in cells]
 
 
@@ -37,11 +37,12 @@ def other_separator(cells: Collection[str], are_lists: bool = False) -> str | No
     A name may hold any mark, as "R&D" and "North East" do. So the items must be cells of their own too, or else be
     fewer than the cells and come in lists of several lengths. Less proof will do if they `are_lists`.
     """
-    whole = {cell.casefold() for cell in cells if cell}
+    whole = {text.casefold() for text in map(_unquoted, cells) if text}
     marks = sorted({mark for cell in whole for mark in _MARKS.findall(cell)})
     for mark in sorted(marks, key=_WITHIN_NAMES.__contains__):
         lists = [_split(cell, mark) for cell in whole]
-        combinations = sum(len(items) > 1 and whole.issuperset(items) for items in lists)
+        alone = {items[0] for items in lists if len(items) == 1}
+        combinations = sum(len(items) > 1 and alone.issuperset(items) for items in lists)
         cells_per_item = len(whole) / max(1, len({item for items in lists for item in items}))
         lengths_vary = len({len(items) for items in lists} - {0}) > 1
         if are_lists and (combinations or (lengths_vary and cells_per_item > 1)):
@@ -56,6 +57,12 @@ def _inside_brackets(cell: str) -> str | None:
     return bracketed and bracketed[bracketed.lastindex or 0]
 
 
+def _unquoted(cell: str) -> str:
+    """The cell less its brackets, or nothing if quotes already mark its items."""
+    inner = _inside_brackets(cell)
+    return cell if inner is None else "" if _QUOTED_ITEM.search(inner) else inner
+
+
 def _split(cell: str, separator: str) -> list[str]:
     return [item for part in cell.split(separator) if (item := part.strip())]
 
@@ -63,6 +70,8 @@ def _split(cell: str, separator: str) -> list[str]:
 def _items(cell: str, separator: str) -> list[str]:
     if (inner := _inside_brackets(cell)) is None:
         return _split(cell, separator)
+    if separator not in SEPARATORS and not re.search(r"[,;|]", inner) and _unquoted(cell):
+        return _split(inner, separator)
     parts = inner.split() if re.fullmatch(r"[\d\s.]*", inner) else _ITEM.findall(inner)  # NumPy writes no commas.
     return [item for part in parts if (item := _plain(part.strip()))]
 

@@ -136,6 +136,8 @@ def _irregular(path: Path, lines: list[str], start: int, separator: str, header:
             remedy = 'Write a blank cell as ""' if separator == " " else "Add what is missing"
             if not places and header and len(row) == width + 1:
                 remedy = "Add the header's missing name, such as that of R's row names"
+            elif len(row) == 1:
+                remedy = "Delete the line if it is a remark, add what is missing"
             elif not places and header and len(row) > width:
                 remedy = f"Add {len(row) - width:,} names to the header"
             raise GraphSSLError(
@@ -155,8 +157,9 @@ def _is_number(cell: str) -> bool:
 def _first_line(path: Path, lines: list[str], wanted: Sequence[str], header: bool) -> int:
     """The index of the header, or else of the first line of data."""
     filled = [index for index, line in enumerate(lines[:HEADER_SEARCH_ROWS]) if line.strip(BLANK)]
-    if not header:
-        filled = [index for index in filled if not lines[index].startswith(("# ", "% "))]
+    # A header may follow a #, as NumPy writes it, or start with a column such as "% change".
+    remark = re.compile(rf"% [^{SEPARATORS}]*$" if header else "[#%] ")
+    filled = [index for index in filled if not remark.match(lines[index])]
     if not filled:
         raise GraphSSLError(f"{path} is empty, or starts with no table. Check that it is the right file.")
 

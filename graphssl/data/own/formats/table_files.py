@@ -31,6 +31,7 @@ from graphssl.utils.text import counted
 MEMORY_PER_SHEET_BYTE = 4
 MEMORY_PER_PARQUET_CELL = 32
 PARQUET_START = b"PAR1\x15"
+JSON_RECORD = re.compile(r'\[?\s*\{\s*"[^"]*"\s*:')
 # Two nodes and a dictionary of attributes: 0 1 {'weight': 2}
 NETWORKX_EDGE = re.compile(r"[^\s,]+([ \t,])[^\s,]+\1\{('.*)?\}\r?(\n|$)")
 NUMPY_SCALAR = re.compile(r"np\.\w+\((.*?)\)")  # networkx writes np.float64(2.0), but cannot read it.
@@ -63,27 +64,48 @@ def read_table(
             return _read_parquet(path)
     if suffix in (".json", ".jsonl", ".ndjson"):
         with parsing(path, "JSON records", "Give a list of objects or one per line, or a whole graph as --data.graph."):
-            return _read_json(path, read_text(path, encoding))
+            return _read_json(path, read_text(path, encoding), wanted)
     if suffix in GRAPH_SUFFIXES:
         raise GraphSSLError(f"{path} is a graph file, not a table. Give it as --data.graph.")
     with parsing(path, "a table"):
         text = read_text(path, encoding)
         refuse_other_formats(path, text)
+        if JSON_RECORD.match(text):
+            return _read_json(path, text, wanted)
         if edge := NETWORKX_EDGE.match(text):
             lines = NUMPY_SCALAR.sub(r"\1", text).splitlines()
             return edge_table(str(path), nx.parse_edgelist(lines, None, edge[1], nx.MultiDiGraph).edges(data=True))
         return read_delimited(path, text, wanted, header)
 
 
-def _read_json(path: Path, text: str) -> InputTable:
-    if not text.lstrip().startswith("["):
+def _read_json(path: Path, text: str, wanted: Sequence[str]) -> InputTable:
+    if lacks_brackets := not text.lstrip().startswith("["):
         text = "[" + re.sub(r"\}(?=[^\S\n]*\n\s*\{)", "},", text) + "]"
     records = json.loads(text)
     if not all(isinstance(record, dict) for record in records):
         raise ValueError("a record is not an object")
-    if len(records) == 1 and all(isinstance(value, list | dict | bool) for value in records[0].values()):
-        raise ValueError("it holds one object")
+    if len(records) == 1 and lacks_brackets:
+        records = _records_within(records[0], wanted)
     return from_records(str(path), records, "record")
+
+
+def _records_within(whole: dict[str, Any], wanted: Sequence[str]) -> list[dict[Any, Any]]:
+    """The rows of a table that is one object, as pandas writes it or as a web service wraps it."""
+    values, has_wanted_keys = list(whole.values()), header_rank(list(whole), wanted)[0] > 0
+    if has_wanted_keys and {type(value) for value in values} in ({dict}, {list}):
+        return pd.DataFrame(whole, dtype=object).to_dict("records")
+    if has_wanted_keys:
+        return [whole]
+    if {"columns", "data"} <= whole.keys():
+        return [dict(zip(whole["columns"], row, strict=True)) for row in whole["data"]]
+    lists = [value for value in values if isinstance(value, list)]
+    if len(lists) == 1 and lists[0] and all(isinstance(record, dict) for record in lists[0]):
+        return lists[0]
+    if values and all(isinstance(value, dict) for value in values) and "elements" not in whole:
+        return [{"id": key} | record for key, record in whole.items()]
+    if all(isinstance(value, list | dict | bool) for value in values):
+        raise ValueError("it holds one object")
+    return [whole]
 
 
 def _is_workbook(path: Path) -> bool:

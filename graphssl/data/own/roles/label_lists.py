@@ -116,13 +116,14 @@ def _lists(cells: np.ndarray, reading: Reading) -> list[list[str] | None]:
 
 def _settle_separator(table: InputTable, column: str, cells: np.ndarray, reading: Reading) -> None:
     """Where the usual separators give no node two labels, another may."""
-    if any(len(items or ()) > 1 for items in lists_in(cells)):
+    lists = [items for items in lists_in(cells) if items is not None]
+    if any(len(items) > 1 for items in lists):
         return
-    bare = [cell for cell in cells if not BRACKETS.fullmatch(cell)]
-    if separator := other_separator(bare, are_lists=True):
+    undivided = [cell for cell in cells if re.search(r"\W", cell) and not BRACKETS.fullmatch(cell)]
+    if separator := other_separator(cells, are_lists=True):
         reading.settled["list"] = separator
         reading.notes.append(f"Lists of labels are divided at {quoted(separator)}")
-    elif undivided := [item for items in lists_in(cells) for item in items or () if re.search(r"\W", item)]:
+    elif undivided and all(lists):  # An empty list would show that the user means one label at most.
         raise GraphSSLError(
             f"{table.origin}: no node has two labels in '{column}', as {quoted(undivided[0])} counts as one. Write "
             "lists as a;b, or use --data.task classification."
