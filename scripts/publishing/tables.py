@@ -110,7 +110,7 @@ def verdicts(*studies: dict[str, Any]) -> str:
         [*kind, len(group), *((group["answer"] == answer).sum() for answer in answers)]
         for kind, group in graphs.groupby(["task", "splits", "edges"], sort=False)
     ]
-    return markdown(["Task", "Splits", "Edges", "Graphs", "Yes", "No", "Cannot tell"], rows)
+    return markdown(["Task", "Splits", "Edges", "Graphs", "Yes", "No", "No gain found"], rows)
 
 
 def other_kinds(records: list[Record]) -> str:

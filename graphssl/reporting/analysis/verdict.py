@@ -26,7 +26,7 @@ class Finding:
     """The answer to one question, the evidence in words, and the differences that it quotes.
 
     Attributes:
-        at_most: The most that can be gained, if the answer is "no" because that is small.
+        at_most: The most that can be gained, if the intervals show neither a loss nor a gain that matters.
     """
 
     answer: Answer
@@ -40,7 +40,8 @@ class Finding:
         if self.at_most is None:
             return ANSWERS[self.answer]
         smallest_shown = 0.001 if self.scale.in_percent else 0.0
-        return f"No, at most {self.scale.gain_text(max(self.at_most, smallest_shown))}."
+        bound = self.scale.gain_text(max(self.at_most, smallest_shown))
+        return f"No, at most {bound}." if self.answer == "no" else f"No gain was found, and it is at most {bound}."
 
     def __str__(self) -> str:
         return f"{self.headline} {self.evidence}"
@@ -126,7 +127,7 @@ def _graph_helps(candidates: Candidates, cells: Sequence[Cell]) -> Finding:
         f"There is no control to show what {model.row.title} owes to the graph. To train it on the shuffled graph, "
         f"run graphssl benchmark on this data with {names}, and without --control false."
     )
-    return Finding("cannot tell", f"{finding.evidence} {remedy}", finding.differences)
+    return replace(finding, answer="cannot tell", evidence=f"{finding.evidence} {remedy}")
 
 
 def _compare_with_control(model: Cell, rivals: dict[str, Cell], control: Cell) -> Finding:
@@ -141,11 +142,11 @@ def _compare_with_control(model: Cell, rivals: dict[str, Cell], control: Cell) -
     )
     if not rivals:
         evidence = f"The data has no features, and {model.row.title} scores {scale.score_text(_test_mean(model))}."
-        return replace(finding, evidence=f"{evidence} {collapse}", differences=(), at_most=None)
+        return replace(finding, evidence=f"{evidence} {collapse}", differences=())
     quoted = _compare(model, rivals)
-    beats_features, beats_control = quoted.answer == "yes", finding.answer == "yes"
-    answer = "cannot tell" if beats_features and not beats_control else quoted.answer
-    return replace(quoted, answer=answer, evidence=f"{quoted.evidence} {collapse}")
+    if quoted.answer == "yes" and finding.answer != "yes":  # It beats the features, but not even this control.
+        quoted = replace(quoted, answer="cannot tell", at_most=finding.at_most)
+    return replace(quoted, evidence=f"{quoted.evidence} {collapse}")
 
 
 def _joining_wins(candidates: Candidates, graph_helps: Finding) -> Finding:
@@ -185,7 +186,9 @@ def _compare(model: Cell, rivals: dict[str, Cell]) -> Finding:
     mistakes, small = abs(scale.perfect - score) + tightest.mean, SMALL_GAIN * scale.unit(score)
     if tightest.high < (min(small, SMALL_SHARE_OF_MISTAKES * mistakes) if is_ahead else small):
         return Finding("no", evidence, differences, tightest.high if tightest.high > 0 else None, scale)
-    return Finding("yes" if is_ahead else "cannot tell", evidence, differences)
+    if is_ahead:
+        return Finding("yes", evidence, differences, scale=scale)
+    return Finding("cannot tell", evidence, differences, tightest.high, scale)
 
 
 def _floor_not_beaten(cells: Sequence[Cell]) -> float | None:

@@ -41,6 +41,22 @@ def test_a_lead_inside_its_interval_is_not_called_one():
     assert "not clearly apart from mlp (+1.0 points" in finding.evidence
 
 
+@pytest.mark.parametrize("control", [None, 300, 500], ids=["none", "collapsed", "sound"])
+def test_where_no_gain_is_found_every_format_leads_with_its_bound(control):
+    rival = make_record("mlp", np.arange(1000) >= 210)
+    controls = seeds("gcn", control, control="shuffled") if control else []
+    report = build_report([rival, *runs_of(gcn=800, deepwalk=600), *controls])
+    for finding in report.verdicts[0].questions.values():
+        assert finding.at_most == finding.differences[0].high > 0.02
+        assert finding.headline == f"No gain was found, and it is at most {100 * finding.at_most:.1f} points."
+    for text in (report.text(), report.markdown(), report.html()):
+        assert " ".join(text.split()).count(finding.headline) == 2 and "runs cannot tell" not in text
+
+
+def test_a_lead_that_lacks_its_control_gets_no_bound():
+    assert verdict_on(runs_of(mlp=600, gcn=800)).graph_helps.headline == "These runs cannot tell."
+
+
 def test_a_small_gain_is_bounded():
     finding = verdict_on(runs_of(mlp=800, gcn=801, control=500)).graph_helps
     assert str(finding).startswith("No, at most 0.5 points.")
