@@ -133,6 +133,23 @@ def influence(metric: Metric, labels: np.ndarray, estimates: np.ndarray, predict
     return gain / np.count_nonzero(mentions)
 
 
+def worth_of_a_hit(metric: Metric, labels: np.ndarray, predicted: np.ndarray) -> float | None:
+    """The most that an F1 would rise if one missed class or label had been answered. None for other metrics.
+
+    A class that is never hit has no `influence`, although a single hit would move the score far.
+    """
+    if metric not in ("macro_f1", "micro_f1"):
+        return None
+    if labels.ndim == 2:
+        hits, mentions = (counts.sum(0) for counts in _hits_and_mentions(metric, labels > 0, predicted > 0))
+        f1 = 2 * hits / mentions.clip(min=1)
+    else:
+        f1, mentions = _f1_by_class(labels, predicted)
+    f1, mentions = f1[mentions > 0], mentions[mentions > 0]
+    gains = np.minimum((2 - f1) / (mentions + 1), 1 - f1)
+    return float(gains.max() / len(gains))
+
+
 def rankings(labels: np.ndarray, estimates: np.ndarray) -> dict[int, tuple[np.ndarray, np.ndarray]]:
     """For each class or label that a ranking metric averages over: which nodes have it, and its estimates."""
     if labels.ndim == 1:
@@ -192,11 +209,17 @@ def _error_score(metric: Metric, labels: np.ndarray, predicted: np.ndarray) -> t
     return 1 - unexplained, (unexplained * deviations - squares) / deviations.sum()
 
 
-def _f1_of_lists(metric: Metric, has: np.ndarray, answered: np.ndarray) -> tuple[float, np.ndarray]:
-    """The score, and each node's influence on it. Micro-F1 counts all labels as one."""
+def _hits_and_mentions(metric: Metric, has: np.ndarray, answered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Both as [nodes, labels]. Micro-F1 counts all labels as one."""
     hits, mentions = (has & answered).astype(int), has.astype(int) + answered
     if metric == "micro_f1":
-        hits, mentions = hits.sum(1, keepdims=True), mentions.sum(1, keepdims=True)
+        return hits.sum(1, keepdims=True), mentions.sum(1, keepdims=True)
+    return hits, mentions
+
+
+def _f1_of_lists(metric: Metric, has: np.ndarray, answered: np.ndarray) -> tuple[float, np.ndarray]:
+    """The score, and each node's influence on it."""
+    hits, mentions = _hits_and_mentions(metric, has, answered)
     if not (is_mentioned := mentions.any(0)).any():
         return np.nan, np.full(len(has), np.nan)
     hits, mentions = hits[:, is_mentioned], mentions[:, is_mentioned]

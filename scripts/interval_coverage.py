@@ -33,7 +33,11 @@ SAMPLES_FOR_TRUTH = 20  # per repetition
 
 @dataclass(frozen=True)
 class Population:
-    """Two Gaussian classes. Ridge regression sees all columns, and the nearest centroid only the first half."""
+    """Two Gaussian classes. Ridge regression sees all columns, and the nearest centroid only the first half.
+
+    Attributes:
+        rare_weight: What the rare class weighs in all, against the other. With little, it is hardly ever answered.
+    """
 
     title: str
     nodes: int
@@ -41,6 +45,7 @@ class Population:
     metric: Metric = "accuracy"
     rare_share: float = 0.5
     train_share: float = 0.6
+    rare_weight: float = 1.0
 
     @cached_property
     def target(self) -> Classes:
@@ -69,19 +74,20 @@ POPULATIONS = (
     Population("300 nodes, 10% rare, macro-F1", 300, (1.0, 1.0), "macro_f1", 0.1),
     Population("300 nodes, 10% rare, ROC AUC", 300, (1.0, 1.0), "roc_auc", 0.1),
     Population("300 nodes, 10% rare, average precision", 300, (1.0, 1.0), "average_precision", 0.1),
+    Population("300 nodes, 10% rare and seldom answered, macro-F1", 300, (1.0, 1.0), "macro_f1", 0.1, rare_weight=0.11),
+    Population("600 nodes, 5% rare and seldom answered, macro-F1", 600, (1.0, 1.0), "macro_f1", 0.05, rare_weight=0.08),
 )
 
 
-def nearest_centroid(features: np.ndarray, labels: np.ndarray, train: np.ndarray) -> np.ndarray:
+def nearest_centroid(features: np.ndarray, labels: np.ndarray, train: np.ndarray, rare_weight: float) -> np.ndarray:
     seen = features[:, : COLUMNS // 2]
     centroids = np.array([seen[train[labels[train] == label]].mean(0) for label in (0, 1)])
-    return seen @ centroids.T - (centroids**2).sum(1) / 2
+    return seen @ centroids.T - (centroids**2).sum(1) / 2 + np.log([1, rare_weight])
 
 
-def ridge(features: np.ndarray, labels: np.ndarray, train: np.ndarray) -> np.ndarray:
-    """Both classes weigh the same, as they do for the centroids."""
+def ridge(features: np.ndarray, labels: np.ndarray, train: np.ndarray, rare_weight: float) -> np.ndarray:
     inputs, targets = np.c_[features, np.ones(len(features))], np.eye(2)[labels[train]]
-    weighted = inputs[train].T / (2 * targets @ targets.mean(0))
+    weighted = inputs[train].T * (targets @ [1, rare_weight]) / (2 * targets @ targets.mean(0))
     return inputs @ np.linalg.solve(weighted @ inputs[train] + np.eye(COLUMNS + 1), weighted @ targets)
 
 
@@ -92,7 +98,7 @@ def fresh_scores(population: Population, random: np.random.RandomState) -> list[
     """Each model's test score on one split of a fresh sample."""
     features, labels = population.sample(random)
     train, test = population.split(labels, random)
-    outputs = (softmax(model(features, labels, train)[test], axis=1) for model in MODELS)
+    outputs = (softmax(model(features, labels, train, population.rare_weight)[test], axis=1) for model in MODELS)
     return [score(population.metric, labels[test], probabilities) for probabilities in outputs]
 
 
@@ -103,7 +109,7 @@ def benchmark(population: Population, splits: int, random: np.random.RandomState
     for seed in range(splits):
         train, test = population.split(labels, random)
         for model, records in runs.items():
-            probabilities = softmax(model(features, labels, train)[test], axis=1)
+            probabilities = softmax(model(features, labels, train, population.rare_weight)[test], axis=1)
             answers = Answers(probabilities, probabilities.argmax(1))
             scores = scores_on_test(population.target, population.metric, labels, (train, train[:0], test), answers)
             records.append(_record(model.__name__, seed, population, scores))

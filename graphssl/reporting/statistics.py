@@ -106,7 +106,7 @@ def estimate(runs: Sequence[Record], metric: Metric) -> Estimate | None:
     means = [fmean(_scores(seeds, metric)) for seeds in splits]
     is_known = all(_has_influence(run, metric) for seeds in splits for run in seeds)
     influences = (_influence(seeds, metric) if is_known else np.zeros(1) for seeds in splits)
-    spreads = _over_nodes(means, influences, [seeds[0] for seeds in splits], metric)
+    spreads = _over_nodes(means, influences, splits, metric)
     return Estimate(fmean(means), _margin(spreads), scale, stdev(scores))
 
 
@@ -136,7 +136,7 @@ def paired_difference(runs_a: Sequence[Record], runs_b: Sequence[Record], metric
 
     leads = [fmean(_scores(a, metric)) - fmean(_scores(b, metric)) for a, b in pairs]
     influences = (_influence(a, metric) - _influence(b, metric) for a, b in pairs)
-    spreads = _over_nodes(leads, influences, [a[0] for a, _ in pairs], metric)
+    spreads = _over_nodes(leads, influences, [a + b for a, b in pairs], metric)
     if len(pairs) == 1:
         spreads += _over_seeds(*(_scores(seeds, metric) for seeds in pairs[0]))
     scale, margin = SCALES[metric], _margin(spreads)
@@ -171,22 +171,21 @@ def _influence(seeds: Sequence[Record], metric: Metric) -> np.ndarray:
 
 
 def _over_nodes(
-    scores: Sequence[float], influences: Iterable[np.ndarray], splits: Sequence[Record], metric: Metric
+    scores: Sequence[float], influences: Iterable[np.ndarray], splits: Sequence[Sequence[Record]], metric: Metric
 ) -> list[Spread]:
     """The uncertainty of the mean of one score per split, had the graph held other nodes.
 
     A node moves that mean in two roles: as a test node, and by training the models that other nodes test.
 
     Args:
-        splits: A run on each split.
+        splits: The runs on each split.
     """
-    count, reuse = len(scores), _reuse(tuple(run.test_nodes for run in splits))
+    count, reuse = len(scores), _reuse(tuple(runs[0].test_nodes for runs in splits))
     total, squares = np.zeros(reuse.nodes if metric == "accuracy" else NODE_GROUPS), 0.0
     for values, places in zip(influences, reuse.places, strict=True):
         total[places if metric == "accuracy" else slice(len(values))] += values
         squares += float(values @ values)
-    unit = SCALES[metric].unit(fmean(_scores(splits, metric)))
-    as_test_nodes = _over_test_nodes(total / count, unit / reuse.nodes)
+    as_test_nodes = _over_test_nodes(total / count, _one_win(splits, reuse, metric))
     if count == 1:
         return [as_test_nodes]
 
@@ -196,7 +195,7 @@ def _over_nodes(
     from_training = max(0.0, variance(scores) - from_hard_nodes)
     # Splits share their training nodes, so more splits never average this part away (Nadeau and Bengio 2003).
     # Their correlation is taken as the share of the nodes that a split tests, or the share that trains if that is less.
-    correlation = min(max(reuse.overlap, 1 / count), splits[0].train_share or 1.0)
+    correlation = min(max(reuse.overlap, 1 / count), splits[0][0].train_share or 1.0)
     return [as_test_nodes, Spread(sqrt(from_training * (1 / count + correlation)), count - 1)]
 
 
@@ -221,6 +220,14 @@ def _reuse(test_nodes: tuple[str, ...]) -> _Reuse:
     places = np.cumsum(times > 0) - 1
     overlap = times @ (times - 1) / (max(1, len(tested) - 1) * times.sum())
     return _Reuse(int(places[-1]) + 1, [places[nodes] for nodes in tested], float(overlap))
+
+
+def _one_win(splits: Sequence[Sequence[Record]], reuse: _Reuse, metric: Metric) -> float:
+    """How far one more right node would move the mean score. In an F1, that is a node of the rarest class."""
+    unit = SCALES[metric].unit(fmean(_scores([runs[0] for runs in splits], metric)))
+    worth = fmean(max(run.test_hit_worth.get(metric, 0.0) for run in runs) for runs in splits)
+    tested_per_split = fmean(map(len, reuse.places))
+    return max(unit, worth * tested_per_split) / reuse.nodes
 
 
 def _over_test_nodes(influence: np.ndarray, one_win: float) -> Spread:

@@ -60,6 +60,7 @@ class Record:
         test_influence: For each metric but accuracy, `pack_fractions` of the test nodes' `influence` on the score,
             summed within fixed random groups of nodes. It is empty if the run did not store it.
         own_scores: Those of a network's `configure_metrics`, as val_NAME and test_NAME.
+        test_hit_worth: For each F1, the most that it would rise with one more hit. Empty if the run did not store it.
         train_share: The share of the labelled nodes that are training nodes. None if it is not known.
         train_seconds: All work after the graph is loaded, summed over resumed attempts.
         parameters: A network's weights, the trees' leaves, or the sum over an ensemble's members.
@@ -122,6 +123,7 @@ class Record:
     task: str = "classification"
     test_influence: dict[str, str] = field(default_factory=dict)
     own_scores: dict[str, float] = field(default_factory=dict)
+    test_hit_worth: dict[str, float] = field(default_factory=dict)
     train_share: float | None = None
     test_calibration_error: float | None = None
     expected_score: float | None = None
@@ -243,6 +245,8 @@ def _checked(values: dict[str, Any]) -> Record:
 
 
 def _check_ranges(record: Record) -> None:
+    if not all(isinstance(worth, float | int) and 0 <= worth <= 1 for worth in record.test_hit_worth.values()):
+        raise ValueError("'test_hit_worth' is not between 0 and 1")
     scales = {**SCALES, "score": SCALES[record.metric], "share": SCALES["accuracy"]}
     for name, value in vars(record).items():
         scale = scales.get(name.partition("_")[2])

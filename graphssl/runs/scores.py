@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from graphssl.metrics import METRICS, SCALES, Metric
+from graphssl.metrics import METRICS, SCALES, Metric, worth_of_a_hit
 from graphssl.runs.record import NODE_GROUPS, pack_bits, pack_fractions
 from graphssl.targets import Answers, Target
 
@@ -35,6 +35,7 @@ def scores_on_test(
     others = [name for name in target.metrics if name != "accuracy" and scores[f"test_{name}"] is not None]
     factors = target.influence_factors(truth)
     influences = {name: factors * answers.influence(name, truth) for name in others}
+    worths = {name: worth_of_a_hit(name, truth, answers.predicted) for name in others}
     has_intervals = answers.intervals is not None and np.isfinite(answers.intervals).any()
     return {
         **scores,
@@ -44,6 +45,7 @@ def scores_on_test(
         "test_nodes": pack_bits(np.bincount(test, minlength=len(labels)) > 0),
         "test_correct": pack_bits(are_right),
         "test_influence": {name: _by_group(values, test, len(labels)) for name, values in influences.items()},
+        "test_hit_worth": {name: _stored(worth) for name, worth in worths.items() if worth is not None},
     }
 
 

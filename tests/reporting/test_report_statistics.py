@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 from test_report_records import make_record, rare_label_run
 
-from graphssl.metrics import influence, score
+from graphssl.metrics import influence, score, worth_of_a_hit
 from graphssl.reporting.statistics import estimate, paired_difference
 from graphssl.targets import Classes
 from graphssl.utils.errors import GraphSSLError
@@ -135,3 +135,18 @@ def test_intervals_cover_the_truth_when_models_are_really_trained(population, sp
     # Sixty repetitions can show only a gross fault. The script's own run makes 500.
     assert (result[["difference", "cell"]] >= 0.9).all(axis=None)
     assert (result["width"] < result["textbook_width"]).all()
+
+
+@pytest.mark.parametrize("population", [8, 9])
+def test_intervals_in_macro_f1_cover_a_model_that_seldom_answers_the_rare_class(population):
+    script = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "interval_coverage.py"))
+    result = script["measure"](script["POPULATIONS"][population], (20,), repetitions=40)
+    assert (result[["difference", "cell"]] >= 0.9).all(axis=None)
+
+
+@pytest.mark.parametrize("metric", ["macro_f1", "micro_f1"])
+def test_a_hit_is_worth_what_the_best_missed_label_would_add(metric):
+    labels = np.array([[1, 0]] * 17 + [[1, 1]] * 3)
+    missed, hit = labels * [1, 0], np.r_[labels[:-1] * [1, 0], [[1, 1]]]
+    gain = score(metric, labels, hit, hit) - score(metric, labels, missed, missed)
+    assert worth_of_a_hit(metric, labels, missed) == pytest.approx(gain)
