@@ -54,22 +54,24 @@ class Fitted:
 def fit_model(found: FoundModel, options: dict[str, Any], task: Task) -> Fitted:
     """Train the model, classify every node, and calibrate on held-out labels. The test labels are erased first."""
     placement = ONE_CPU if found.cls.runs_on_cpu else task.placement
-    task = replace(task, graph=task.graph.without_test_labels(), placement=placement)
+    nodes = task.graph.size.nodes
+    task = replace(task, graph=found.cls.read(task.graph.without_test_labels()), placement=placement)
     with _fitting(found, task):
         model = build_model(found, options, task)
         with reusing_freed_memory():
             history = model.fit(task)
-        logits, embeddings = _outputs(model, task)
+        logits, embeddings = _outputs(model, task, nodes)
     held_out = history.held_out or HeldOut(task.graph.split.val, logits[task.graph.split.val])
     return Fitted(model, logits, embeddings, _calibration(model, task, held_out), history, held_out)
 
 
 def refit_model(found: FoundModel, scored: Fitted, task: Task) -> Fitted:
     """Learn from every label. This is the one fit that reads test labels, and no score may come from it."""
-    task = replace(task, graph=with_every_label(task.graph))
+    nodes = task.graph.size.nodes
+    task = replace(task, graph=found.cls.read(with_every_label(task.graph)))
     with _fitting(found, task):
         model = scored.model.refitted(task)
-        logits, embeddings = _outputs(model, task)
+        logits, embeddings = _outputs(model, task, nodes)
     return replace(scored, model=model, logits=logits, embeddings=embeddings)
 
 
@@ -84,9 +86,9 @@ def _fitting(found: FoundModel, task: Task) -> Iterator[None]:
             task.data.release_devices()
 
 
-def _outputs(model: Model, task: Task) -> tuple[np.ndarray, np.ndarray]:
+def _outputs(model: Model, task: Task, nodes: int) -> tuple[np.ndarray, np.ndarray]:
     seed_globally(task.seed, task.placement.device)
-    logits, embeddings = (each.float().numpy() for each in model.classify_own_nodes(task))
+    logits, embeddings = (each[:nodes].float().numpy() for each in model.classify_own_nodes(task))
     if not np.isfinite(logits).all():
         raise GraphSSLError("Training diverged: the final predictions are not finite. Lower --model.lr.")
     return logits, embeddings
@@ -107,7 +109,7 @@ def build_model(found: FoundModel, options: dict[str, Any], task: Task) -> Model
 
 def check_fit(found: FoundModel, options: dict[str, Any], task: Task) -> list[str]:
     """Refuse now what would fail as soon as fitting starts, and say what of the edges the model will ignore."""
-    task = replace(task, graph=task.graph.without_test_labels(), placement=ONE_CPU)
+    task = replace(task, graph=found.cls.read(task.graph.without_test_labels()), placement=ONE_CPU)
     with quiet_libraries(), isolate_rng(include_cuda=False), explaining_failures(found):
         build_model(found, options, task)
         edges, ignored = task.graph.source.edges, []

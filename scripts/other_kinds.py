@@ -27,7 +27,7 @@ def other_kinds(lab: Lab) -> list[Record]:
     def tables(name: str, **options: Any) -> dict[str, Any]:
         return {"name": name, **{part: lab.files / name / f"{part}.csv" for part in ("nodes", "edges")}, **options}
 
-    ratings = tables("ratings", nodes=lab.runs / "traders.csv", time="time", edge_features="rating")
+    ratings = tables("ratings", nodes=lab.runs / "traders.csv", time="time", horizon="180d")
     write_text(ratings["nodes"], traders_at_dates(pd.read_csv(ratings["edges"])).to_csv(index=False))
     seeds_and_data = [
         (3, ratings),

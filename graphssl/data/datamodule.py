@@ -1,6 +1,7 @@
 """The one DataModule that serves every model."""
 
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, NotRequired, TypedDict
 
 import numpy as np
@@ -10,6 +11,7 @@ from lightning import LightningDataModule, Trainer
 from graphssl.data.graph import Graph
 from graphssl.data.loading import prepare, read_source
 from graphssl.data.options import DataOptions, as_options
+from graphssl.data.readings import as_read_by, before_the_test
 from graphssl.data.tensors.batches import Batch, TrainingBatches, every_node, steps_per_epoch
 from graphssl.data.tensors.device_graph import DeviceGraph
 from graphssl.data.views import count_views
@@ -32,6 +34,7 @@ class Shape(TypedDict):
     metric: Metric
     views: NotRequired[int]  # Both are left out where the symmetric graph says everything.
     edge_columns: NotRequired[int]
+    history: NotRequired[int]  # How many of the features sum up the edges, and stand in for them.
     target: NotRequired[dict[str, Any]]  # Left out for classes.
 
 
@@ -57,7 +60,7 @@ class GraphDataModule(LightningDataModule):
         if isinstance(self.options.graph, Graph):
             self.graph = self.options.graph
         else:
-            self.graph = prepare(read_source(self.options), self.options)
+            self.graph = as_read_by(prepare(read_source(self.options), self.options), "joint")
         self._on_device: dict[tuple[torch.device, bool], DeviceGraph] = {}
 
     @property
@@ -76,6 +79,8 @@ class GraphDataModule(LightningDataModule):
         )
         if views:
             shape["views"], shape["edge_columns"] = views, edge_columns
+        if graph.history_width:
+            shape["history"] = graph.history_width
         if stored := graph.target.stored:
             shape["target"] = stored
         return shape
@@ -90,16 +95,27 @@ class GraphDataModule(LightningDataModule):
         graph = self.on_device(device, hide_held_out)
         return Batch(graph, graph.renumber(nodes), graph.encoded(self.graph.source.labels[nodes]))
 
+    def training_batch(self, device: torch.device, inductive: bool) -> Batch:
+        """All training nodes, on a graph that lacks whatever a model may not see while it learns."""
+        return self._for_training.batch_of(self.graph.split.train, device, inductive)
+
+    @cached_property
+    def _for_training(self) -> "GraphDataModule":
+        graph = before_the_test(self.graph)
+        return self if graph is self.graph else GraphDataModule(graph)
+
     def release_devices(self) -> None:
         """Free the graph's tensors now. A Trainer keeps its last batch, and is itself only freed by the collector."""
         for graph in self._on_device.values():
             graph.cache.clear()
         self._on_device.clear()
+        if (other := vars(self).pop("_for_training", self)) is not self:
+            other.release_devices()
 
     def training_batches(self, device: torch.device, seed: int, inductive: bool) -> TrainingBatches:
         batch_size = self.options.batch_size
         fanout = self.options.fanout or (DEFAULT_FANOUT if batch_size else None)
-        whole = replace(self.batch_of(self.graph.split.train, device, inductive), seed=seed, fanout=fanout)
+        whole = replace(self.training_batch(device, inductive), seed=seed, fanout=fanout)
         return TrainingBatches(whole, batch_size)
 
     def train_dataloader(self) -> TrainingBatches:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -32,7 +32,7 @@ class Edges:
         declared_directed: Whether direction counts, unless that is left to be inferred from the pairs.
         relations: Each edge's type.
         columns: Numbers to learn from, with a row per edge, and NaN where one is not known.
-        times: When each edge arose. Once a timed graph is unrolled, this is measured back from its snapshot's date.
+        times: How long before its row's date each edge arose, in a timed graph.
         sums_repeats: A pair that is listed several times weighs the sum of its weights, and not the largest.
         is_pyg: They are a PyG `Data`'s, which a plain module gets as they are.
         declared_why: The reason for `declared_directed`, for the summary.
@@ -49,6 +49,8 @@ class Edges:
     sums_repeats: bool = False
     is_pyg: bool = False
     declared_why: str = "as declared"
+
+    is_heard_both_ways: ClassVar[bool] = True  # `as_heard` keeps a symmetric matrix symmetric.
 
     @classmethod
     def of_matrix(cls, matrix: sp.sparray) -> "Edges":
@@ -86,6 +88,14 @@ class Edges:
             return self.declared_why
         others = ", and the others in the order of the nodes" if self.reciprocal_pairs and self._is_sorted else ""
         return f"{self.reciprocal_pairs:,} of {self.pairs.upper.nnz:,} {called} are listed both ways{others}"
+
+    def as_heard(self, matrix: sp.csr_array) -> sp.csr_array:
+        """A matrix with a row for each node's edges, as one with a row for what each node hears. Here they agree."""
+        return matrix
+
+    def stand_in(self, node: int) -> int:
+        """The node whose edges this one hears."""
+        return node
 
     @property
     def is_tie(self) -> np.ndarray:

@@ -50,8 +50,11 @@ class FileOptions:
             pairs, but not all, are listed both ways, and the others are not in the order of the nodes.
         relation: The edge table's column of edge types, if it is not called "relation" or "type", or none.
         edge_features: Edge columns to learn from, such as an amount or a signed rating, separated by commas.
-        time: The column that says when an edge arose and when a node row's prediction is made, or the node table's
-            and the edge table's, separated by a comma. With none, the labels do not lie in the future.
+            A forecast uses all of them by default.
+        time: The column that says when an edge arose and when a node row's prediction is made. If the tables call
+            it by several names, separate them by commas. With none, the labels do not lie in the future.
+        horizon: How long after its row's date a label is known, such as 90d, 12h or 3mo. It is a plain number if the
+            times are, and 0 if a label is known at once.
         kinds: Whether the node tables, or the edges' two ends, are different kinds of node, each with its own ids.
         text: Columns of free text to turn into TF-IDF features, separated by commas.
         text_model: A sentence-transformers model, by name or folder, that embeds the columns of text too.
@@ -85,6 +88,7 @@ class FileOptions:
     relation: str | None = option(None, Is.INHERITED)
     edge_features: str | None = option(None, _NAMES | Is.INHERITED)
     time: str | None = option(None, Is.LIST | Is.INHERITED)
+    horizon: str | float | None = option(None, Is.INHERITED)
     kinds: bool | None = option(None, Is.TRAINING_ONLY)
     text: str | None = option(None, _FEATURE_COLUMNS)
     text_model: str | None = option(None, Is.LOCATION)

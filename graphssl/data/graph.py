@@ -13,7 +13,8 @@ from graphssl.data.encoding.columns import Columns
 from graphssl.data.encoding.encoder import Encoder
 from graphssl.data.layout import Layout
 from graphssl.data.node_table import Attributes, NodeTable
-from graphssl.data.timeline import Timeline
+from graphssl.data.time.past import Past
+from graphssl.data.time.timeline import Timeline
 from graphssl.metrics import Metric
 from graphssl.targets import Target, TaskName, make_target
 from graphssl.utils.digests import digest, spelt_out
@@ -47,7 +48,7 @@ class Source:
         metric: The score that the data set is known by, if it has one.
         has_edge_table: False if only nodes were given, so that the empty adjacency says nothing about them.
         kinds: Each node's kind, if there are several. Each kind has ids of its own.
-        timeline: The dates, if the graph is timed. Its nodes and edges are then those of all its snapshots.
+        timeline: The dates, if the graph is timed. Its nodes are then rows, and its edges are in the timeline's log.
         layout: How a user's files were read.
     """
 
@@ -81,7 +82,7 @@ class Source:
 
     @property
     def num_rows(self) -> int:
-        """The nodes that the user asked about. Any others are the copies of a timed graph."""
+        """The nodes that the user asked about. Any others only pass messages."""
         return self.timeline.num_rows if self.timeline else len(self.labels)
 
     @property
@@ -92,19 +93,14 @@ class Source:
         return is_blank & np.isin(kinds, kinds[~is_blank])
 
     @property
-    def stand_ins(self) -> np.ndarray | None:
-        """Those of the timeline, or None if every node is its own."""
-        is_rounded = self.timeline and (self.timeline.stand_ins != np.arange(len(self.labels))).any()
-        return self.timeline.stand_ins if self.timeline and is_rounded else None
+    def num_edges(self) -> int:
+        return self.adjacency.nnz // 2 + (self.timeline.log.num_edges if self.timeline else 0)
 
     @property
     def peer_groups(self) -> np.ndarray:
-        """A number that the nodes of one kind and snapshot share, since they could have had each other's edges."""
+        """A number that the nodes of one kind and period share, since they could have had each other's edges."""
         groups = np.zeros(len(self.labels), int) if self.kinds is None else self.kinds.codes.astype(int)
-        if not self.timeline:
-            return groups
-        is_listener = self.timeline.stand_ins != np.arange(len(groups))  # Such a row has no edges to give.
-        return np.where(is_listener, -1, groups * len(self.timeline.dates) + self.timeline.snapshots)
+        return groups * (self.timeline.periods.max() + 1) + self.timeline.periods if self.timeline else groups
 
     @cached_property
     def fingerprint(self) -> str:
@@ -114,7 +110,7 @@ class Source:
             attributes = pd.util.hash_pandas_object(attributes.frame[sorted(attributes.frame)], index=False).to_numpy()
         names, classes = spelt_out(self.node_names), list(map(str, self.class_names))
         details: list[Any] = [[self.edges.details_digest]] if self.edges.details_digest else []
-        details += [self.timeline.times] if self.timeline else []
+        details += self.timeline.fingerprint_parts if self.timeline else []
         return digest(names, [self.edges.symmetric_digest], attributes, self.labels, classes, *details)
 
 
@@ -132,7 +128,10 @@ class Graph:
 
     Attributes:
         metric: The score that chooses weights and judges models.
-        earlier_labels: In a timed graph, each node's latest label from before its date, if it has one.
+        past: What the rows of a timed graph may read. `data/readings.py` makes an ordinary graph of it.
+        history_width: How many of the last numbers sum up the edges, and stand in for them.
+        known_labels: The labels that are inputs, if those are not the training labels.
+        is_late: The nodes that a model may not see until it has been trained.
     """
 
     source: Source
@@ -141,7 +140,10 @@ class Graph:
     encoder: Encoder
     notes: list[str] = field(default_factory=list)
     metric: Metric = "accuracy"
-    earlier_labels: np.ndarray | None = None
+    past: Past | None = None
+    history_width: int = 0
+    known_labels: np.ndarray | None = None
+    is_late: np.ndarray | None = None
 
     @property
     def target(self) -> Target:
@@ -178,26 +180,43 @@ class Graph:
         labels, target = wide.among(self.source.labels, kept), wide.narrowed(kept)
         split = self.split._replace(train=self.split.train[target.is_labelled(labels[self.split.train])])
         source = replace(self.source, labels=labels, class_names=target.names)
-        graph = replace(self, source=source, split=split, encoder=replace(self.encoder, target=target.stored))
-        if self.earlier_labels is None:
-            return graph
-        # The last columns of a timed graph name the classes twice: the latest label, and the share of each.
-        titles = wide.as_counts(wide.blank(1))[1]
-        columns = self.columns.with_last_narrowed(np.tile(np.r_[kept, np.ones(len(titles) - len(kept), bool)], 2))
-        return replace(graph, columns=columns, earlier_labels=wide.among(self.earlier_labels, kept))
+        known = None if self.known_labels is None else wide.among(self.known_labels, kept)
+        encoder = replace(self.encoder, target=target.stored)
+        return replace(self, source=source, split=split, encoder=encoder, known_labels=known)
+
+    @property
+    def has_edges(self) -> bool:
+        return bool(self.history_width or self.source.adjacency.nnz)
 
     def shuffled(self, seed: int) -> "Graph":
         """A control: the same degrees and structure in every view, with no tie left to the features or the labels.
 
-        A node takes the edges of another of its kind and snapshot.
+        A node takes the edges of another of its kind and period.
         """
         # The second key keeps this order unrelated to that of a random split with the same seed.
         peers, edges = self.random_peers(np.random.default_rng([seed, 1])), self.source.edges
+        if self.past:
+            return self.with_history_from(peers)
         return replace(self, source=replace(self.source, edges=edges.renumbered(peers, len(peers))))
+
+    def with_history_from(self, donors: np.ndarray) -> "Graph":
+        """The timed graph in which row i has the edges of row `donors[i]`, and keeps its own columns and labels."""
+        assert self.past
+        timeline, numbers = self.past.timeline, self.columns.numbers
+        timeline = replace(timeline, donors=donors if timeline.donors is None else timeline.donors[donors])
+        own, of_edges = np.hsplit(numbers.values, [self.columns.num_numbers - self.history_width])
+        return replace(
+            self,
+            source=replace(self.source, timeline=timeline),
+            columns=replace(self.columns, numbers=numbers._replace(values=np.hstack([own, of_edges[donors]]))),
+            past=replace(self.past, timeline=timeline),
+        )
 
     def random_peers(self, random: np.random.Generator) -> np.ndarray:
         """A permutation of the nodes that keeps each among its peers."""
         groups = self.source.peer_groups
+        if self.past:  # A late row's history holds labels that no training row may read.
+            groups = 2 * groups + self.past.timeline.late_rows(self.split)
         order, peers = random.permutation(len(groups)), np.empty(len(groups), int)
         peers[order[np.argsort(groups[order], kind="stable")]] = np.argsort(groups, kind="stable")
         return peers

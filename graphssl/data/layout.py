@@ -27,6 +27,23 @@ class TableLayout:
 
 
 @dataclass(frozen=True)
+class LogLayout:
+    """One edge table of a timed graph.
+
+    Attributes:
+        header: The `name_key` of each column, by which a new table is matched with this one.
+        columns: Those that are used, and what each holds.
+        actor: The one column of ids, if the table lists events and not edges.
+    """
+
+    header: list[str]
+    columns: dict[str, Literal["numbers", "categories", "lists"]]
+    actor: str | None
+    is_dated: bool
+    is_directed: bool
+
+
+@dataclass(frozen=True)
 class CellRules:
     """How cells are understood. A stored run keeps the rules that it was trained under.
 
@@ -35,12 +52,14 @@ class CellRules:
         lowest_code: A number below this is never taken for the code of a missing value.
         exponent_ids: The id 1e+05 is 100000.
         unwraps_json: A node's or an edge's fields may be nested under `data` or `attributes`.
+        joins_earlier_rows: A dated row gets another table's latest values, and not only those of its own date.
     """
 
     decimal_marks: Literal["shared", "per_table", "per_column"] = "shared"
     lowest_code: int | None = None
     exponent_ids: bool = True
     unwraps_json: bool = True
+    joins_earlier_rows: bool = True
 
 
 @dataclass(frozen=True)
@@ -52,6 +71,9 @@ class Layout:
         kinds: All kinds of node if there are several, including those that only edges name.
         ends: For each edge table, the `name_key` of its two ends, and then their two kinds.
         settled: The conventions of numbers and dates, by what they explain: ".", ",", "/" or "time".
+        logs: The edge tables of a timed graph, by name.
+        labelled_kinds: In a timed graph, the kinds of node whose rows are predicted.
+        record_columns: In a timed graph, the `name_key` of each column that came from a table with dates of its own.
         options: `--data.*` settings that hold for this run whatever its config says.
     """
 
@@ -61,3 +83,6 @@ class Layout:
     settled: dict[str, str] = field(default_factory=dict)
     rules: CellRules = field(default_factory=CellRules)
     options: dict[str, Any] = field(default_factory=dict)
+    logs: dict[str, LogLayout] = field(default_factory=dict)
+    labelled_kinds: list[str] = field(default_factory=list)
+    record_columns: list[str] = field(default_factory=list)

@@ -17,14 +17,12 @@ from graphssl.data.noise import with_noise
 from graphssl.data.options import DataOptions
 from graphssl.data.own import read_own
 from graphssl.data.own.reading import flag_adding
-from graphssl.data.splits import random_split, with_fewer_labels
-from graphssl.data.time.forecast import Known, earlier_labels, split_by_date
+from graphssl.data.splits import dated_split, fixed_split, random_split, with_fewer_labels
+from graphssl.data.time.past import Past
+from graphssl.data.time.timeline import Known
 from graphssl.metrics import Metric
-from graphssl.targets import make_target
 from graphssl.utils.errors import GraphSSLError
 from graphssl.utils.text import counted, name_key
-
-RECENT_SHARES = (1 / 6, 1)  # Of the usual time between two snapshots.
 
 
 def read_source(options: DataOptions) -> Source:
@@ -52,7 +50,7 @@ def prepare(source: Source, options: DataOptions, encoder: Encoder | None = None
     notes = [*encoder.describe(), *_split_notes(source, resolved)]
     notes += [f"Noise: {options.noise}"] if options.noise else []
     noisy = with_noise(source, split, options.edge_noise, options.label_noise, resolved.noise_seed or 0)
-    graph = encoded(noisy, split, encoder, _known(noisy, np.r_[split.train, split.val]))
+    graph = encoded(noisy, split, encoder)
     return replace(graph, notes=notes, metric=choose_metric(source, options))
 
 
@@ -67,34 +65,39 @@ def fit_encoder(source: Source, split: Split, options: DataOptions) -> Encoder:
             )
         encoder = encoder.with_embedded_text(attributes, rows, TextModel.asked_for(options.text_model))
     target = source.target.fitted(source.labels[split.train])
-    return _with_edges(replace(encoder, target=target.stored, layout=source.layout), source, split)
+    edges, rules = EdgeEncoder.fit(source.edges), InputRules(is_pyg=source.edges.is_pyg)
+    encoder = replace(encoder, target=target.stored, layout=source.layout, edges=edges, rules=rules)
+    return with_history_fitted(encoder, source, split)
+
+
+def with_history_fitted(encoder: Encoder, source: Source, split: Split) -> Encoder:
+    """With the history columns that suit the training rows of a timed graph."""
+    if source.timeline is None:
+        return encoder
+    copies = [name for name, reason in encoder.left_out.items() if reason == LABEL_COPY]
+    past = Past.fit(source.timeline, _known(source, split), source.target, split.train, copies)
+    return replace(encoder, history=past.encoder)
 
 
 def _rows_to_fit(source: Source, split: Split) -> np.ndarray:
     """All but the test rows. In a timed graph, nothing is learnt from a date after the training rows' either."""
     rows, timeline = np.delete(np.arange(source.num_rows), split.test), source.timeline
-    if timeline is None:
-        return rows
-    rows = rows[timeline.times[rows] <= timeline.times[split.train].max()]
-    if source.kinds is None:
-        return rows
-    # A kind with no dates has no rows either, only a copy in each snapshot.
-    is_undated = ~np.isin(source.kinds.codes, source.kinds.codes[: source.num_rows])
-    return np.r_[rows, np.flatnonzero(is_undated & (timeline.snapshots == timeline.snapshots[split.train].max()))]
+    return rows if timeline is None else rows[timeline.times[rows] <= timeline.times[split.train].max()]
 
 
 def with_every_label(graph: Graph) -> Graph:
     """The graph with all the nodes of its split as training nodes, but for those of a class that no model learnt."""
-    nodes = np.sort(np.concatenate(graph.split))
+    # A forecast's split leaves out the labels that became known too late for the test.
+    nodes = np.flatnonzero(graph.source.is_labelled) if graph.past else np.sort(np.concatenate(graph.split))
     return with_training_nodes(graph, nodes[graph.with_classes(graph.seen_classes).source.is_labelled[nodes]])
 
 
 def with_training_nodes(graph: Graph, nodes: np.ndarray) -> Graph:
-    """The graph with the labelled ones of these nodes to train on, and none held out. No other label is an input."""
+    """The graph with the labelled ones of these nodes to train on, and none held out."""
     nodes = nodes[graph.source.is_labelled[nodes]]
-    split, known = Split(nodes, nodes[:0], nodes[:0]), _known(graph.source, nodes)
+    split = Split(nodes, nodes[:0], nodes[:0])
     return replace(
-        encoded(graph.source, split, graph.encoder, known) if known else graph, split=split, metric=graph.metric
+        encoded(graph.source, split, graph.encoder) if graph.past else graph, split=split, metric=graph.metric
     )
 
 
@@ -119,34 +122,22 @@ def _label_copies(table: NodeTable, source: Source, rows: np.ndarray, options: D
     return list(copies)
 
 
-def _known(source: Source, rows: np.ndarray) -> Known | None:
-    timeline = source.timeline
-    return Known(timeline.entities[rows], timeline.times[rows], source.labels[rows]) if timeline else None
+def _known(source: Source, split: Split) -> Known:
+    """The labels that are inputs of a timed graph. Those of a class that no model learns count as blank."""
+    assert source.timeline
+    target = source.target
+    is_seen = target.occur(source.labels[np.r_[split.train, split.val]])
+    labelled = np.flatnonzero(target.narrowed(is_seen).is_labelled(target.among(source.labels, is_seen)))
+    return source.timeline.known(source.timeline.input_rows(labelled, split), source.labels)
 
 
-def encoded(source: Source, split: Split, encoder: Encoder, known: Known | None) -> Graph:
-    """The graph under a fitted encoder. A timed one also gets the labels in `known`, once they lie in the past."""
+def encoded(source: Source, split: Split, encoder: Encoder, known: Known | None = None) -> Graph:
+    """The graph under a fitted encoder. A timed one also gets its history, by default with its own labels."""
     columns = encoder.transform(source.attributes, len(source.labels))
-    if source.timeline is None or known is None:
+    if source.timeline is None or encoder.history is None:
         return Graph(source, split, columns, encoder)
-    target = make_target(source.class_names, **encoder.target)
-    latest, block = earlier_labels(source.timeline, known, target)
-    return Graph(source, split, replace(columns, counts=[*columns.counts, block]), encoder, earlier_labels=latest)
-
-
-def _with_edges(encoder: Encoder, source: Source, split: Split) -> Encoder:
-    """In a timed graph, only the edges that training rows see have a say."""
-    edges, timeline = source.edges, source.timeline
-    if timeline is None:
-        return replace(encoder, edges=EdgeEncoder.fit(edges), rules=InputRules(is_pyg=edges.is_pyg))
-    seen = edges[timeline.snapshots[edges.sources] <= timeline.snapshots[split.train].max()]
-    weights = seen.pairs.upper.data.astype(float)
-    unit = float(np.median(weights)) if len(weights) else 1.0
-    # By the size of each snapshot, `predict` tells the whole log from a part of it.
-    sizes = np.bincount(timeline.snapshots[edges.sources], minlength=len(timeline.dates))
-    log = {"dates": timeline.dates.tolist(), "sizes": sizes.tolist()}
-    recent = [share * timeline.period(edges) for share in RECENT_SHARES]
-    return replace(encoder, edges=replace(EdgeEncoder.fit(seen), recent=recent, weight_unit=unit), log=log)
+    past = Past(source.timeline, encoder.history, known or _known(source, split), source.target)
+    return Graph(source, split, past.after(columns), encoder, past=past, history_width=len(encoder.history.of_edges))
 
 
 def choose_metric(source: Source, options: DataOptions) -> Metric:
@@ -185,8 +176,7 @@ def _split(source: Source, options: DataOptions) -> Split:
             "Drop it. To train on fewer nodes, give a split column."
         )
     if options.split != "random":
-        split = split_by_date(source) if options.split == "dated" else source.splits[options.split_index or 0]
-        assert split
+        split = dated_split(source) if options.split == "dated" else fixed_split(source, options.split_index or 0)
         return with_fewer_labels(source, split, seed, per_class) if per_class else split
     if options.name in planetoid.CITATION_GRAPHS:
         held_out = (planetoid.VAL_NODES, planetoid.TEST_NODES)

@@ -11,7 +11,10 @@ from graphssl.data.graph import Source, Split
 def with_noise(source: Source, split: Split, edge_share: float, label_share: float, seed: int) -> Source:
     """Under one seed, a larger share spoils all that a smaller one does."""
     # The second keys keep these draws unrelated to a random split's and a control's with the same seed.
-    if edge_share:
+    if edge_share and source.timeline:
+        log = source.timeline.log.rewired(edge_share, np.random.default_rng([seed, 2]))
+        source = replace(source, timeline=replace(source.timeline, log=log))
+    elif edge_share:
         source = replace(source, edges=_rewired(source, edge_share, np.random.default_rng([seed, 2])))
     if label_share:
         source = replace(source, labels=_mislabelled(source, split, label_share, np.random.default_rng([seed, 3])))

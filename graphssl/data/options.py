@@ -10,7 +10,6 @@ from graphssl.data.datasets import DATA_SETS
 from graphssl.data.datasets.love_island import DEFAULT_SERIES
 from graphssl.data.file_options import GRAPH_SUFFIXES, TABLE_SUFFIXES, FileOptions, format_suffix
 from graphssl.data.graph import Source
-from graphssl.data.time.forecast import split_by_date
 from graphssl.metrics import Metric
 from graphssl.utils.arguments import Count, Fraction, Is, Whole, arguments_of, option
 from graphssl.utils.errors import GraphSSLError, unknown
@@ -93,13 +92,13 @@ class DataOptions(FileOptions):
     def _with_split(self, source: Source, seed: int, random_seed: int) -> "DataOptions":
         # Without a word on it, a user's own split is kept and only thinned. A public one is replaced.
         is_thinned = self.labels_per_class is not None and not self.is_built_in
-        if source.timeline and not source.splits and self.split in (None, "dated") and split_by_date(source):
-            return replace(self, split="dated", split_seed=(self.split_seed or random_seed) if is_thinned else None)
+        split_seed = random_seed if self.split_seed is None else self.split_seed
+        if source.timeline and not source.splits and self.split in (None, "dated"):
+            return replace(self, split="dated", split_seed=split_seed if is_thinned else None)
         if self.split == "dated":
-            raise GraphSSLError("--data.split dated needs --data.time, labels at two dates, and no split column.")
+            raise GraphSSLError("--data.split dated needs --data.time, and no split column.")
         is_redrawn = (self.split_seed, self.labels_per_class) != (None, None) and not is_thinned
         wants_fixed = self.split in ("public", "given") or self.split_index is not None
-        split_seed = random_seed if self.split_seed is None else self.split_seed
         if wants_fixed and not source.splits:
             raise GraphSSLError(f"{source.name} comes with no split. Use --data.split random.")
         if self.split == "random" or is_redrawn or not source.splits:

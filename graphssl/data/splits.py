@@ -1,4 +1,4 @@
-"""Seeded, stratified splits of the labelled nodes."""
+"""Splits of the labelled nodes: seeded and stratified, by date, or as they were given."""
 
 import numpy as np
 
@@ -35,6 +35,19 @@ def random_split(
         test, val, train = np.split(nodes, np.cumsum([test_sizes[label], val_sizes[label]]))
         parts.append((_first(labels_per_class, train, names[label]), val, test))
     return Split(*(np.sort(np.concatenate(part)) for part in zip(*parts, strict=True)))
+
+
+def dated_split(source: Source) -> Split:
+    assert source.timeline
+    strata = source.target.strata(source.labels).codes
+    return Split(*source.timeline.split_by_date(np.flatnonzero(source.is_labelled), strata, HELD_OUT_SHARE))
+
+
+def fixed_split(source: Source, index: int) -> Split:
+    """One of those that came with the data."""
+    if source.timeline is None:
+        return source.splits[index]
+    return Split(*source.timeline.as_forecast(source.splits[index], source.target.strata(source.labels).codes))
 
 
 def with_fewer_labels(source: Source, split: Split, seed: int, labels_per_class: int) -> Split:

@@ -32,7 +32,7 @@ class Messages(NamedTuple):
     rows: np.ndarray  # Of the edge table.
 
     @classmethod
-    def of(cls, edges: Edges, way: Way, stand_ins: np.ndarray | None) -> "Messages":
+    def of(cls, edges: Edges, way: Way) -> "Messages":
         """With "out", a node hears from those that it points at."""
         ties = np.flatnonzero(edges.is_tie)
         sources, targets = edges.sources[ties], edges.targets[ties]
@@ -41,7 +41,7 @@ class Messages(NamedTuple):
         receivers, senders = (targets, sources) if way == "in" else (sources, targets)
         count = len(receivers)
         reach = sp.csr_array((np.ones(count, bool), (receivers, np.arange(count))), (edges.num_nodes, count))
-        reach = reach if stand_ins is None else reach[stand_ins]
+        reach = edges.as_heard(reach)
         return cls(reach.indptr, senders[reach.indices], ties[reach.indices])
 
     def matrix(self, is_kept: np.ndarray) -> sp.csr_array:
@@ -80,7 +80,6 @@ class Views:
 
     edges: Edges
     encoder: EdgeEncoder
-    stand_ins: np.ndarray | None = None
 
     @cached_property
     def matrices(self) -> list[View]:
@@ -104,7 +103,7 @@ class Views:
     @cached_property
     def _messages(self) -> dict[Way, Messages]:
         ways: tuple[Way, ...] = ("out", "in") if self.encoder.directed else ("both",)
-        return {way: Messages.of(self.edges, way, self.stand_ins) for way in ways}
+        return {way: Messages.of(self.edges, way) for way in ways}
 
     def _kinds(self) -> Iterator[tuple[str, np.ndarray]]:
         """Each kind of edge that has views, with its rows."""

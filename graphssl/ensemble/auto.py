@@ -12,7 +12,7 @@ from pydantic import Field
 from torch import Tensor
 
 from graphssl.data.datamodule import Shape, target_of
-from graphssl.data.graph import NOBODY, Split
+from graphssl.data.graph import NOBODY, Graph, Split
 from graphssl.data.homophily import edge_homophily
 from graphssl.data.tensors.device_graph import DeviceGraph
 from graphssl.ensemble.folds import Folds
@@ -105,14 +105,19 @@ class Auto(Model):
         self.scores: dict[str, float] = {}
         self.tied: np.ndarray | None = None
         self.lift = np.zeros(shape["classes"], np.float32)
-        if not shape["edges"]:
+        if not (shape["edges"] or shape.get("history")):
             self.family = "features"  # type: ignore[misc]
-        elif not shape["features"]:
+        elif shape["features"] == shape.get("history", 0):
             self.family = "graph"  # type: ignore[misc]
 
     @classmethod
     def full_version(cls) -> Any:
         return [cls.version, *(built_in_class(name).version for name in MEMBER_MODELS)]
+
+    @classmethod
+    def read(cls, graph: Graph) -> Graph:
+        """Each member reads it in its own way."""
+        return graph
 
     def fit(self, task: Task) -> TrainingHistory:
         started, graph, folds = time.perf_counter(), task.graph, Folds.of(task.graph, task.seed)
@@ -173,7 +178,7 @@ class Auto(Model):
         keeps_tied = self.tied is not None and places is not None
         members = {name: self.members[name] for name in {**self.mixture, **(untied if keeps_tied else {})}}
         estimates = {
-            name: member.calibration.estimates(member.model.classify_grown(graph, places)[0].numpy())
+            name: member.calibration.estimates(member.model.outputs(graph, places)[0].numpy())
             for name, member in members.items()
         }
         logits = mix(self.target, self.mixture, estimates)

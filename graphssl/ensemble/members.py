@@ -58,6 +58,9 @@ def entrants(
     """The members to train, in turn. By the time the next is asked for, `losses` holds each one's validation loss."""
     has_few_labels = shape["train_nodes"] <= FEW_LABELS_PER_CLASS * shape["classes"]
     may_be_alike = homophily is None or homophily.edges < 30 or homophily.adjusted > 0.2
+    if "history" in shape:
+        yield from _on_history(shape)
+        return
     if isinstance(target_of(shape), Numbers):
         yield from _lassos(shape)
     if cross_validates:
@@ -82,6 +85,19 @@ def entrants(
             yield from _smoothing(shape, losses)
     if shape.get("views") or not (may_be_alike and has_few_labels):
         yield from _residual_networks(shape, losses)
+
+
+def _on_history(shape: Shape) -> Iterator[Entrant]:
+    """The columns already sum up the edges. Passing messages as well takes most of the time, and adds little."""
+    has_own_columns = shape["features"] > shape["history"]
+    if isinstance(target_of(shape), Numbers):
+        yield from [_named("lasso", "weighted", errors_grow=True)] if has_own_columns else []
+        yield from (_named("joint_lasso"), _named("joint_lasso", "weighted", errors_grow=True))
+    if has_own_columns:
+        yield from (_named("features"), _named("trees", lr=0.1, patience=20))
+    yield _named("joint_trees", lr=0.1, patience=20)
+    yield _named("joint_trees", "smooth", random_splits=True, leaves=8, l2=10.0)
+    yield _named("joint_mlp")
 
 
 def _lassos(shape: Shape) -> Iterator[Entrant]:

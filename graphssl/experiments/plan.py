@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from graphssl.data.encoding.encoder import Encoder
 from graphssl.data.encoding.text_model import embedding_on
 from graphssl.experiments.settings import TRAINER_DEFAULTS, Settings, flatten
-from graphssl.experiments.split_data import SplitData
+from graphssl.experiments.split_data import FIXED_GRAPH, SplitData
 from graphssl.fitting import Fitted, check_fit, fit_model, refit_model
 from graphssl.models.outside.declarations import unused_methods
 from graphssl.runs.folder import RunFolder
@@ -75,6 +75,11 @@ class Plan:
         if data.lacks_for(model.cls) == "edges":
             raise GraphSSLError(
                 f"{model.name} learns from the graph, and the data has no edges. Give them, or use auto or trees."
+            )
+        if data.lacks_for(model.cls) == FIXED_GRAPH:
+            raise GraphSSLError(
+                f"{model.name} learns an embedding for each node of one fixed graph, but in a forecast each row has a "
+                "graph of its own. Use graph_trees, which learns from the edges alone."
             )
         return cls(replace(settings, data=data.options), data, placement)
 

@@ -78,7 +78,7 @@ def _lead(plan: Plan, extras: dict[str, Any], keeps_graph: bool) -> Record:
             final = plan.refit(scored, **extras, quiet=quiet)
             scored.model.save(folder.path / SCORED_STEM)
         final.model.save(folder.weights)
-        if graph.source.timeline and not plan.refits:
+        if graph.past and not graph.past.timeline.is_forecast(graph.split) and not plan.refits:
             final = _knowing_every_earlier_label(final, graph)
         if keeps_graph and final.model.need and final.model.family != "features" and not plan.settings.data.is_built_in:
             keep_graph(graph, folder.path / GRAPH_FILE)

@@ -13,6 +13,7 @@ from graphssl.experiments.settings import absolute_paths
 from graphssl.models.framework.model import Model
 from graphssl.utils.digests import digest
 
+FIXED_GRAPH = "one fixed graph"
 ALREADY_READ: Any = ...  # Stands for a Python object of the user's, which need not travel to the workers.
 
 
@@ -28,9 +29,10 @@ class SplitData:
         self.fingerprint, self.metric = self.graph.fingerprint, self.graph.metric
         if options.noise:  # Two shares may round to the same count, and are still two rows of a study.
             self.fingerprint = digest([self.fingerprint, options.noise, str(options.noise_seed)])
-        self.size = self.graph.size
+        self.size, self.has_edges = self.graph.size, self.graph.has_edges
         self.text_revision = self.graph.encoder.text_model.revision if self.graph.encoder.text_model else None
-        self.has_features, self.has_validation = self.graph.columns.width > 0, len(self.graph.split.val) > 0
+        self.has_features = self.graph.columns.width > self.graph.history_width
+        self.has_validation = len(self.graph.split.val) > 0
 
     @classmethod
     def read(cls, options: DataOptions, seed: int, encoder: Encoder | None = None) -> "SplitData":
@@ -52,11 +54,14 @@ class SplitData:
 
     def lacks_for(self, model: type[Model]) -> str:
         """What the model needs and this data lacks, if anything."""
-        if model.family != "features" and model.needs_edges and not self.source.adjacency.nnz:
+        if model.family != "features" and model.needs_edges and not self.has_edges:
             return "edges"
+        if model.family == "graph" and model.new_nodes_need is None and self.source.timeline:
+            return FIXED_GRAPH
         if model.needs_classes and not self.source.target.has_classes:
             return "classes"
-        return "features" if model.needs_features and not self.has_features else ""
+        reads_history = model.family != "features" and self.has_edges and self.source.timeline
+        return "features" if model.needs_features and not (self.has_features or reads_history) else ""
 
     def release(self) -> None:
         vars(self).pop("graph", None)

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from graphssl.data.encoding.columns import Block
 from graphssl.data.graph import Graph
-from graphssl.data.time.forecast import EARLIER_LABELS
+from graphssl.data.time.past import EARLIER_LABELS
 from graphssl.utils.text import natural_order
 
 
@@ -26,6 +26,12 @@ class UserColumns:
         for place, origin in enumerate(graph.columns.origins):
             self.places[origin].append(place)
         self.names = natural_order(self.places.keys() - {EARLIER_LABELS})
+
+    def read_by(self, family: str) -> list[str]:
+        """The `names`, less those of a timed graph's history if such a model reads no edges."""
+        history = self.graph.encoder.history
+        unread = set(history.of_edges) if history and family == "features" else set()
+        return [name for name in self.names if name not in unread]
 
     def taken_from(self, donors: np.ndarray, names: list[str]) -> Graph:
         """The graph in which node i has the values of node `donors[i]` in these columns."""

@@ -41,7 +41,9 @@ def explain_run(
     rows = list(dict.fromkeys(row for name in ids for row in _rows_named(run, name)))
     check_destinations(out)
     labelled = np.flatnonzero(run.graph.source.is_labelled)
-    is_judged = suspects and len(labelled) >= FEWEST_LABELS
+    # A forecast's labels are outcomes: a surprising one is not wrong, and a blank one lies in the future.
+    is_forecast = run.graph.source.timeline is not None
+    is_judged = suspects and not is_forecast and len(labelled) >= FEWEST_LABELS
     if not quiet:
         say(f"Explaining {run.stored.record.model} on {run.stored.record.data}, with {len(held_out):,} held-out nodes")
     with cpu_threads(threads_for(run.graph.size, is_dense=bool(run.found.code))), explaining_failures(run.found):
@@ -54,9 +56,10 @@ def explain_run(
             stories=[_story(run, row) for row in rows],
             suspects=_suspects(run, labelled if is_judged else labelled[:0], quiet),
             jurors=jurors(run.graph) if is_judged else [],
-            to_label=_to_label(run),
+            to_label=_to_label(run)[: 0 if is_forecast else None],
             notes=_notes(run),
             folder=out,
+            is_forecast=is_forecast,
         )
     explanation.write()
     if not quiet:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from graphssl.data.graph import Graph, Split
-from graphssl.data.time.forecast import EARLIER_LABELS
+from graphssl.data.time.past import EARLIER_LABELS
 from graphssl.explaining.bundles import measure_in_bundles
 from graphssl.explaining.columns import UserColumns, title_of
 from graphssl.metrics import SCALES
@@ -54,7 +54,9 @@ def importance(predictor: Predictor, nodes: np.ndarray, seed: int) -> tuple[floa
 
     columns = UserColumns(graph)
     of_columns = measure_in_bundles(
-        columns.names, lambda names: loss_from(partial(_columns, columns, names)), lambda loss: loss[0]
+        columns.read_by(predictor.model.family),
+        lambda names: loss_from(partial(_columns, columns, names)),
+        lambda loss: loss[0],
     )
     rows = [(title_of(names), "column", *loss) for names, loss in of_columns]
     rows += [(name, kind, *loss_from(shuffle)) for name, kind, shuffle in _other_inputs(predictor, columns)]
@@ -65,8 +67,10 @@ def importance(predictor: Predictor, nodes: np.ndarray, seed: int) -> tuple[floa
 def _other_inputs(predictor: Predictor, columns: UserColumns) -> Iterator[tuple[str, str, Shuffle]]:
     graph, model = predictor.graph, predictor.model
     edges, encoder = graph.source.edges, graph.encoder.edges
-    if graph.earlier_labels is not None:
-        yield "own earlier labels", "labels", partial(_columns, columns, [EARLIER_LABELS])
+    if EARLIER_LABELS in columns.places:
+        yield EARLIER_LABELS, "labels", partial(_columns, columns, [EARLIER_LABELS])
+    if model.family != "features" and graph.history_width:
+        yield "all edges", TOTAL, lambda random: Shuffled(graph.with_history_from(graph.random_peers(random)))
     if model.family == "features" or not len(edges):
         return
     if model.reads_labels:
@@ -88,8 +92,8 @@ def _columns(columns: UserColumns, names: list[str], random: np.random.Generator
 
 
 def _labels(graph: Graph, random: np.random.Generator) -> Shuffled:
-    if graph.earlier_labels is not None:
-        return Shuffled(replace(graph, earlier_labels=graph.earlier_labels[graph.random_peers(random)]))
+    if graph.known_labels is not None:
+        return Shuffled(replace(graph, known_labels=graph.known_labels[graph.random_peers(random)]))
     labels, known = graph.source.labels.copy(), graph.split.train
     labels[known] = labels[random.permutation(known)]
     return Shuffled(replace(graph, source=replace(graph.source, labels=labels)))
@@ -110,7 +114,7 @@ def _positions(columns: UserColumns, random: np.random.Generator) -> Shuffled:
         graph,
         source=replace(graph.source, labels=graph.source.labels[donors]),
         split=Split(*(np.sort(places[nodes]) for nodes in graph.split)),
-        earlier_labels=None if graph.earlier_labels is None else graph.earlier_labels[donors],
+        known_labels=None if graph.known_labels is None else graph.known_labels[donors],
     )
     return Shuffled(moved, places)
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from graphssl.data.graph import Graph
 from graphssl.data.node_table import NodeTable
-from graphssl.data.time.forecast import EARLIER_LABELS
+from graphssl.data.time.past import EARLIER_LABELS
 from graphssl.explaining.bundles import measure_in_bundles
 from graphssl.explaining.columns import UserColumns, title_of
 from graphssl.prediction.predictor import Predictor
@@ -23,10 +23,11 @@ def reasons(predictor: Predictor, node: int, seed: int) -> tuple[Answers, pd.Dat
     source, whole = graph.source, predictor.answers(asked)
     target = graph.target
     outputs = target.outputs_behind(whole.estimates[0], whole.predicted[0])
-    peers, own_columns = np.arange(source.num_rows), columns.names
+    peers, own_columns = np.arange(source.num_rows), columns.read_by(predictor.model.family)
+    history = graph.encoder.history.of_edges if graph.encoder.history else []
     if (kinds := source.kinds) is not None:
         peers = peers[kinds.codes[peers] == kinds.codes[node]]
-        own_columns = [name for name in own_columns if name.startswith(f"{kinds[node]}.")]
+        own_columns = [name for name in own_columns if name.startswith(f"{kinds[node]}.") or name in history]
 
     def fall_in(changed: Graph) -> np.ndarray:
         return (whole.estimates - predictor.answers(asked, changed).estimates)[0, outputs]
@@ -38,13 +39,12 @@ def reasons(predictor: Predictor, node: int, seed: int) -> tuple[Answers, pd.Dat
 
     random = np.random.default_rng(seed)
     of_columns = measure_in_bundles(own_columns, with_other_values, _largest)
-    if graph.earlier_labels is not None:
+    if EARLIER_LABELS in columns.places:
         of_columns.append(([EARLIER_LABELS], with_other_values([EARLIER_LABELS])))
     rows = [(title_of(names), "column", _cell(graph, node, names), effects) for names, effects in of_columns]
 
-    # A row of a timed graph may read the edges of its entity's copy.
-    listener, labels = node if source.stand_ins is None else source.stand_ins[node], _input_labels(graph)
-    reads_edges = predictor.model.family != "features" and source.adjacency.nnz > 0
+    listener, labels = source.edges.stand_in(node), _input_labels(graph)
+    reads_edges = predictor.model.family != "features" and graph.has_edges
     neighbours = source.adjacency[[listener]].indices if reads_edges else asked[:0]
     is_labelled = target.is_labelled(labels)
     alike_together = _by_label(neighbours, labels).tolist()
@@ -86,7 +86,7 @@ def _largest(effects: np.ndarray) -> float:
 
 
 def _input_labels(graph: Graph) -> np.ndarray:
-    return graph.without_held_out_labels().source.labels if graph.earlier_labels is None else graph.earlier_labels
+    return graph.without_held_out_labels().source.labels if graph.known_labels is None else graph.known_labels
 
 
 def _without_ties(graph: Graph, node: int, neighbours: list[int]) -> Graph:
@@ -99,6 +99,8 @@ def _with_edges_of(graph: Graph, node: int, donor: int) -> Graph:
     """The two exchange their edges. With all of its own just cut, a node would be like none that the model has met."""
     places = np.arange(graph.size.nodes)
     places[[node, donor]] = donor, node
+    if graph.past:
+        return graph.with_history_from(places)
     return replace(graph, source=replace(graph.source, edges=graph.source.edges.renumbered(places, len(places))))
 
 
@@ -108,7 +110,9 @@ def _by_label(nodes: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 def _cell(graph: Graph, node: int, names: list[str]) -> str:
     """The node's value as it was read, where one cell holds it."""
-    table = graph.source.attributes
+    table, numbers = graph.source.attributes, graph.columns.numbers
+    if graph.past and len(names) == 1 and names[0] in graph.past.encoder.of_edges:
+        return graph.past.in_words(names[0], float(numbers.values[node, numbers.origins.index(names[0])]))
     if not (isinstance(table, NodeTable) and len(names) == 1 and names[0] in table.frame):
         return ""
     value = table.frame[names[0]].iloc[node]

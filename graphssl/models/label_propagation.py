@@ -63,6 +63,11 @@ class LabelPropagation(NodeClassifier):
         self.kept_steps = history.best_epoch * self.training_schedule.steps_per_epoch
         return history
 
+    def classify_own_nodes(self, task: Task) -> tuple[Tensor, Tensor]:
+        graph = task.data.on_device(task.placement.device)
+        # `beliefs` lacks the nodes that were hidden in training.
+        return self.classify(graph) if task.graph.is_late is None else self.classify_grown(graph, None)
+
     def classify_grown(self, graph: DeviceGraph, places: np.ndarray | None) -> tuple[Tensor, Tensor]:
         """The labels spread afresh, as far as validation chose."""
         beliefs = torch.zeros(graph.num_nodes, graph.head.input_width, device=graph.device)
@@ -87,6 +92,8 @@ class LabelPropagation(NodeClassifier):
     def _logits(self, everyone: Tensor, graph: DeviceGraph, nodes: Tensor) -> Tensor:
         if not len(sizes := graph.class_sizes):
             return graph.head.logits_of_votes(everyone[nodes])
+        if not graph.knows_own_labels:  # The class sizes are then not those of the labels that spread.
+            return graph.head.logits_of_votes(everyone[nodes] + 1e-30)
         prior = (sizes.clamp(max=1) if self.class_weights else sizes).float()
         beliefs = everyone[nodes]
         if self.class_mass or self.class_weights:

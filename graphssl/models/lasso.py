@@ -34,6 +34,7 @@ class Lasso(Model):
     is_linear = True
     new_nodes_need = "features"
     runs_on_cpu = True
+    reads_table = True
     features: FeatureColumns
     kept: np.ndarray
     fences: Fences
@@ -47,7 +48,7 @@ class Lasso(Model):
         return [block.values for block in self.features.of(graph, is_scaled=False)]
 
     def fit(self, task: Task) -> TrainingHistory:
-        graph, target = task.data.on_device(task.placement.device, self.inductive), task.graph.target
+        graph, target = task.data.training_batch(task.placement.device, self.inductive).graph, task.graph.target
         assert isinstance(target, Numbers)
         self.features = FeatureColumns.fitted(graph, task.seed)
         order = np.random.default_rng(task.seed).permutation(len(graph.train_nodes))
@@ -60,8 +61,8 @@ class Lasso(Model):
         fitter = LineFitter(logits, usual, np.arange(len(rows)) % FOLDS, target.error_power, self.errors_grow)
         with threadpool_limits(torch.get_num_threads()):
             self.kept = _most_correlated(columns, usual)
-            # A value that many unlabelled nodes have is no typo. But nothing is learnt from a later date.
-            others = np.arange(0, 0 if graph.is_timed else graph.num_nodes, 1 + graph.num_nodes // most_rows)
+            # A value that many unlabelled nodes have is no typo.
+            others = np.arange(0, graph.num_nodes, 1 + graph.num_nodes // most_rows)
             fences = Fences.fitted(np.vstack([columns, _joined(blocks, others)])[:, self.kept])
             self.fences, self.line = fitter.fit(columns[:, self.kept], fences)
         return TrainingHistory()
@@ -105,7 +106,10 @@ class JointLasso(Lasso):
     reads_edge_columns = True
 
     def blocks(self, graph: DeviceGraph, labels: LabelColumns) -> list[np.ndarray]:
-        walk, own = Walk.of(graph.without_weights()), super().blocks(graph, labels)
+        own = super().blocks(graph, labels)
+        if "history" in self.shape:  # Those columns already sum up the edges.
+            return own
+        walk = Walk.of(graph.without_weights())
         # One wild or missing value would spoil a mean.
         near = [walk.means(block.values, 1)[0] for block in self.features.of(graph, is_scaled=True)]
         others = [*labels.of("", walk, walk), *graph.views.summaries()]

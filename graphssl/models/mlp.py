@@ -93,6 +93,7 @@ class JointMLP(MLP):
     family = "joint"
     inductive = False
     new_nodes_need = "graph"
+    reads_table = True
     reads_labels = True
     reads_edge_weights = False
     reads_edge_columns = True
@@ -103,6 +104,8 @@ class JointMLP(MLP):
         self.from_labels = nn.Parameter(torch.zeros(width, len(self.output.weight)))
 
     def first_layer(self, batch: Batch) -> Tensor:
+        if "history" in self.shape:  # Those columns already hold the neighbours' labels.
+            return super().first_layer(batch)
         everyone = batch.graph.cache.once("label_means", lambda: _label_means(batch.graph))
         means = batch.cache.once("targets_label_means", lambda: everyone[batch.nodes])
         return super().first_layer(batch) + means @ self.from_labels

@@ -105,7 +105,7 @@ class ResGNN(NodeClassifier):
         graph = batch.graph
         is_shown = torch.rand(graph.num_nodes, generator=batch.generator, device=graph.device) < self.shown_labels
         shown, scored = is_shown[graph.known_nodes].float(), ~is_shown[batch.nodes]
-        if graph.is_timed:  # Its known labels are of earlier dates, so none needs hiding.
+        if not graph.knows_own_labels:  # Then none needs hiding.
             shown, scored = torch.ones_like(shown), torch.full_like(scored, 1 - self.shown_labels, dtype=torch.float32)
         # Batch normalisation needs more nodes than a small batch has, and the whole graph is read anyway.
         logits = self.output(self._states(batch, shown, graph.train_nodes, graph.cache))

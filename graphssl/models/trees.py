@@ -78,6 +78,7 @@ class Trees(Model):
         "random_splits": [False, True],
     }
     runs_on_cpu = True
+    reads_table = True
     version = 2
     booster: lightgbm.Booster
     features: FeatureColumns
@@ -122,15 +123,16 @@ class Trees(Model):
 
     def fit(self, task: Task) -> TrainingHistory:
         split, cpu = task.graph.split, task.placement.device
-        training = task.data.batch_of(split.train, cpu, hide_held_out=self.inductive)
+        training = task.data.training_batch(cpu, self.inductive)
         validation = task.data.batch_of(split.val, cpu)
         graph, labels = training.graph, training.labels.numpy()
-        self.features = FeatureColumns.fitted(graph, task.seed) if self.family != "graph" else NO_FEATURES
+        has_columns = self.family != "graph" or self._has_history
+        self.features = FeatureColumns.fitted(graph, task.seed) if has_columns else NO_FEATURES
         self.reads_weights = graph.edge_weight is not None
         weights = (
             (len(labels) / (len(graph.class_sizes) * graph.class_sizes[labels])).numpy() if self.class_weights else None
         )
-        blocks = self.blocks(graph, LabelColumns.to_train_on(graph, task.seed))
+        blocks = self._blocks_of(graph, LabelColumns.to_train_on(graph, task.seed))
         columns, names = _joined(blocks, training.nodes), _column_names(blocks)
         share = min(1.0, max(self.column_share, FEWEST_COLUMNS / len(names)))
         parameters = {
@@ -177,8 +179,14 @@ class Trees(Model):
         model.features = FeatureColumns(**np.load(io.BytesIO((stem / COLUMNS_FILE).read_bytes()), allow_pickle=False))
         return model
 
-    def _blocks_of(self, graph: DeviceGraph) -> list[Block]:
-        return self.blocks(graph, LabelColumns(graph))
+    def _blocks_of(self, graph: DeviceGraph, labels: LabelColumns | None = None) -> list[Block]:
+        labels = labels or LabelColumns(graph)
+        return Trees.blocks(self, graph, labels) if self._has_history else self.blocks(graph, labels)
+
+    @property
+    def _has_history(self) -> bool:
+        """Whether the columns already sum up the edges."""
+        return "history" in self.shape
 
     @property
     def _has_own_loss(self) -> bool:

@@ -63,7 +63,7 @@ class TSVM(LinearSoftmax):
     def _outputs(self, batch: Batch) -> Tensor:
         graph = batch.graph
         outputs = self.input_dropout(graph.features(self.row_norm), batch) @ self.linear.weight
-        return outputs - outputs.mean(0) + graph.class_sizes / len(graph.train_nodes)
+        return outputs - graph.seen_in_training(outputs).mean(0) + graph.class_sizes / len(graph.train_nodes)
 
 
 def _margin_loss(outputs: Tensor, classes: Tensor) -> Tensor:

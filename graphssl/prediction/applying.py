@@ -1,7 +1,6 @@
 """Using a finished run: on its own nodes, on new rows, or on another graph."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,7 +9,6 @@ import pandas as pd
 import torch
 
 from graphssl.data.graph import NOBODY, Graph, Source
-from graphssl.data.own import read_new
 from graphssl.data.tensors.device_graph import DeviceGraph
 from graphssl.models.framework.model import Model, Need
 from graphssl.prediction.new_data import NewData, places_in
@@ -37,12 +35,12 @@ def apply_run(
 ) -> Predictions:
     """`given` holds the `--data.*` settings of the new nodes, if there are any."""
     stored = load_run(path)
-    run, manifest = TrainedRun(stored, named_model), stored.manifest
+    run = TrainedRun(stored, named_model)
     if not given:
         return _stored(stored.nodes)
     options, whole = run.options_for(given), run.model
     if whole.need is None:
-        return _of_known_nodes(stored, read_new(options, replace(run.encoder, roles=[]), manifest.class_names)[0])
+        return _of_known_nodes(stored, run.new_source(options))
 
     new = run.with_new_data(options, add_to_graph)
     source = new.graph.source
@@ -65,7 +63,7 @@ def apply_run(
             f"This run of {stored.record.model} {why}. {remedy}, or train another model: {ALTERNATIVES}."
         )
     if whole.family != "features":
-        on_data += new.check_reading() + new.check_history()
+        on_data += new.check_reading()
     if run.found.code != stored.record.code:
         notes.append(f"The code of {run.found.name}, Python or graphssl has changed since this run was trained.")
     return _classify(run, model, new, takes_labels)._replace(notes=[*on_data, *notes])
@@ -84,7 +82,7 @@ def _classify(run: TrainedRun, model: Model, new: NewData, takes_labels: bool) -
     calibration = target.stored_calibration(manifest.calibration)
 
     def outputs(graph: Graph) -> list[np.ndarray]:
-        return [each.numpy().copy() for each in model.classify_grown(DeviceGraph(graph, CPU), new.places)]
+        return [each.numpy().copy() for each in model.outputs(DeviceGraph(graph, CPU), new.places)]
 
     logits, embeddings = outputs(new.with_labels(arrived) if takes_labels else new.graph)
     if takes_labels and len(arrived) and not source.timeline:  # No row is answered from its own label.

@@ -113,7 +113,7 @@ def _columns(graph: Graph, rows: np.ndarray) -> Iterator[tuple[str, np.ndarray]]
     source, columns = graph.source, graph.columns
     if source.adjacency.nnz:
         degrees = np.diff(source.adjacency.indptr).astype(float)
-        yield "edges", degrees[rows if source.stand_ins is None else source.stand_ins[rows]]
+        yield "edges", degrees[rows]
     numbers = columns.numbers.values[rows, :MOST_COLUMNS_COMPARED].astype(float)
     yield from zip((f"'{name}'" for name in columns.numbers.column_names), numbers.T, strict=False)
     for block in columns.counts:

@@ -11,14 +11,16 @@ import scipy.sparse as sp
 from graphssl.data.edges import Edges, end_to_end
 from graphssl.data.encoding.columns import Columns
 from graphssl.data.graph import Graph
+from graphssl.prediction.kept_log import keep_log
 from graphssl.utils.files import atomic_write
 
 MOST_VALUES_KEPT = 50_000_000
 
 
 def keep_graph(graph: Graph, path: Path) -> None:
-    """A timed graph is not kept, as its new rows come with the whole log."""
-    if graph.source.timeline or graph.size.values > MOST_VALUES_KEPT:
+    if graph.source.timeline:
+        return keep_log(graph.source.timeline, path)
+    if graph.size.values > MOST_VALUES_KEPT:
         return
     edges, counts = graph.source.edges, graph.columns.joined_counts()
     arrays: dict[str, Any] = {

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from graphssl.data.edges import Edges
 from graphssl.data.encoding.encoder import Encoder
 from graphssl.data.file_options import FileOptions
 from graphssl.data.graph import NOBODY, Graph, Source, Split, graph_fingerprint
@@ -17,15 +16,12 @@ from graphssl.data.node_table import take_rows
 from graphssl.data.own import read_new
 from graphssl.data.own.cells.spelling import positions, value_key
 from graphssl.data.own.table import as_text
-from graphssl.data.time.forecast import Known
-from graphssl.data.timeline import Timeline
 from graphssl.prediction.kept_graph import KeptGraph
 from graphssl.prediction.overlap import adds_to_run
 from graphssl.runs.finished import FinishedRun
 from graphssl.runs.nodes import SPLIT_CODES, Nodes
 from graphssl.targets import make_target
 from graphssl.utils.digests import digest
-from graphssl.utils.errors import GraphSSLError
 from graphssl.utils.text import counted
 
 
@@ -58,16 +54,12 @@ class NewData:
         add_to_graph: bool | None = None,
     ) -> "NewData":
         """`add_to_graph` says whether the data is added to `kept_graph`. By default, what they share decides."""
-        old, manifest = stored.nodes, stored.manifest
-        whole = make_target(manifest.class_names, **run_encoder.target)
-        is_learnt = np.array(manifest.calibration.get("seen_classes") or [True] * whole.width)
-        target = whole.narrowed(is_learnt)
-        encoder = replace(run_encoder.with_text_model_at(options.text_model), target=target.stored)
+        old, (encoder, names, old_labels) = stored.nodes, learnt_part(stored, run_encoder, options)
         may_add = options.edges is not None if add_to_graph is None else add_to_graph
         kept = KeptGraph.read(kept_graph) if kept_graph and may_add else None
-        source, lent = read_new(options, encoder, target.names, _by_kind(old) if kept else {})
-        source = _with_trained_relations(source, encoder, options.exact)
-        graph, places = encoded(source, Split(NOBODY, NOBODY, NOBODY), encoder, None), places_in(source, old)
+        source, lent = read_new(options, encoder, names, by_kind(old.names, old.kinds) if kept else {})
+        source = with_trained_relations(source, encoder, options.exact)
+        graph, places = encoded(source, Split(NOBODY, NOBODY, NOBODY), encoder), places_in(source, old)
         is_added = kept is not None and (add_to_graph or adds_to_run(graph, kept, places, lent))
         if kept and is_added:
             graph = kept.added_to(replace(graph, source=replace(source, has_edge_table=True)), places, lent)
@@ -76,7 +68,7 @@ class NewData:
             return cls.read(options, stored, run_encoder, kept_graph, add_to_graph=False)
         asked = np.delete(np.arange(source.num_rows), lent)
         could_be_added = bool(kept_graph and not is_added and (places >= 0).any())
-        return cls(graph, asked, places, whole.among(old.labels, is_learnt), stored, could_be_added)
+        return cls(graph, asked, places, old_labels, stored, could_be_added)
 
     @property
     def old(self) -> Nodes:
@@ -96,8 +88,8 @@ class NewData:
     def is_grown(self) -> bool:
         """Whether this is the run's graph with more in it. Another graph can reuse the ids, but not the edges."""
         source = self.graph.source
-        if source.timeline or not source.has_edge_table:
-            return source.has_edge_table
+        if not source.has_edge_table:
+            return False
         if not len(self._sampled_edges):
             return bool((self.places >= 0).any())
         is_possible = (self._sampled_edges >= 0).all(axis=1)
@@ -119,7 +111,7 @@ class NewData:
     def check_reading(self) -> list[str]:
         """Returns a note if the data was taken for a whole graph that lacks edges of the run's."""
         source = self.graph.source
-        if source.timeline or not source.has_edge_table:
+        if not source.has_edge_table:
             return []
         remedy = ". To add it to the run's graph, use --add_to_graph true" if self.could_be_added else ""
         if not self.is_grown:
@@ -130,48 +122,19 @@ class NewData:
 
     def with_labels(self, arrived: np.ndarray) -> Graph:
         """The graph with the run's input labels that still stand, and those of the `arrived` nodes."""
-        source, old, timeline = self.graph.source, self.old, self.graph.source.timeline
-        parts = SPLIT_CODES if timeline else self.stored.manifest.learnt_from
-        is_input = np.isin(old.split, [SPLIT_CODES[part] for part in parts])
+        source, old = self.graph.source, self.old
+        is_input = np.isin(old.split, [SPLIT_CODES[part] for part in self.stored.manifest.learnt_from])
         is_input &= source.target.is_labelled(self.old_labels) & ~np.isin(self.places, self.arrived)
-        if timeline:
-            assert old.times is not None
-            copies = _find(source, old.names[is_input], None if old.kinds is None else old.kinds[is_input])
-            nodes, times = np.r_[copies, arrived], np.r_[old.times[is_input], timeline.times[arrived]]
-            labels = np.r_[self.old_labels[is_input], source.labels[arrived]]
-            known = Known(timeline.entities[nodes[nodes >= 0]], times[nodes >= 0], labels[nodes >= 0])
-            return encoded(source, self.graph.split, self.graph.encoder, known)
         labels, is_input = source.labels.copy(), is_input & (self.places >= 0)
         labels[self.places[is_input]] = self.old_labels[is_input]
         train = np.sort(np.r_[self.places[is_input], arrived])
         return replace(self.graph, source=replace(source, labels=labels), split=Split(train, NOBODY, NOBODY))
 
-    def check_history(self) -> list[str]:
-        """A timed run keeps no graph, so its nodes must come with their past. Returns notes on smaller gaps."""
-        source, timeline, log = self.graph.source, self.graph.source.timeline, self.graph.encoder.log
-        if not (timeline and log and source.has_edge_table):
-            return []
-        copies = _find(source, self.old.names, self.old.kinds)
-        if (copies < 0).all():  # Another graph has a past of its own.
-            return []
-        given, had = _edges_before_last_shared_date(source.edges, timeline, log)
-        gap = f"The log has {given:,} of the {had:,} earlier edges that the run was trained with"
-        if 2 * given < had:
-            raise GraphSSLError(
-                f"{gap}, and a timed run keeps none. Give the whole log: --data.edges may name the old file and the "
-                "new one, and so may --data.nodes."
-            )
-        notes = [f"{gap}. Give the whole log"] if given < had else []
-        is_blank = np.isin(timeline.entities[copies], timeline.entities[timeline.rows < 0]) & (copies >= 0)
-        if self.graph.columns.width and (is_blank & (self.places < 0)).any():
-            notes.append("Some neighbours have no row here, so their columns are blank. Give the earlier rows too")
-        return notes
-
     def is_training_graph(self) -> bool:
         """Whether these are the nodes, edges and features that the run was trained on, in any order."""
         source, order = self.graph.source, self.places
         record, manifest = self.stored.record, self.stored.manifest
-        if source.timeline or len(order) != len(source.labels) or (order < 0).any() or len(self.asked) < len(order):
+        if len(order) != len(source.labels) or (order < 0).any() or len(self.asked) < len(order):
             return False
         edges = source.edges.renumbered(np.argsort(order), len(order))
         columns = self.graph.encoder.transform(take_rows(source.attributes, order), len(order))
@@ -183,27 +146,27 @@ class NewData:
         return now == (manifest.edges, record.fingerprint)
 
 
+def learnt_part(stored: FinishedRun, encoder: Encoder, options: FileOptions) -> tuple[Encoder, list[Any], np.ndarray]:
+    """The encoder, the class names and the run's labels, of just the classes that the run learnt."""
+    whole = make_target(stored.manifest.class_names, **encoder.target)
+    is_learnt = np.array(stored.manifest.calibration.get("seen_classes") or [True] * whole.width)
+    target = whole.narrowed(is_learnt)
+    encoder = replace(encoder.with_text_model_at(options.text_model), target=target.stored)
+    return encoder, target.names, whole.among(stored.nodes.labels, is_learnt)
+
+
 def places_in(source: Source, old: Nodes) -> np.ndarray:
     """Where each of a run's nodes is among the rows of `source`, by its id, its kind and its date, or -1."""
+    found = find_nodes(source.node_names, source.kinds, old.names, old.kinds)
     if not source.timeline or old.times is None:
-        return _find(source, old.names, old.kinds)
-    copies, entities = _find(source, old.names, old.kinds), source.timeline.entities
+        return found
+    entities = source.timeline.entities
     dates, codes = np.unique(np.r_[source.timeline.times, old.times], return_inverse=True)
-    keys = np.r_[entities[: source.num_rows], np.where(copies < 0, -1, entities[copies])] * len(dates) + codes
+    keys = np.r_[entities[: source.num_rows], np.where(found < 0, -1, entities[found])] * len(dates) + codes
     return positions(keys[: source.num_rows], keys[source.num_rows :])
 
 
-def _edges_before_last_shared_date(edges: Edges, timeline: Timeline, log: dict[str, list[Any]]) -> tuple[int, int]:
-    """How many the new log has, and how many the run's had."""
-    assert edges.times is not None
-    shared = np.searchsorted(log["dates"], timeline.dates[-1], "right") - 1
-    if shared < 0:
-        return 0, 0
-    ages = edges.times[timeline.snapshots[edges.sources] == len(timeline.dates) - 1]
-    return int(np.count_nonzero(ages > timeline.dates[-1] - log["dates"][shared])), log["sizes"][shared]
-
-
-def _with_trained_relations(source: Source, encoder: Encoder, exact: bool) -> Source:
+def with_trained_relations(source: Source, encoder: Encoder, exact: bool) -> Source:
     """The relations as the run spelt them, with a note on the edges that are in none of its views."""
     names, given, key = encoder.edges.relations, source.edges.relations, str if exact else value_key
     if not (names and len(source.edges)):
@@ -225,14 +188,15 @@ def _note_on_addition(graph: Graph, kept: KeptGraph, places: np.ndarray) -> str:
     )
 
 
-def _find(source: Source, names: np.ndarray, kinds: np.ndarray | None) -> np.ndarray:
-    if source.kinds is None or kinds is None:
-        return positions(source.node_names, names)
-    ours, theirs = (as_text(np.asarray(each).astype(object)) + "\0" for each in (source.kinds, kinds))
-    return positions(ours + as_text(source.node_names), theirs + as_text(names))
+def find_nodes(names: np.ndarray, kinds: Any, wanted: np.ndarray, wanted_kinds: Any) -> np.ndarray:
+    """Where each wanted node is, or -1. Kinds count if both sides have them."""
+    if kinds is None or wanted_kinds is None or not any(wanted_kinds):
+        return positions(names, wanted)
+    ours, theirs = (as_text(np.asarray(each).astype(object)) + "\0" for each in (kinds, wanted_kinds))
+    return positions(ours + as_text(names), theirs + as_text(wanted))
 
 
-def _by_kind(old: Nodes) -> dict[str, np.ndarray]:
-    if old.kinds is None:
-        return {"": old.names}
-    return {str(kind): old.names[old.kinds == kind] for kind in np.unique(old.kinds)}
+def by_kind(names: np.ndarray, kinds: np.ndarray | None) -> dict[str, np.ndarray]:
+    if kinds is None:
+        return {"": names}
+    return {str(kind): names[kinds == kind] for kind in np.unique(kinds)}

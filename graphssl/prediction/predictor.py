@@ -40,7 +40,7 @@ class Predictor:
         """For every node, though only the `asked` ones need be right. `places` is that of `Model.classify_grown`."""
         graph = DeviceGraph(changed.with_classes(self.calibration.get("seen_classes")), ONE_CPU.device)
         graph.asked = asked
-        return self.model.classify_grown(graph, places)[0].float().numpy()
+        return self.model.outputs(graph, places)[0].float().numpy()
 
     def answers(self, nodes: np.ndarray, changed: Graph | None = None) -> Answers:
         calibration = self.graph.target.stored_calibration(self.calibration)

@@ -20,7 +20,9 @@ from graphssl.models.framework.model import Model
 from graphssl.models.outside.resolver import FoundModel, find_model
 from graphssl.prediction.kept_graph import KeptGraph
 from graphssl.prediction.new_data import NewData
+from graphssl.prediction.new_rows import NewRows
 from graphssl.prediction.predictor import Predictor
+from graphssl.prediction.snapshots import NewSnapshots, own_snapshots, read_snapshots
 from graphssl.runs.finished import FinishedRun
 from graphssl.runs.folder import GRAPH_FILE, SCORED_STEM, WEIGHTS_STEM
 from graphssl.runs.nodes import SPLIT_CODES
@@ -97,7 +99,11 @@ class TrainedRun:
     def with_new_data(self, options: FileOptions, add_to_graph: bool | None = None) -> NewData:
         if add_to_graph and not self._kept_graph_file and self.model.family != "features":
             raise GraphSSLError("This run kept no graph to add to. Drop --add_to_graph, and give the whole graph.")
-        return NewData.read(options, self.stored, self.encoder, self._kept_graph_file, add_to_graph)
+        return self._new_data_type.read(options, self.stored, self.encoder, self._kept_graph_file, add_to_graph)
+
+    def new_source(self, options: FileOptions) -> Source:
+        """The nodes of new data, whatever columns it lacks."""
+        return self._new_data_type.read(options, self.stored, self.encoder.without_columns(), None).graph.source
 
     def options_for(self, given: dict[str, Any]) -> FileOptions:
         """New files are read as the run's were, unless `given` says otherwise."""
@@ -105,10 +111,14 @@ class TrainedRun:
         if strangers := sorted(given.keys() - known.keys()):
             raise unknown("option of predict", f"--data.{strangers[0]}", [f"--data.{each}" for each in known])
         options = {name: trained_with[name] for name in known.that_are(Is.INHERITED) if name in trained_with}
-        options["directed"] = edges.directed
-        if not edges.relations:
-            options["relation"] = "none"
+        if not self.encoder.history:
+            options["directed"] = edges.directed
+            options |= {} if edges.relations else {"relation": "none"}
         return FileOptions(**options | self.encoder.layout.options | given)
+
+    @property
+    def _new_data_type(self) -> type[NewData]:
+        return NewSnapshots if self.encoder.snapshots else NewRows if self.encoder.history else NewData
 
     @property
     def _kept_graph_file(self) -> Path | None:
@@ -124,8 +134,9 @@ class TrainedRun:
         try:
             graph = self._read_again()
         except GraphSSLError:
-            # The folder has the true labels, and not those that noise changed.
-            if self.location or not self._kept_graph_file or self.stored.config["data"].get("label_noise"):
+            # The folder has the true labels, and not those that noise changed. A log lacks the rows' features.
+            is_lacking = self.stored.config["data"].get("label_noise") or self.encoder.history
+            if self.location or not self._kept_graph_file or is_lacking:
                 raise
             graph = self._from_folder(self._kept_graph_file)
         return replace(graph, metric=cast(Metric, self.stored.record.metric))
@@ -139,12 +150,12 @@ class TrainedRun:
             )
         options = DataOptions.of(settings)
         try:
-            source = read_source(options)
+            source = read_snapshots(options, encoder) if encoder.snapshots else read_source(options)
         except GraphSSLError as error:
             raise GraphSSLError(f"{error.message} The run needs that data to be explained. {GIVE_DATA}") from error
         if source.fingerprint != self.stored.record.source_fingerprint:
             raise GraphSSLError(f"The data differs from the run's in its nodes, labels, columns or edges. {GIVE_DATA}")
-        return prepare(source, options, encoder)
+        return own_snapshots(source, self.stored, encoder) if encoder.snapshots else prepare(source, options, encoder)
 
     def _from_folder(self, kept_graph: Path) -> Graph:
         """Blank nodes, which `graph.npz` then fills with their edges and their encoded features."""
@@ -166,6 +177,4 @@ class TrainedRun:
             task=nodes.target.task,
         )
         split = Split(*(np.flatnonzero(nodes.split == code) for code in sorted(SPLIT_CODES.values())))
-        return KeptGraph.read(kept_graph).added_to(
-            encoded(source, split, encoder, None), np.arange(count), slice(count)
-        )
+        return KeptGraph.read(kept_graph).added_to(encoded(source, split, encoder), np.arange(count), slice(count))

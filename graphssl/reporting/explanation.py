@@ -71,6 +71,7 @@ class Explanation:
         suspects: The labels that look wrong to `jurors`, which are cross-validated. The most surprising is first.
         to_label: The unlabelled nodes. The least certain is first.
         folder: Where the page and the tables are.
+        is_forecast: The labels are outcomes, so there are no `suspects`, and no nodes `to_label`.
     """
 
     record: Record
@@ -83,6 +84,7 @@ class Explanation:
     to_label: pd.DataFrame
     notes: list[str]
     folder: Path
+    is_forecast: bool = False
 
     @property
     def reasons(self) -> pd.DataFrame:

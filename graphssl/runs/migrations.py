@@ -118,6 +118,8 @@ def _encoder_of_format_2(encoder: Values, folder: Path) -> Values:
 def _encoder_of_format_3(encoder: Values) -> Values:
     """It was one flat dictionary. This also serves an older run that format 3 resumed."""
     edges, layout = encoder["edges"], _layout_of_format_3(encoder)
+    if encoder.get("log"):
+        layout["rules"]["joins_earlier_rows"] = False
     columns = {name: [column["middle"], column["unit"]] for name, column in edges["columns"].items()}
     return {
         "roles": _roles_of_format_3(encoder, layout),
@@ -126,7 +128,7 @@ def _encoder_of_format_3(encoder: Values) -> Values:
         "target": encoder.get("target", {}),
         "layout": layout,
         "rules": _some(encoder, "is_pyg", "most_joined", "scales_for_trees", "withheld_arguments"),
-        "log": encoder.get("log"),
+        "snapshots": encoder.get("log"),
     }
 
 

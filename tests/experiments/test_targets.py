@@ -205,7 +205,7 @@ def test_outside_and_replayed_models_keep_the_contract(task):
 def test_earlier_labels_are_inputs_in_a_timed_graph(task):
     nodes, edges = tables(task, 120)
     rows = pd.concat([nodes.assign(day=day, x=0.0 + day % 2) for day in range(1, 6)])
-    run = fit("joint_trees", {"nodes": rows, "edges": edges.assign(day=0), "time": "day"})
+    run = fit("joint_trees", {"nodes": rows, "edges": edges.assign(day=0), "time": "day", "horizon": 1})
     assert run.split == "dated" and run.test_score > 0.9
 
 

@@ -150,11 +150,11 @@ def test_a_timed_graph_is_explained_at_a_nodes_latest_date():
     nodes = pd.DataFrame({"id": np.tile(np.arange(80), 5), "day": np.repeat(np.arange(1, 6) * 10, 80)})
     nodes["noise"], nodes["label"] = random.normal(size=400), np.tile(random.choice(["a", "b"], 80), 5)
     edges = pd.DataFrame(random.integers([80, 80, 50, 9], size=(400, 4)), columns=["source", "target", "day", "sum"])
-    data = as_files(nodes, edges) | {"time": "day", "edge_features": "sum"}
+    data = as_files(nodes, edges) | {"time": "day", "horizon": 10}
     explanation = explained(TREES, data, node=7, suspects=True)
-    assert explanation.importance["input"][0] == "own earlier labels" and "sum" in set(explanation.importance["input"])
-    assert explanation.reasons.loc[0, ["time", "input"]].astype(str).tolist() == ["50", "earlier labels"]
-    assert (explanation.suspects["time"].astype(int) == 10).mean() > 0.5  # Only the first date has no earlier labels.
+    assert explanation.importance["input"][0] == "own earlier labels"
+    assert explanation.reasons.loc[0, ["time", "input"]].astype(str).tolist() == ["50", "own earlier labels"]
+    assert explanation.suspects.empty and "look wrong" not in (explanation.folder / "explanation.html").read_text()
 
 
 def test_the_folder_stands_in_for_files_that_have_changed():

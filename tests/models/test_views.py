@@ -14,9 +14,7 @@ from torch_geometric.transforms import GDC
 from toy import short, tables, toy_source
 
 import graphssl
-from graphssl.data.tensors.batches import Batch
 from graphssl.data.tensors.sparse import SparseMatrix
-from graphssl.models import GRAND
 from graphssl.models.parts import peers
 
 CPU = torch.device("cpu")
@@ -110,7 +108,11 @@ def test_products_and_gradients_of_every_view_equal_those_of_dense_matrices(seed
         relation=["a", "b", *random.choice(["a", "b"], edges - 2)], day=random.integers(30, size=edges)
     )
     nodes = pd.DataFrame({"id": np.arange(60) % 12, "day": np.arange(60) + 30, "label": np.arange(60) % 2})
-    options = {"nodes": nodes, "time": "day"} if is_timed else {"nodes": nodes[:12].drop(columns="day"), "time": "none"}
+    options = (
+        {"nodes": nodes, "time": "day", "horizon": 0}
+        if is_timed
+        else {"nodes": nodes[:12].drop(columns="day"), "time": "none"}
+    )
     graph = graphssl.GraphDataModule(edges=table, directed=True, **options).on_device(CPU)
     views = {view.name: SparseMatrix.from_scipy(view.matrix, CPU).row_means() for view in graph.views.matrices}
     if not is_timed:
@@ -125,20 +127,6 @@ def test_products_and_gradients_of_every_view_equal_those_of_dense_matrices(seed
         direction = torch.randn_like(ours)
         torch.testing.assert_close(ours, dense)
         torch.testing.assert_close(*(torch.autograd.grad(each, x, direction) for each in (ours, dense)))
-
-
-def test_grands_gradient_holds_on_a_graph_that_is_not_symmetric():
-    nodes = pd.DataFrame({"id": np.arange(60) % 12, "day": np.arange(60) + 9, "label": np.arange(60) % 2})
-    edges = pd.DataFrame({"source": range(12), "target": np.arange(12) * 5 % 12, "day": 0})
-    data = graphssl.GraphDataModule(nodes=nodes, edges=edges, time="day")
-    graph, model = data.on_device(CPU), GRAND(data.shape, order=2).eval()
-    dense, everyone = graph.normalised_adjacency.to_dense(), torch.arange(graph.num_nodes)
-    assert not torch.equal(dense, dense.T)
-    x = graph.features("length") @ model.first.weight
-    expected, ours = ((x + dense @ x + dense @ dense @ x) / 3).relu(), model.embed(Batch(graph, everyone, everyone))
-    torch.testing.assert_close(
-        *(torch.autograd.grad(each.square().sum(), model.first.weight) for each in (ours, expected))
-    )
 
 
 class Spy(torch.nn.Module):

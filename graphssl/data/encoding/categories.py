@@ -30,7 +30,7 @@ class CategoryColumn(Role):
         for name in unassigned.strings:
             counts = unassigned.value_counts(name)
             has_blanks = counts.sum() < len(unassigned.frame)
-            is_nearly_unique = len(counts) > max(2, NEARLY_UNIQUE * counts.sum())
+            is_nearly_unique = len(counts) > max(2, NEARLY_UNIQUE * unassigned.num_givers(name))
             if counts.empty or (len(counts) == 1 and not has_blanks):
                 unassigned.leave_out(name, "constant")
             elif is_nearly_unique and not unassigned.is_declared_categorical(name):

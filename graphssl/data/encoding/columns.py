@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import compress
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -127,12 +126,6 @@ class Columns:
         norms = np.bincount(rows, np.abs(matrix.data) ** power) ** (1 / power)
         values = (matrix.data / np.where(norms > 0, norms, 1)[rows]).astype(np.float32)
         return sp.csr_array((values, matrix.indices, matrix.indptr), matrix.shape)
-
-    def with_last_narrowed(self, is_kept: np.ndarray) -> "Columns":
-        """Without those of the very last columns that are not kept."""
-        *others, (name, values, parts, _) = self.counts
-        is_kept = np.r_[np.ones(values.shape[1] - len(is_kept), bool), is_kept]
-        return replace(self, counts=[*others, Block(name, values[:, is_kept], list(compress(parts, is_kept)))])
 
     def for_networks(self, row_norm: RowNorm = "none") -> list[Matrix]:
         """In float32: a dense matrix, a sparse one, or both. With "raw", the numbers keep their units."""

@@ -14,6 +14,7 @@ from graphssl.data.encoding.columns import MOST_JOINED, Columns
 from graphssl.data.encoding.counts import CountColumns
 from graphssl.data.encoding.edge_encoder import EdgeEncoder
 from graphssl.data.encoding.embedded_text import EmbeddedText
+from graphssl.data.encoding.history_encoder import HistoryEncoder
 from graphssl.data.encoding.matrix import FeatureMatrix
 from graphssl.data.encoding.numbers import NumberColumns
 from graphssl.data.encoding.role import Description, Role, Unassigned
@@ -67,7 +68,8 @@ class Encoder:
         left_out: The columns that no model gets, each with the reason.
         target: What was fitted to the training labels, as arguments of `make_target`.
         layout: How the files were read.
-        log: The dates of a timed graph's snapshots, and how many edges each had.
+        history: The columns that sum up the past of a timed graph's rows.
+        snapshots: Only in a timed run of format 3: the dates of its snapshots, and how many edges each had.
     """
 
     roles: list[Role] = field(default_factory=list)
@@ -76,7 +78,8 @@ class Encoder:
     target: dict[str, Any] = field(default_factory=dict)
     layout: Layout = field(default_factory=Layout)
     rules: InputRules = field(default_factory=InputRules)
-    log: dict[str, list[Any]] | None = None
+    history: HistoryEncoder | None = None
+    snapshots: dict[str, list[Any]] | None = None
 
     @classmethod
     def fit(cls, attributes: Attributes, rows: np.ndarray, left_out: Mapping[str, str] = {}) -> Self:
@@ -110,6 +113,11 @@ class Encoder:
         model = TextModel.asked_for(name, self.text_model.revision)
         roles = [replace(role, model=model) if isinstance(role, EmbeddedText) else role for role in self.roles]
         return replace(self, roles=roles)
+
+    def without_columns(self) -> "Encoder":
+        """For reading the ids of data that may have nothing else."""
+        history = self.history and replace(self.history, recipe=replace(self.history.recipe, partner_values=[]))
+        return replace(self, roles=[], history=history)
 
     def transform(self, attributes: Attributes, num_nodes: int) -> Columns:
         if not self.roles:

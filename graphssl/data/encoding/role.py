@@ -54,6 +54,13 @@ class Unassigned:
             self._value_counts[name] = counts.drop("", errors="ignore")
         return self._value_counts[name]
 
+    def num_givers(self, name: str) -> int:
+        """How often a column of strings is filled in. A node that repeats its value at several dates counts once."""
+        if self.table.owners is None:
+            return int(self.value_counts(name).sum())
+        given = pd.DataFrame({"owner": self.table.owners[self.rows], "value": strings_of(self.frame[name]).to_numpy()})
+        return len(given[given.value != ""].drop_duplicates())
+
     def take(self, *names: str) -> None:
         for name in names:
             del self._names[name]

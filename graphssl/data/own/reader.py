@@ -12,12 +12,12 @@ from graphssl.data.edges import Edges
 from graphssl.data.encoding.encoder import Encoder
 from graphssl.data.file_options import FileOptions, listed
 from graphssl.data.graph import Source, Split
-from graphssl.data.layout import Layout, TableLayout
-from graphssl.data.node_table import Attributes, NodeTable, take_rows
+from graphssl.data.layout import CellRules, Layout, TableLayout
+from graphssl.data.node_table import Attributes, NodeTable
+from graphssl.data.own.arranging import Arrange, Arranged, arranged
 from graphssl.data.own.formats.forms import read_parts
 from graphssl.data.own.reading import COLUMN_LISTS, Parts, Reading
 from graphssl.data.own.roles.attributes import new_attributes, training_attributes
-from graphssl.data.own.roles.edges import read_edges
 from graphssl.data.own.roles.given_splits import given_splits, split_columns, without_unused_classes
 from graphssl.data.own.roles.ids import NodeRows, identified
 from graphssl.data.own.roles.joins import stacked
@@ -25,8 +25,7 @@ from graphssl.data.own.roles.kinds import by_kind
 from graphssl.data.own.roles.labels import known_labels, label_column, node_labels
 from graphssl.data.own.roles.roster import Roster
 from graphssl.data.own.roles.times import TWO_NAMES, refuse_dated_edges
-from graphssl.data.own.table import InputTable, chained, quoted
-from graphssl.data.timeline import unroll
+from graphssl.data.own.table import InputTable, quoted
 from graphssl.targets import Target, make_target
 from graphssl.utils.errors import GraphSSLError
 from graphssl.utils.text import abridged
@@ -35,9 +34,9 @@ TOTALS = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 KIND = "kind"
 
 
-def read_own(options: FileOptions) -> Source:
+def read_own(options: FileOptions, arrange: Arrange = arranged, rules: CellRules | None = None) -> Source:
     """Read a graph to train on."""
-    reading = Reading(options)
+    reading = Reading(options, stored=Layout(rules=rules or CellRules()))
     parts = read_parts([options.label or "label"], reading)
     for edge_table in parts.edges if options.time is None else ():
         refuse_dated_edges(edge_table, reading)
@@ -47,15 +46,30 @@ def read_own(options: FileOptions) -> Source:
     tables: list[Attributes] = [parts.matrix]
     if parts.matrix is None:
         tables = [training_attributes(part, _keys(part, label, reading), reading) for part in roster.parts]
-    edges, links = read_edges(parts, roster, reading)
-    _refuse_totals_rows(roster, target.is_labelled(labels), edges)
-    of_tables = {part.kind: reading.tables.get(part.kind, TableLayout(part.id)) for part in roster.parts}
-    layout = Layout(of_tables, roster.kinds, links if roster.kinds else [], reading.settled)
-    return replace(_source(parts, roster, edges, tables, labels, target, reading), splits=splits, layout=layout)
+    attributes = _side_by_side(roster, tables)
+    nodes = arrange(parts, roster, attributes, reading)
+    _refuse_totals_rows(roster, target.is_labelled(labels), nodes.edges)
+    layout = Layout(
+        tables={part.kind: reading.tables.get(part.kind, TableLayout(part.id)) for part in roster.parts},
+        kinds=roster.kinds,
+        ends=nodes.links if roster.kinds else [],
+        settled=reading.settled,
+        logs=reading.logs,
+        labelled_kinds=reading.labelled_kinds,
+        record_columns=reading.record_columns,
+    )
+    if nodes.timeline:  # Some rows of the tables are no nodes.
+        rows = nodes.rows[: nodes.timeline.num_rows]
+        splits = tuple(Split(*(np.searchsorted(rows, part) for part in split)) for split in splits)
+    return replace(_source(parts, roster, nodes, labels, target, reading), splits=splits, layout=layout)
 
 
 def read_new(
-    options: FileOptions, encoder: Encoder, class_names: Sequence[Any] = (), known: Mapping[str, np.ndarray] = {}
+    options: FileOptions,
+    encoder: Encoder,
+    class_names: Sequence[Any] = (),
+    known: Mapping[str, np.ndarray] = {},
+    arrange: Arrange = arranged,
 ) -> tuple[Source, slice]:
     """Read nodes for a finished run to classify. They need no labels and no edges.
 
@@ -64,7 +78,9 @@ def read_new(
     """
     stored, target = encoder.layout, make_target(class_names, **encoder.target)
     options = replace(options, task=target.task)
-    reading = Reading(options, training=False, stored=stored, settled=dict(stored.settled))
+    reading = Reading(
+        options, training=False, stored=stored, settled=dict(stored.settled), labelled_kinds=stored.labelled_kinds
+    )
     numeric, strings = encoder.numeric_columns, encoder.string_columns
     parts = read_parts(numeric + strings, reading)
     roster = _roster(parts, reading)
@@ -75,8 +91,8 @@ def read_new(
     labels = np.concatenate([_new_labels(part, label, target, reading) for part in roster.parts])
     for kind, ids in known.items():
         roster.add(ids[roster.find(ids, kind, options.exact) < 0], kind)
-    lent = slice(first_lent, len(roster))
-    source = _source(parts, roster, read_edges(parts, roster, reading)[0], tables, labels, target, reading)
+    lent, attributes = slice(first_lent, len(roster)), _side_by_side(roster, tables)
+    source = _source(parts, roster, arrange(parts, roster, attributes, reading), labels, target, reading)
     if roster.kinds and isinstance(table := source.attributes, NodeTable):  # A kind may have no new nodes.
         source.attributes = replace(table, frame=table.frame.reindex(columns=numeric + strings))
     return source, lent
@@ -94,8 +110,11 @@ def _keys(part: NodeRows, label: str, reading: Reading) -> set[str | None]:
 
 def _roster(parts: Parts, reading: Reading) -> Roster:
     """A table for each kind of node, those with times first. The columns that the user ignores are removed."""
-    if (time := reading.time_columns[0]) and not any(table.find(time) for table in parts.nodes):
+    if reading.is_timed and not any(map(reading.node_time_column, parts.nodes)):
         raise _lacks_time(parts.nodes[0], reading)
+    for name in reading.time_names if reading.training else ():
+        if not any(table.find(name) for table in (*parts.nodes, *parts.edges)):
+            [*parts.nodes, *parts.edges][-1].require(name, "--data.time")
     tables = by_kind([identified(table, parts, reading) for table in parts.nodes], parts.edges, reading)
     kinds = list(dict.fromkeys([*reading.stored.kinds, *(part.kind for part in tables if part.kind)]))
     for option in COLUMN_LISTS if kinds and parts.nodes[0].form != "arrays" else ():
@@ -113,7 +132,7 @@ def _roster(parts: Parts, reading: Reading) -> Roster:
 
 def _lacks_time(table: InputTable, reading: Reading) -> GraphSSLError:
     return GraphSSLError(
-        f"{table.origin} has no column '{reading.time_columns[0]}' to say when each row's prediction is made. Its "
+        f"{table.origin} has no column '{reading.time_names[0]}' to say when each row's prediction is made. Its "
         f"columns are: {abridged(table.columns)}. Add one, or name the right one with {TWO_NAMES}. If the labels do "
         "not lie in the future, use --data.time none."
     )
@@ -123,8 +142,9 @@ def _labels(roster: Roster, name: str, reading: Reading) -> tuple[np.ndarray, Ta
     """Each row's label, the target, and the splits."""
     labelled = [part for part in roster.parts if part.find(name)]
     column = str(labelled[0].find(name)) if labelled else label_column(roster.parts[0].table, name)
-    if undated := [part for part in labelled if reading.time_columns[0] and not part.time]:
+    if undated := [part for part in labelled if reading.is_timed and not part.time]:
         raise _lacks_time(undated[0].table, reading)
+    reading.labelled_kinds = [part.kind for part in labelled if part.time]
     reading.notes[:0] = [
         f"Node ids: {_listing(roster.parts, [part.id for part in roster.parts])}",
         f"Labels: {_listing(labelled, [column] * len(labelled))}",
@@ -156,31 +176,18 @@ def _refuse_totals_rows(roster: Roster, is_labelled: np.ndarray, edges: Edges) -
 def _source(
     parts: Parts,
     roster: Roster,
-    edges: Edges,
-    tables: list[Attributes],
+    arrangement: Arranged,
     labels: np.ndarray,
     target: Target,
     reading: Reading,
 ) -> Source:
-    """`labels` are those of the tables' rows. The rows that can have one are the graph's first nodes."""
-    attributes = _side_by_side(roster, tables) if roster.kinds else tables[0]
-    timed = [part for part in roster.parts if part.time]
-    dated, count = sum(len(part.table) for part in timed), len(roster.of_rows)
-    nodes, rows, timeline = np.arange(len(roster)), np.full(len(roster), -1), None
-    rows[roster.of_rows[dated:]] = np.arange(dated, count)  # A row with no time holds at every date.
-    if timed:
-        written = chained([np.asarray(part.table.columns[str(part.time)]).ravel() for part in timed])
-        times = np.concatenate([np.asarray(part.times) for part in timed])
-        edges, timeline = unroll(edges, roster.of_rows[:dated], times, written)
-        nodes = timeline.entities
-        rows = np.where(timeline.rows >= 0, timeline.rows, rows[nodes])
-    if len(rows) != count or (rows != np.arange(count)).any():
-        attributes = take_rows(attributes, rows)
+    """`labels` are those of the tables' rows."""
+    nodes, rows, attributes, edges, _, timeline = arrangement
     kinds = pd.Categorical.from_codes(roster.codes[nodes], pd.Index(roster.kinds)) if roster.kinds else None
     if kinds is not None and isinstance(attributes, NodeTable):
         attributes = replace(attributes, frame=attributes.frame.assign(**{KIND: kinds}))
-    of_nodes, labelled = target.blank(len(nodes)), np.flatnonzero(target.is_labelled(labels))
-    of_nodes[labelled] = labels[labelled]
+    of_nodes, own = target.blank(len(nodes)), np.flatnonzero(rows[: timeline.num_rows if timeline else None] >= 0)
+    of_nodes[own] = labels[rows[own]]
     return Source(
         parts.name or "graph",
         roster.names[nodes],
@@ -196,8 +203,10 @@ def _source(
     )
 
 
-def _side_by_side(roster: Roster, tables: list[Attributes]) -> NodeTable:
+def _side_by_side(roster: Roster, tables: list[Attributes]) -> Attributes:
     """Each kind's columns are its own, under names such as `user.age`, and are blank for the other kinds."""
+    if not roster.kinds:
+        return tables[0]
     frames, start = [pd.DataFrame(index=pd.RangeIndex(len(roster.of_rows)))], 0
     text, dates, lists = [], [], dict[str, str]()
     for part, table in zip(roster.parts, tables, strict=True):

@@ -9,7 +9,7 @@ import numpy as np
 
 from graphssl.data.encoding.columns import Matrix
 from graphssl.data.file_options import FileOptions, listed
-from graphssl.data.layout import Layout, TableLayout
+from graphssl.data.layout import Layout, LogLayout, TableLayout
 from graphssl.data.own.table import InputCell, InputTable, as_text, each
 from graphssl.utils.arguments import Is, arguments_of
 from graphssl.utils.errors import GraphSSLError
@@ -54,6 +54,7 @@ class Reading:
         settled: The conventions of the tables read so far and of the run's own, by what they explain:
             ".", ",", "/", "list" or "time".
         notes: What was understood, merged or left out, as lines to show.
+        logs: As in `Layout`, like `labelled_kinds` and `record_columns`.
     """
 
     options: FileOptions
@@ -62,12 +63,21 @@ class Reading:
     tables: dict[str, TableLayout] = field(default_factory=dict)
     settled: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    logs: dict[str, LogLayout] = field(default_factory=dict)
+    labelled_kinds: list[str] = field(default_factory=list)
+    record_columns: list[str] = field(default_factory=list)
 
     @property
-    def time_columns(self) -> tuple[str, str]:
-        """That of the node table and that of the edge table, or two blanks."""
-        names = [name for name in listed(self.options.time) if name != "none"] or [""]
-        return names[0], names[-1]
+    def time_names(self) -> list[str]:
+        """What the tables call their columns of times. A node table's name comes first, and an edge table's last."""
+        return [name for name in listed(self.options.time) if name != "none"]
+
+    @property
+    def is_timed(self) -> bool:
+        return bool(self.time_names)
+
+    def node_time_column(self, table: InputTable) -> str | None:
+        return next(filter(None, map(table.find, self.time_names)), None)
 
     @property
     def edge_features(self) -> list[str]:

@@ -36,8 +36,8 @@ class DeviceGraph:
         hide_held_out: Remove the validation and test nodes and their edges, and renumber the rest.
 
     Attributes:
-        known_nodes: Those whose `known_labels` may be inputs. They are the training nodes or, in a timed graph, the
-            nodes with a label of an earlier date.
+        known_nodes: Those whose `known_labels` may be inputs. By default they are the training nodes.
+        knows_own_labels: The known labels are the training labels, so a node must be kept from reading its own.
         head: The loss, and whatever else depends on the task.
         class_sizes: The training nodes of each class. It is empty if the labels are no classes.
         kept: The nodes of the whole graph that are in this one.
@@ -55,11 +55,18 @@ class DeviceGraph:
         self.train_labels = self.known_labels = self.encoded(source.labels[graph.split.train])
         sizes = np.bincount(source.labels[graph.split.train], minlength=target.width) if target.has_classes else ()
         self.class_sizes = torch.tensor(sizes, device=device)
-        self.is_timed = graph.earlier_labels is not None
-        if graph.earlier_labels is not None:
-            labels = graph.earlier_labels[self.kept]
+        self.knows_own_labels = graph.known_labels is None
+        if graph.known_labels is not None:
+            labels = graph.known_labels[self.kept]
             known = np.flatnonzero(target.is_labelled(labels))
             self.known_nodes, self.known_labels = torch.tensor(known, device=device), self.encoded(labels[known])
+
+    def as_read(self, read: Callable[[Graph], Graph]) -> "DeviceGraph":
+        if (graph := read(self.whole)) is self.whole:
+            return self
+        on_device = DeviceGraph(graph, self.device)
+        on_device.asked = self.asked
+        return on_device
 
     def encoded(self, labels: np.ndarray) -> Tensor:
         return torch.tensor(self.head.target.encoded(labels), device=self.device)
@@ -70,6 +77,13 @@ class DeviceGraph:
     def rows_of(self, matrix: Matrix) -> Matrix:
         """This graph's part of a matrix with a row for each node of the whole graph."""
         return matrix if self.num_nodes == matrix.shape[0] else matrix[self.kept]
+
+    def seen_in_training(self, values: Tensor) -> Tensor:
+        """The rows of the nodes that a model may see while it learns. A mean over all nodes must be over these."""
+        if (is_late := self.whole.is_late) is None:
+            return values
+        early = self.cache.once("early", lambda: torch.tensor(np.flatnonzero(~is_late[self.kept]), device=self.device))
+        return values.index_select(0, early)
 
     @property
     def columns(self) -> Columns:
@@ -104,12 +118,10 @@ class DeviceGraph:
 
     @cached_property
     def scipy_adjacency(self) -> sp.csr_array:
-        """A row for each node that hears. It is symmetric unless some rows of a timed graph only listen."""
-        matrix, stand_ins = self.whole.source.adjacency, self.whole.source.stand_ins
-        matrix = matrix if stand_ins is None else matrix[stand_ins]
+        """A row for each node that hears."""
+        matrix = self.whole.source.edges.as_heard(self.whole.source.adjacency)
         if self.num_nodes < matrix.shape[0]:
             matrix = matrix[self.kept][:, self.kept]
-            matrix = matrix if stand_ins is None else matrix.maximum(matrix.T).tocsr()  # For penalties and walks.
         # A self-loop weighs 1, so the weights' unit must not matter: a typical edge weighs 1 too.
         unit = self.whole.encoder.edges.weight_unit
         if (unit or (matrix.data != 1).any()) and (typical := unit or np.median(matrix.data.astype(float))) != 1:
@@ -160,8 +172,8 @@ class DeviceGraph:
     def views(self) -> Views:
         """Those of the whole graph."""
         source = self.whole.source
-        return self.cache.once("views", lambda: Views(source.edges, self.whole.encoder.edges, source.stand_ins))
+        return self.cache.once("views", lambda: Views(source.edges, self.whole.encoder.edges))
 
     def _on_device(self, matrix: sp.csr_array) -> SparseMatrix:
-        is_symmetric = self.whole.source.stand_ins is None
+        is_symmetric = self.whole.source.edges.is_heard_both_ways
         return (SparseMatrix.from_symmetric if is_symmetric else SparseMatrix.from_scipy)(matrix, self.device)

@@ -1,1 +1,1 @@
-"""Timed graphs: what is known when, and the split by date."""
+"""Forecasts from a log, in which each row sees exactly its own past."""

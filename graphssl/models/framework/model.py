@@ -7,7 +7,8 @@ import numpy as np
 from torch import Tensor
 
 from graphssl.data.datamodule import Shape, target_of
-from graphssl.data.graph import Source
+from graphssl.data.graph import Graph, Source
+from graphssl.data.readings import as_read_by
 from graphssl.data.tensors.device_graph import DeviceGraph
 from graphssl.data.tensors.heads import head_of
 from graphssl.training.selection import Criterion, SelectBy
@@ -73,6 +74,7 @@ class Model(Traits):
     fits_validation: ClassVar[bool] = False  # It is fitted to the validation labels by design.
     reads_edge_weights: ClassVar[bool] = True
     reads_edge_columns: ClassVar[bool] = False
+    reads_table: ClassVar[bool] = False  # It passes no messages, so columns that sum up a log serve it as edges.
     is_tied_to_nodes: bool = False  # Set by a model that could otherwise classify new nodes.
     learnt_from: tuple[str, ...] = ("training",)  # The parts of the split whose labels it was trained on.
     reads_labels: bool = False  # Set by a model whose inputs include the training labels.
@@ -119,6 +121,11 @@ class Model(Traits):
         return bool(vars(cls.written_class()).get("replayable"))
 
     @classmethod
+    def read(cls, graph: Graph) -> Graph:
+        """The graph in the form that the model is given. It may have further nodes, after the graph's own."""
+        return as_read_by(graph, cls.family, cls.reads_table)
+
+    @classmethod
     def shape_for(cls, task: Task, options: dict[str, Any]) -> Shape:
         """What the constructor is told of the data."""
         return task.data.shape
@@ -158,6 +165,11 @@ class Model(Traits):
     def classify_grown(self, graph: DeviceGraph, places: np.ndarray | None) -> tuple[Tensor, Tensor]:
         """`classify`, on a graph that has node i of the training graph at `places[i]`, or nowhere if that is -1."""
         return self.classify(graph)
+
+    def outputs(self, graph: DeviceGraph, places: np.ndarray | None = None) -> tuple[Tensor, Tensor]:
+        """`classify_grown`, on a graph that the model has yet to `read`."""
+        logits, embeddings = self.classify_grown(graph.as_read(self.read), places)
+        return logits[: graph.num_nodes], embeddings[: graph.num_nodes]
 
     def save(self, stem: Path) -> None:
         """Write a network to STEM.ckpt, and any other model into the folder STEM."""

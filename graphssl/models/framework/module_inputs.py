@@ -73,7 +73,7 @@ def edge_inputs(graph: DeviceGraph, wants_columns: bool) -> EdgeInputs:
         return _on_device(edges, graph, list(edges.columns))
     if not (wants_columns and (names := list(encoder.edges.columns))):
         return EdgeInputs(graph.edge_index, graph.edge_weight, None)
-    starts, senders, rows = Messages.of(edges, "both", source.stand_ins)
+    starts, senders, rows = Messages.of(edges, "both")
     listed, receivers = edges[rows], np.repeat(np.arange(edges.num_nodes), np.diff(starts))
     columns = {name: listed.columns.get(name, np.zeros(len(rows))) for name in names}
     return _on_device(Edges(edges.num_nodes, senders, receivers, listed.weights, columns=columns), graph, names)

@@ -142,7 +142,7 @@ class LabelColumns:
     @classmethod
     def to_train_on(cls, graph: DeviceGraph, seed: int) -> "LabelColumns":
         folds = np.random.default_rng(seed).permutation(len(graph.train_nodes)) % FOLDS
-        return cls(graph, None if graph.is_timed else folds)
+        return cls(graph, folds if graph.knows_own_labels else None)
 
     def of(self, title: str, walk: Walk, back: Walk) -> Iterator[Block]:
         """The first hop follows `walk`, and the second follows `back`."""

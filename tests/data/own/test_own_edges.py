@@ -154,39 +154,50 @@ LOG = "source,target,when\na,b,2020-01-05\nb,z,2020-02-01\nb,a,2020-02-20\n"
 ROWS = "id,when,label,age,split\na,2020-02-01,cat,30,train\nb,2020-02-01,dog,40,train\na,2020-03-01,dog,31,test\n"
 
 
-def test_a_row_is_a_node_at_a_date_and_has_only_earlier_edges(read_tables, stored_encoder):
-    source = read_tables(ROWS, LOG, time="when")
-    assert (source.node_names.tolist(), source.labels.tolist()) == ([*"ababz"], [0, 1, 1, -1, -1])
-    assert rows(source.edges) == [(0, 1), (2, 3), (3, 4), (3, 2)]
-    assert (source.edges.times / 86400).tolist() == [27, 56, 29, 10]
-    np.testing.assert_equal(source.attributes.frame.to_dict("list"), {"age": [30, 40, 31, 40, np.nan]})
+def logged(source):
+    names = source.timeline.log.names
+    tables = source.timeline.log.tables.values()
+    return [pair for table in tables for pair in zip(names[table.sources], names[table.targets], strict=True)]
+
+
+def test_a_row_is_a_node_at_a_date_and_the_edges_are_its_log(read_tables):
+    source = read_tables(ROWS, LOG, time="when", horizon=0)
+    assert (source.node_names.tolist(), source.labels.tolist()) == ([*"aba"], [0, 1, 1])
+    assert logged(source) == [("a", "b"), ("b", "z"), ("b", "a")]
+    assert source.attributes.frame.to_dict("list") == {"age": [30, 40, 31]}
     assert source.timeline.written_dates.tolist() == ["2020-02-01", "2020-02-01", "2020-03-01"]
     assert [part.tolist() for part in source.splits[0]] == [[0, 1], [], [2]]
-    new = read_tables("id,when,age\nq,2020-01-10,5\n", LOG, stored_encoder(source), time="when")
-    assert (new.node_names.tolist(), rows(new.edges)) == ([*"qab"], [(1, 2)])
 
 
 def test_times_may_be_pandas_dates_or_numbers_under_two_names(read_tables):
-    expected = read_tables(ROWS, LOG, time="when")
+    expected = read_tables(ROWS, LOG, time="when", horizon=0)
     nodes, log = (pd.read_csv(f"{name}.csv", parse_dates=["when"]) for name in ("nodes", "edges"))
-    typed = read_own(FileOptions(nodes, log.assign(when=log["when"].dt.tz_localize("UTC")), time="when"))
+    typed = read_own(FileOptions(nodes, log.assign(when=log["when"].dt.tz_localize("UTC")), time="when", horizon=0))
     assert (typed.fingerprint, typed.timeline.written_dates.dtype.kind) == (expected.fingerprint, "M")
     nodes, log = nodes.assign(when=[2, 2, 3]), log.drop(columns="when").assign(step=[1, 2, 2.5])
-    assert rows(read_own(FileOptions(nodes, log, time="when,step")).edges) == rows(expected.edges)
+    (table,) = read_own(FileOptions(nodes, log, time="when,step", horizon=0)).timeline.log.tables.values()
+    assert table.times.tolist() == [1, 2, 2.5]
 
 
 def test_arrays_may_be_timed():
     np.savez("g.npz", y=[0, 1, 0], seen=[5, 5, 9], edge_index=[[0, 1], [1, 2]], made=[1, 7])
-    source = read_own(FileOptions(graph="g.npz", time="seen,made"))
-    assert (source.node_names.tolist(), rows(source.edges)) == ([0, 1, 2, 0, 1], [(0, 1), (3, 4), (4, 2)])
+    source = read_own(FileOptions(graph="g.npz", time="seen,made", horizon=1))
+    assert (source.timeline.times.tolist(), logged(source)) == ([5, 5, 9], [(0, 1), (1, 2)])
 
 
-def test_timed_tables_are_joined_by_node_and_date(write):
-    others = write("b.csv", "id,town\nb,Rye\na,Ely\n"), write("c.csv", "id,when,pay\na,2020-03-01,7\nb,2020-03-01,8\n")
-    source = read_own(FileOptions([others[0], write("a.csv", ROWS), others[1]], time="when"))
-    assert (source.node_names.tolist(), source.timeline.snapshots.tolist()) == ([*"abab"], [0, 0, 1, 1])
+@pytest.mark.parametrize(
+    ("pay", "expected"),
+    [
+        ("a,2020-02-01,5\nb,2020-02-01,6\na,2020-03-01,7\nb,2020-03-01,8\n", [5, 6, 7, 8]),
+        ("a,2020-01-01,4\na,2020-01-20,5\nb,2020-02-02,6\na,2020-03-01,7\n", [5, np.nan, 7]),
+    ],
+)
+def test_timed_tables_are_joined_by_date_or_else_by_their_latest_values(write, pay, expected):
+    others = write("b.csv", "id,town\nb,Rye\na,Ely\n"), write("c.csv", f"id,when,pay\n{pay}")
+    source = read_own(FileOptions([others[0], write("a.csv", ROWS), others[1]], time="when", horizon=0))
     assert source.attributes.frame["town"].tolist()[:3] == ["Ely", "Rye", "Ely"]
-    np.testing.assert_equal(source.attributes.frame["pay"].to_numpy(), [np.nan, np.nan, 7, 8])
+    np.testing.assert_equal(source.attributes.frame["pay"].to_numpy(), expected)
+    assert [part.tolist() for part in source.splits[0]] == [[0, 1], [], [2]]
 
 
 @pytest.mark.parametrize("edges", [LOG, "source,target,timestamp\na,b,1577836800\n", "from,to,date\na,b,20200131\n"])
@@ -210,8 +221,8 @@ def test_ids_that_recur_are_pointed_at_time(read_tables):
 def test_a_slip_in_an_id_adds_no_node_unasked(read_tables):
     log = LOG + "A,b,2020-01-06\n"
     with pytest.raises(GraphSSLError, match="line 5: 'A' has no row, but 'a' has"):
-        read_tables(ROWS, log, time="when")
-    assert "A" in read_tables(ROWS, log, time="when", unknown_nodes="add").node_names
+        read_tables(ROWS, log, time="when", horizon=0)
+    assert "A" in read_tables(ROWS, log, time="when", horizon=0, unknown_nodes="add").timeline.log.names
 
 
 def test_a_time_of_day_or_a_duration_is_no_date(read_tables):
@@ -223,7 +234,8 @@ def test_a_time_of_day_or_a_duration_is_no_date(read_tables):
     [
         (NODES, LOG, "nodes.csv has no column 'when' to say when each row's prediction is made"),
         (ROWS.replace("when", "day"), LOG, "nodes.csv has no column 'when' to say when"),
-        (ROWS, "source,target,day\na,b,1\n", "edges.csv has no column 'when'.* NODE_COLUMN,EDGE_COLUMN"),
+        (ROWS, "source,target,sent,paid\na,b,2020-01-01,2020-01-09\n", "which of the columns 'sent' and 'paid'"),
+        (ROWS, "source,when,amount\na,2020-01-01,9.5\n", "has the column 'source', but none for the other end"),
         (ROWS + "b,,cat,1,test\n", LOG, "line 5: the time in column 'when' is missing"),
         (ROWS, LOG + "a,b,soon\n", "line 5: 'soon' in column 'when' is not a date"),
         (ROWS + "a,1 Mar 2020,cat,1,test\n", LOG, "line 5: duplicate id 'a' in column 'id' at one time"),
@@ -233,7 +245,7 @@ def test_a_time_of_day_or_a_duration_is_no_date(read_tables):
 )
 def test_bad_times_get_a_message(read_tables, nodes, edges, message):
     with pytest.raises(GraphSSLError, match=message):
-        read_tables(nodes, edges, time="when")
+        read_tables(nodes, edges, time="when", horizon=0)
 
 
 @pytest.mark.parametrize(
@@ -241,8 +253,6 @@ def test_bad_times_get_a_message(read_tables, nodes, edges, message):
     [
         (NODES, "source,target\na,b\nb,a\nb,c\n", {"edge_noise": 0.5}, "counts (1 of 2 pairs are listed both ways;"),
         (NODES, "id,film_id\na,1\nb,2\n", {"kinds": True}, "does not count (every edge joins two kinds of node;"),
-        (ROWS, LOG, {"time": "when"}, "does not count (0 of 1 pairs that the first rows see are listed both ways;"),
-        (ROWS, LOG, {"time": "when", "directed": True}, "counts (as declared;"),
     ],
 )
 def test_the_summary_says_what_settled_direction(write, nodes, edges, options, line):

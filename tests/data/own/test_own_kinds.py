@@ -142,10 +142,12 @@ def test_new_tables_are_read_as_the_kinds_of_the_run(read, stored_encoder):
 
 def test_a_kind_with_no_times_has_its_columns_at_every_date(read):
     users = "user_id,t,label\n1,5,cat\n2,5,dog\n1,9,dog\n"
-    source = read({"b": FILMS, "a": users}, "user_id,film_id,t\n1,1,2\n1,4,7\n", time="t")
-    assert pairs(source) == [("user 1", "film 1"), ("user 1", "film 1"), ("user 1", "film 4")]
-    assert source.labels.tolist() == [0, 1, 1, -1, -1, -1]
-    assert source.attributes.frame["film.age"].tolist()[3:] == [7, 7, 5]
+    source = read({"b": FILMS, "a": users}, "user_id,film_id,t\n1,1,2\n1,4,7\n", time="t", horizon=0)
+    log = source.timeline.log
+    assert source.labels.tolist() == [0, 1, 1]
+    (seen,) = log.tables.values()
+    ages = log.records.columns["film.age"].set_axis(log.records.sources)
+    assert ages[seen.targets].tolist() == [7, 5] and np.isneginf(log.records.times).all()
 
 
 def test_a_pyg_hetero_data(stored_encoder):

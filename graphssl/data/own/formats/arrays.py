@@ -80,7 +80,7 @@ def node_table_of(
         columns[label] = labels
     elif label:
         reading.notes.append(f"Labels not used, as '{label}' has {len(labels):,} of them for {size:,} nodes")
-    time, times = arrays.take(reading.time_columns[:1])
+    time, times = arrays.take(reading.time_names[:1])
     nodes = _table(arrays, columns | ({time: times} if time else {}), size, "node")
     if are_classes and label in nodes.columns:
         nodes.types.setdefault(label, "categories")
@@ -111,11 +111,10 @@ def edge_table_of(arrays: NamedArrays, reading: Reading) -> tuple[InputTable | N
         reading.notes.append(
             f"Warning: node 0 is in no edge of {arrays.origin}. If the edges count from 1, subtract 1 from them"
         )
-    node_time, edge_time = reading.time_columns
     wanted = [
         [options.weight] if options.weight else WEIGHTS,
         [options.relation or "edge_type"],
-        [edge_time] if edge_time != node_time else [],
+        reading.time_names[1:],
         *([name] for name in (["edge_attr"] if options.edge_features is None else reading.edge_features)),
     ]
     given = {name: values for name, values in map(arrays.take, wanted) if name}

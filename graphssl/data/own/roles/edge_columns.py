@@ -11,7 +11,7 @@ from graphssl.data.own.cells.dates import as_dates, holds_dates
 from graphssl.data.own.cells.spelling import respelt
 from graphssl.data.own.reading import Reading
 from graphssl.data.own.roles.ends import RELATIONS
-from graphssl.data.own.roles.times import TWO_NAMES, times_of
+from graphssl.data.own.roles.times import edge_time_column, times_of
 from graphssl.data.own.table import InputTable, as_text, each, first, one_per_element
 from graphssl.utils.errors import GraphSSLError
 from graphssl.utils.text import abridged, counted, natural_order
@@ -23,9 +23,9 @@ MOST_CATEGORIES = 100
 
 def described(edges: Edges, table: InputTable, ends: tuple[str, str], reading: Reading) -> Edges:
     """`edges` has the table's rows, and in `declared_directed` what its file says of them all."""
-    time = table.require(reading.time_columns[1], TWO_NAMES) if reading.time_columns[1] else None
+    time = edge_time_column(table, reading) if reading.is_timed else None
     direction, features = _direction_column(table), _feature_columns(table, reading)
-    relation = _relation_column(table, [*ends, time, direction, *features], reading)
+    relation = relation_column(table, [*ends, time, direction, *features], reading)
     weight = _weight_column(table, [*ends, time, relation, *features], reading)
     used = [*ends, time, direction, relation, weight, *features]
     if unused := [name for name in table.columns if name not in used]:
@@ -72,7 +72,7 @@ def _with_direction(edges: Edges, table: InputTable, column: str, reading: Readi
     return replace(end_to_end([edges, back]), declared_directed=True)
 
 
-def _relation_column(table: InputTable, taken: list[str | None], reading: Reading) -> str | None:
+def relation_column(table: InputTable, taken: list[str | None], reading: Reading) -> str | None:
     if (named := reading.options.relation) is not None:
         return None if named == "none" else table.find(named)
     return _first_free(table, RELATIONS, taken)

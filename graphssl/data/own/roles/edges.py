@@ -23,21 +23,14 @@ def read_edges(parts: Parts, roster: Roster, reading: Reading) -> tuple[Edges, l
     """The edges of all tables, and each table's two ends with their kinds. `roster` gains the nodes they add."""
     options, lists, links = reading.options, [], []
     if not parts.edges:
-        return replace(Edges.none(len(roster)), times=np.empty(0) if reading.time_columns[0] else None), []
+        return Edges.none(len(roster)), []
     named = [("weight", options.weight), ("relation", None if options.relation == "none" else options.relation)]
     for option, name in named + [("edge_features", name) for name in reading.edge_features]:
         if name and not any(table.find(name) for table in parts.edges):
             parts.edges[0].require(name, f"--data.{option}")
     for table in parts.edges:
-        ends = "source", "target"
-        if table.form != "arrays":
-            ends = end_columns(table, roster.keys, roster.kinds, reading)
-        kinds = end_kinds(table, ends, roster, len(parts.edges) == 1, reading)
-        links.append([*map(name_key, ends), *kinds])
-        if table.form != "arrays":
-            columns = (f"'{end}'" + (f" ({kind})" if kind else "") for end, kind in zip(ends, kinds, strict=True))
-            reading.notes.append(f"Edge ends: columns {' and '.join(columns)}")
-        sources, targets = _matched(table, ends, kinds, roster, reading)
+        ends, (sources, targets), link = matched_ends(table, parts, roster, reading)
+        links.append(link)
         edges = described(Edges(0, sources, targets, declared_directed=parts.directed), table, ends, reading)
         if min(sources.min(initial=0), targets.min(initial=0)) < 0:
             edges = edges[(edges.sources >= 0) & (edges.targets >= 0)]
@@ -53,6 +46,20 @@ def read_edges(parts: Parts, roster: Roster, reading: Reading) -> tuple[Edges, l
         edges = replace(edges, declared_directed=False, declared_why="every edge joins two kinds of node")
     reading.notes += _losses(edges)
     return edges, links
+
+
+def matched_ends(
+    table: InputTable, parts: Parts, roster: Roster, reading: Reading, actor: str | None = None
+) -> tuple[tuple[str, str], list[np.ndarray], list[str]]:
+    """The two columns, the nodes that they name, and what `Layout.ends` keeps. An `actor` stands at both ends."""
+    ends = "source", "target"
+    if table.form != "arrays":
+        ends = (actor, actor) if actor else end_columns(table, roster.keys, roster.kinds, reading)
+    kinds = end_kinds(table, ends, roster, len(parts.edges) == 1 and not actor, reading)
+    if table.form != "arrays":
+        columns = {f"'{end}'" + (f" ({kind})" if kind else ""): 0 for end, kind in zip(ends, kinds, strict=True)}
+        reading.notes.append(f"{'Event ids: column' if actor else 'Edge ends: columns'} {' and '.join(columns)}")
+    return ends, _matched(table, ends, kinds, roster, reading), [*map(name_key, ends), *kinds]
 
 
 def _matched(

@@ -36,6 +36,8 @@ def named_ends(table: InputTable, reading: Reading) -> tuple[str, str] | None:
     others = _unexplained(table, reading)
     if len(others) == 2 or (len(others) > 2 and not table.has_header):
         pairs.append((others[0], others[1]))
+    elif reading.is_timed and len(of_ids := list(filter(is_named_as_ids, others))) == 2:
+        pairs.append((of_ids[0], of_ids[1]))  # The other columns of a log are amounts and the like.
     source, target = next(filter(all, pairs), pairs[0])
     if not ((source or options.source) and (target or options.target)):
         return None
@@ -91,7 +93,7 @@ def kind_named(column: str, kinds: list[str]) -> str | None:
 
 def _unexplained(table: InputTable, reading: Reading) -> list[str]:
     """The columns that have no other part to play."""
-    parts = [reading.options.weight or "weight", reading.options.relation, reading.time_columns[1]]
+    parts = [reading.options.weight or "weight", reading.options.relation, *reading.time_names]
     explained = {table.find(name) for name in parts + reading.edge_features if name}
     others = [name for name in table.columns if name not in explained]
     others = [name for name in others if len(others) <= 2 or name.lower() not in RELATIONS]

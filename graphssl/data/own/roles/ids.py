@@ -26,6 +26,7 @@ class NodeRows:
         id: The column of `names`.
         time: The column of `times`, if the rows have any.
         kind: What its nodes are called, if the graph has several kinds.
+        num_records: How many of the last rows only say what is known of a node from their time on.
     """
 
     table: InputTable
@@ -34,6 +35,7 @@ class NodeRows:
     time: str | None = None
     times: np.ndarray | None = None
     kind: str = ""
+    num_records: int = 0
 
     @property
     def ids(self) -> np.ndarray:
@@ -45,7 +47,7 @@ class NodeRows:
 
 
 def identified(table: InputTable, parts: Parts, reading: Reading) -> NodeRows:
-    time = table.find(reading.time_columns[0]) if reading.time_columns[0] else None
+    time = reading.node_time_column(table)
     column = _named_id(table, parts.nodes, reading) or _evident_id(table, time, parts, reading)
     if column == ROW_NUMBER:
         table.columns[column] = _row_numbers(table)
@@ -55,7 +57,7 @@ def identified(table: InputTable, parts: Parts, reading: Reading) -> NodeRows:
     may_be_timed = reading.training and reading.options.time is None and table.form != "graph"
     hint = " If each row is a node at a date, name the dates with --data.time." if may_be_timed else ""
     names = checked_ids(table, column, reading.ids(table.columns[column]), reading.options.exact, times, hint)
-    return NodeRows(table, column, names, time, times, *table.kinds)
+    return NodeRows(table, column, names, time, times, kind=next(iter(table.kinds), ""))
 
 
 def checked_ids(

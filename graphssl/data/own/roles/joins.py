@@ -1,6 +1,7 @@
 """Several node tables made into one: joined by id, or put end to end."""
 
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -9,8 +10,87 @@ from graphssl.data.own.cells.spelling import gist, positions
 from graphssl.data.own.reading import Reading
 from graphssl.data.own.roles.ids import NodeRows
 from graphssl.data.own.table import InputTable, chained, quoted
+from graphssl.data.time.log import ALWAYS
+from graphssl.data.time.stream import Stream
 from graphssl.utils.errors import GraphSSLError
-from graphssl.utils.text import counted
+from graphssl.utils.text import counted, name_key
+
+MOSTLY = 0.9
+
+
+def all_joined(tables: list[NodeRows], reading: Reading) -> NodeRows:
+    """One table of all the columns. In a forecast, the tables that only describe nodes also follow it as records."""
+    if not (any(part.time for part in tables) and reading.stored.rules.joins_earlier_rows):
+        return reduce(lambda first, second: joined(first, second, reading), tables)
+    label, described = reading.options.label or "label", set(reading.stored.record_columns)
+    whole, *others = sorted(
+        tables, key=lambda part: (not part.time, not part.find(label), _own_columns(part) <= described)
+    )
+    records = [part for part in others if not part.find(label) and not _has_rows_of(whole, part, reading)]
+    for part in others:
+        if not any(part is record for record in records):
+            whole = joined(whole, part, reading)
+    for part in records:
+        whole = joined(whole, _as_of(part, whole, reading) if part.time else part, reading)
+    return reduce(_with_records, records, whole)
+
+
+def _own_columns(part: NodeRows) -> set[str]:
+    return {name_key(name) for name in part.table.columns if name not in (part.id, part.time)}
+
+
+def _has_rows_of(whole: NodeRows, part: NodeRows, reading: Reading) -> bool:
+    """Whether a dated table holds more of the rows to predict, or more of their columns at the same dates."""
+    if not part.time or _own_columns(part) <= _own_columns(whole):
+        return bool(part.time)
+    if not reading.training:
+        return not _own_columns(part) & set(reading.stored.record_columns)
+    return bool(np.mean(_same_rows(whole, part, reading) >= 0) >= MOSTLY)
+
+
+def _same_rows(first: NodeRows, second: NodeRows, reading: Reading) -> np.ndarray:
+    """For each row of the first table, the second's with its id and, if both have them, its time. Otherwise -1."""
+    rows = positions(second.ids, first.names, reading.options.exact)
+    if not (first.time and second.time):
+        return rows
+    keys = pd.MultiIndex.from_arrays([pd.factorize(second.names)[0], second.times])
+    return keys.get_indexer(pd.MultiIndex.from_arrays([rows, first.times]))
+
+
+def _as_of(part: NodeRows, whole: NodeRows, reading: Reading) -> NodeRows:
+    """The table's latest values for each row of `whole`, up to and including that row's time."""
+    assert part.times is not None and whole.times is not None
+    stream, nodes = (
+        Stream(pd.factorize(part.names)[0], part.times),
+        positions(part.ids, whole.names, reading.options.exact),
+    )
+    rows = stream.before(nodes, np.nextafter(whole.times, np.inf)).take(stream.closing_events, -1)
+    rows[nodes < 0] = -1
+    if reading.training and (rows < 0).all():
+        raise GraphSSLError(
+            f"No row of {whole.table.origin} has an earlier row with its id in {part.table.origin}. Check the dates "
+            "of both, or name the column of ids with --data.id."
+        )
+    reading.record_columns += sorted(_own_columns(part))
+    reading.notes.append(f"Each row has the latest values of {part.table.origin} up to its own date")
+    columns = {name: _placed(part.table, name, rows) for name in part.table.columns}
+    table = replace(part.table, columns=columns, places=whole.names, unit="node")
+    return replace(part, table=table, names=whole.names, times=whole.times)
+
+
+def _with_records(whole: NodeRows, part: NodeRows) -> NodeRows:
+    """The rows of `part` follow, as what any row may know of these nodes when they are its partners."""
+    assert whole.times is not None
+    rows, names = np.r_[: len(whole.table), np.full(len(part.table), -1)], chained([whole.names, part.names])
+    columns = {}
+    for name, cells in whole.table.columns.items():
+        given = part.table.find(name) if name not in (whole.id, whole.time) and part.table.has_header else None
+        columns[name] = chained([cells, part.table.columns[given]]) if given else _placed(whole.table, name, rows)
+    columns[whole.id] = names
+    columns[str(whole.time)] = whole.table.columns[str(whole.time)][rows]  # Only the rows' own are ever shown.
+    times = np.r_[whole.times, np.full(len(part.table), ALWAYS) if part.times is None else part.times]
+    table = replace(whole.table, columns=columns, places=names)
+    return replace(whole, table=table, names=names, times=times, num_records=whole.num_records + len(part.table))
 
 
 def joined(first: NodeRows, second: NodeRows, reading: Reading) -> NodeRows:
@@ -21,10 +101,7 @@ def joined(first: NodeRows, second: NodeRows, reading: Reading) -> NodeRows:
     if second.time and not first.time:
         first, second = second, first
     left, right = first.table, second.table
-    rows = positions(second.ids, first.names, reading.options.exact)
-    if first.time and second.time:
-        keys = pd.MultiIndex.from_arrays([pd.factorize(second.names)[0], second.times])
-        rows = keys.get_indexer(pd.MultiIndex.from_arrays([rows, first.times]))
+    rows = _same_rows(first, second, reading)
     unmatched = np.setdiff1d(np.arange(len(right)), rows)
     new = unmatched if bool(first.time) == bool(second.time) else unmatched[:0]
     others = [name for name in right.columns if name not in (second.id, second.time)]
@@ -54,8 +131,6 @@ def joined(first: NodeRows, second: NodeRows, reading: Reading) -> NodeRows:
         else:
             table.columns[name] = cells
     gaps = f"it adds {counted(len(new), 'node')}, and lacks {np.count_nonzero(rows < 0):,}"
-    if undated := len(unmatched) - len(new):
-        gaps += f". Not used, having no date: {counted(undated, 'row')}"
     reading.notes.append(f"Joined {right.origin} by id: {gaps}")
     return replace(first, table=table, names=names, times=times)
 

@@ -1,7 +1,6 @@
 """Kinds of node, such as users and films: which tables hold them, and which kinds an edge table joins."""
 
 from dataclasses import replace
-from functools import reduce
 from itertools import combinations, product
 
 import pandas as pd
@@ -10,7 +9,7 @@ from graphssl.data.own.cells.spelling import positions
 from graphssl.data.own.reading import Reading
 from graphssl.data.own.roles.ends import is_named_as_ids, kind_named, named_ends, share_known, stem
 from graphssl.data.own.roles.ids import ROW_NUMBER, NodeRows
-from graphssl.data.own.roles.joins import joined
+from graphssl.data.own.roles.joins import all_joined
 from graphssl.data.own.roles.roster import Roster
 from graphssl.data.own.table import InputTable
 from graphssl.utils.errors import GraphSSLError
@@ -31,7 +30,7 @@ def by_kind(parts: list[NodeRows], edges: list[InputTable], reading: Reading) ->
         own = [stems[place] or part.table.name or f"table {place + 1}" for place, part in enumerate(parts)]
         names = own if reading.options.kinds or _are_kinds(parts, own, edges, reading) else names
     groups = {name: [part for part, own in zip(parts, names, strict=True) if own == name] for name in names}
-    return [replace(reduce(lambda a, b: joined(a, b, reading), group), kind=name) for name, group in groups.items()]
+    return [replace(all_joined(group, reading), kind=name) for name, group in groups.items()]
 
 
 def end_kinds(table: InputTable, ends: tuple[str, str], roster: Roster, is_alone: bool, reading: Reading) -> list[str]:
@@ -86,6 +85,8 @@ def _are_kinds(parts: list[NodeRows], names: list[str], edges: list[InputTable],
         return True
     for table, pair in ends:
         if _are_two_kinds(*pair) and any(stem(end) in {*map(stem, names), _id_stem(parts[0])} for end in pair):
+            if reading.is_timed and min(share_known(table, end, parts[0].ids, reading) for end in pair) < 0.5:
+                return True
             raise GraphSSLError(
                 f"{table.origin}: '{pair[0]}' and '{pair[1]}' seem to name two kinds of node. If so, give each its "
                 "table with --data.nodes, or use --data.kinds true. If both name the nodes of "

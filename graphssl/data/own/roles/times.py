@@ -42,14 +42,28 @@ def times_of(table: InputTable, column: str, reading: Reading) -> np.ndarray:
     return times
 
 
+def edge_time_column(table: InputTable, reading: Reading) -> str | None:
+    """That which --data.time names, or else the table's only column of dates. A table with neither always holds."""
+    if named := next(filter(None, map(table.find, reversed(reading.time_names))), None):
+        return named
+    ends = named_ends(table, reading) or ()
+    dated = [column for column in table.columns if column not in ends and _a_date(table, column)]
+    if len(dated) > 1:
+        raise GraphSSLError(
+            f"{table.origin}: which of the columns {' and '.join(map(quoted, dated))} says when an edge arose? "
+            f"Add it to the option, as in --data.time '{','.join([*reading.time_names, dated[0]])}'."
+        )
+    return next(iter(dated), None)
+
+
 def refuse_dated_edges(table: InputTable, reading: Reading) -> None:
     """Only the user knows whether the labels lie in the edges' future."""
     for column in table.columns:
         if (date := _a_date(table, column)) and column not in (named_ends(table, reading) or ()):
             raise GraphSSLError(
                 f"{table.origin}: column '{column}' holds dates, such as {quoted(date)}, and later edges can "
-                f"give earlier labels away. To forecast, give each node row its date and use --data.time '{column}'. "
-                "If the labels do not lie in the future, use --data.time none."
+                f"give earlier labels away. To forecast, give each node row its date and use --data.time '{column}' "
+                "with --data.horizon. If the labels do not lie in the future, use --data.time none."
             )
 
 
