@@ -366,3 +366,28 @@ def test_two_digit_years_that_cross_the_century_cut_are_refused():
     assert read_births(range(1945, 2025, 10)).shape["features"] == 1
     with pytest.raises(graphssl.GraphSSLError, match=r"'31/01/35'.* either century"):
         read_births(range(1935, 2015, 10))
+
+
+@pytest.fixture
+def ties():
+    random = np.random.default_rng(0)
+    nodes = pd.DataFrame({"id": range(30), "label": ["a", "b"] * 15}).to_csv(index=False)
+    return nodes, pd.DataFrame(random.integers(30, size=(90, 2)), columns=["source", "target"])
+
+
+@pytest.mark.parametrize("first", [np.arange(90) * 7 % 200, np.arange(90) % 4])
+def test_without_a_header_the_ends_are_the_columns_that_hold_ids(read_tables, ties, first):
+    nodes, edges = ties
+    edges.insert(0, "other", first)
+    with pytest.raises(GraphSSLError, match=r"Use --data\.source 2 --data\.target 3"):
+        read_tables(nodes, edges.to_csv(index=False, header=False), edges_header=False, unknown_nodes="add")
+    weighted = edges[["source", "target", "other"]].to_csv(index=False, header=False)
+    assert read_tables(nodes, weighted, edges_header=False).edges.weights.tolist() == first.tolist()
+
+
+@pytest.mark.parametrize("amounts", [np.arange(90) / 4, np.arange(90) % 5])
+def test_amounts_do_not_stand_in_for_a_missing_end(read_tables, ties, amounts):
+    nodes, edges = ties
+    with pytest.raises(GraphSSLError, match="'paid' seems to hold amounts"):
+        read_tables(nodes, edges[["source"]].assign(paid=amounts).to_csv(index=False), unknown_nodes="add")
+    assert len(read_tables(nodes, edges.rename(columns={"target": "paid"}).to_csv(index=False)).edges) == 90

@@ -91,6 +91,30 @@ def test_a_second_kind_with_no_table_is_asked_about(read, stored_encoder):
     assert pairs(source) == pairs(read({"nodes": USERS}, SEEN, encoder=stored_encoder(source))) == PAIRS
 
 
+def test_neo4js_header_names_the_ids_the_ends_and_their_kinds(read):
+    nodes = {"a": USERS.replace("user_id", ":ID(User)"), "b": FILMS.replace("film_id", "code:ID(Film)")}
+    seen, knows = ":END_ID(Film),:START_ID(User)\n1,1\n4,2\n2,3\n", ":START_ID(User),rank,:END_ID(User)\n1,3,2\n"
+    assert pairs(read(nodes, seen, knows)) == [*PAIRS, ("user 1", "user 2")]
+    with pytest.raises(GraphSSLError, match="seem to name two kinds"):
+        read({"a": nodes["a"]}, seen)
+
+
+def test_a_foreign_key_is_not_the_id_of_a_kind(read):
+    nodes = {"a": "card_id,user_id,age,label\n7,1,2,lost\n8,2,3,kept\n", "b": USERS.replace("label", "pet"), "c": FILMS}
+    with pytest.raises(GraphSSLError, match=r"'age' is '2', but .* --data\.kinds true"):
+        read(nodes, SEEN)
+    source = read(nodes, SEEN, kinds=True)
+    assert (source.kinds[:3].tolist(), pairs(source)) == (["card", "card", "user"], PAIRS)
+
+
+def test_a_tables_own_key_is_no_end(read):
+    users = "user_id,label\n" + "".join(f"{user},{'ab'[user % 2]}\n" for user in range(1, 9))
+    visits = pd.DataFrame({"user_visit_id": range(1, 7), "user_id": [3, 3, 8, 1, 2, 8], "film_id": 4})
+    assert pairs(read({"a": users, "b": FILMS}, visits.to_csv(index=False)))[0] == ("user 3", "film 4")
+    with pytest.raises(GraphSSLError, match="'user_visit_id' seems to number its own rows"):
+        read({"a": users, "b": FILMS}, SEEN, visits.drop(columns="film_id").to_csv(index=False))
+
+
 def test_an_end_of_doubtful_kind_is_asked_about(read):
     nodes, friends = {"a": USERS, "b": FILMS}, "user_id,{}\n1,2\n"
     with pytest.raises(GraphSSLError, match=r"column 'friend_id' name\? Rename it .* 'friend_user_id'"):

@@ -11,27 +11,51 @@ from graphssl.data.own.conversions import matrix_as_edges
 from graphssl.data.own.reading import Reading
 from graphssl.data.own.table import InputTable, as_text, quoted
 from graphssl.utils.errors import GraphSSLError
+from graphssl.utils.wording import pasteable
 
 USUAL_ENDS = [("source", "target"), ("from", "to"), ("src", "dst"), ("src", "dest"), ("source", "destination")]
 RELATIONS = ["relation", "edge_type", "type", ":type"]
+END_WORDS = {word for pair in USUAL_ENDS for word in pair}
+NEARLY_ALL = 0.9
+# Neo4j's import layout says which columns hold ids, and of which kind: personId:ID(Person), :END_ID(Film).
+_NEO4J = re.compile(r".*:(?P<part>id|start_id|end_id)(\((?P<kind>.*)\))?", re.IGNORECASE)
 
 
 def stem(name: str) -> str:
     """What a column of ids is named after: "user" for user_id, userId or users, and nothing for node_id."""
+    if (declared := _NEO4J.fullmatch(name)) and declared["kind"]:
+        name = declared["kind"]
+    name = re.sub(r" \(column \d+\)$", "", name)  # A header's second use of a name.
     words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
     fillers = ("id", "ids", "node", "nodes", "index", "key", "name", "unnamed")
     return " ".join(word.removesuffix("s") for word in words if word not in fillers and not word.isdigit())
 
 
 def is_named_as_ids(name: str) -> bool:
-    return bool(re.search(r"(?i:(^|[\W_])ids?$|^node$)|[a-z]I[dD]$", name))
+    return bool(re.search(r"(?i:(^|[\W_])ids?( \(column \d+\))?$|^node$)|[a-z]I[dD]$", name) or _NEO4J.fullmatch(name))
+
+
+def neo4j_column(table: InputTable, part: str) -> str | None:
+    """The column that is declared as "id", "start_id" or "end_id"."""
+    declared = filter(None, map(_NEO4J.fullmatch, table.columns))
+    return next((match[0] for match in declared if match["part"].lower() == part), None)
+
+
+def is_own_key(table: InputTable, column: str) -> bool:
+    """Whether a column tells the table's own rows apart: it counts them, or is unique and named after their file."""
+    cells = table.columns[column][:1000]
+    if cells.ndim > 1 or len(cells) < 5 or len(pd.unique(cells)) < len(cells):
+        return False
+    is_named_so = stem(column).split()[-1:] == stem(table.name).split()[-1:] != []
+    return is_named_so or bool((np.diff(np.array(list(map(number, as_text(cells))), float)) == 1).all())
 
 
 def named_ends(table: InputTable, reading: Reading) -> tuple[str, str] | None:
     """The ends, if the options or the header tell them."""
     options = reading.options
     by_stem = {stem(name): name for name in sorted(table.columns, key=len, reverse=True)}
-    pairs = [(table.find(first), table.find(second)) for first, second in [*USUAL_ENDS, (":start_id", ":end_id")]]
+    pairs = [(table.find(first), table.find(second)) for first, second in USUAL_ENDS]
+    pairs.append((neo4j_column(table, "start_id"), neo4j_column(table, "end_id")))
     pairs += [(by_stem.get(first), by_stem.get(second)) for first, second in USUAL_ENDS]
     others = _unexplained(table, reading)
     if len(others) == 2 or (len(others) > 2 and not table.has_header):
@@ -59,20 +83,28 @@ def share_known(table: InputTable, column: str, ids: np.ndarray, reading: Readin
 def end_columns(table: InputTable, ids: np.ndarray, kinds: list[str], reading: Reading) -> tuple[str, str]:
     """The ends by their names, or else the only two columns that are named after `kinds` or hold `ids`."""
     options, ends, others = reading.options, named_ends(table, reading), _unexplained(table, reading)
-    if ends and ((options.source and options.target) or tuple(map(stem, ends)) in [*USUAL_ENDS, ("start", "end")]):
+    is_declared = (options.source and options.target) or neo4j_column(table, "start_id")
+    if ends and (is_declared or tuple(map(stem, ends)) in [*USUAL_ENDS, ("start", "end")]):
         return ends
-    of_kinds = [name for name in others if kind_named(name, kinds)]
+    # userLoginId is named after users, but may only number the logins.
+    keys = [name for name in others if stem(name) not in map(stem, kinds) and kind_named(name, kinds)]
+    keys = [name for name in keys if is_own_key(table, name)]
+    of_kinds = [name for name in others if kind_named(name, kinds) and name not in keys]
     if len(of_kinds) == 2 and not (options.source or options.target):
         return of_kinds[0], of_kinds[1]
     _refuse_other_layouts(table, as_text(ids))
     if table.form == "grid" and table.has_header and options.edges_header is None:
         _refuse_edge_as_header(table, others[:2], as_text(ids))
     fitting = [name for name in others if share_known(table, name, ids, reading) >= 0.5]
-    strays = [name for name in ends or () if not share_known(table, name, ids, reading)]
-    if len(fitting) == 2 and strays:
+    if ends and not table.has_header:
+        _refuse_stray_end(table, ends, others, ids, reading)
+    if ends and not (options.source or options.target):
+        _refuse_amount_as_end(table, ends, len(ids))
+    for key in keys if len(of_kinds) == 1 else ():
         raise GraphSSLError(
-            f"{table.origin}: column {strays[0]} names no node. "
-            f"Use --data.source {fitting[0]} --data.target {fitting[1]}."
+            f"{table.origin}: column '{key}' seems to number its own rows, which are then events of one node and no "
+            "edges. Only a forecast learns from events, so leave the table out. If the column does "
+            f"name nodes, use {ends_flags(key, of_kinds[0])}."
         )
     # A few small numbers, such as ratings, are among most tables' ids by chance.
     likely = [name for name in fitting if not _is_scale(table, name, len(ids))]
@@ -82,6 +114,11 @@ def end_columns(table: InputTable, ids: np.ndarray, kinds: list[str], reading: R
         table.require(options.source or "source", "--data.source"),
         table.require(options.target or "target", "--data.target"),
     )
+
+
+def ends_flags(source: str, target: str) -> str:
+    source, target = (name if name.isdigit() else pasteable(name) for name in (source, target))
+    return f"--data.source {source} --data.target {target}"
 
 
 def kind_named(column: str, kinds: list[str]) -> str | None:
@@ -104,6 +141,39 @@ def _is_scale(table: InputTable, column: str, num_nodes: int) -> bool:
     values = pd.unique(table.columns[column])
     is_numeric = number(str(values[0])) is not None
     return is_numeric and not is_named_as_ids(column) and len(values) <= min(num_nodes, len(table)) / 3
+
+
+def _refuse_stray_end(
+    table: InputTable, ends: tuple[str, str], columns: list[str], ids: np.ndarray, reading: Reading
+) -> None:
+    """Without a header, the first two columns are only a guess. A later one may hold the ids far better."""
+    shares = {name: share_known(table, name, ids, reading) for name in columns}
+    counts = {name: len(pd.unique(table.text(name))) for name in columns}
+    stray, end = sorted(ends, key=lambda name: (shares.get(name, 1), counts.get(name, len(table))))
+    for other in columns:
+        if other in ends or stray not in shares or shares[other] < 0.5:
+            continue
+        is_like_end = not _is_scale(table, other, len(ids)) and shares[other] >= NEARLY_ALL * shares.get(end, 1)
+        is_better = shares[other] > shares[stray] + 0.25 or (shares[other] == 1 and counts[other] > 2 * counts[stray])
+        if shares.get(end, 1) >= 0.5 and (not shares[stray] or (is_like_end and is_better)):
+            pair = sorted([end, other], key=int)
+            raise GraphSSLError(
+                f"{table.origin}: column {other} holds the nodes' ids better than column {stray} does. Use "
+                f"{ends_flags(*pair)}, or name the two ends that you mean with these options."
+            )
+
+
+def _refuse_amount_as_end(table: InputTable, ends: tuple[str, str], num_nodes: int) -> None:
+    """Beside a column called source, the one that is left need not be the target."""
+    for end, other in (ends, ends[::-1]):
+        values = [number(cell) for cell in pd.unique(as_text(spaced(table.columns[other])))]
+        if stem(end) not in END_WORDS or is_named_as_ids(other) or not values or None in values:
+            continue
+        if any(value and value % 1 for value in values) or _is_scale(table, other, num_nodes):
+            raise GraphSSLError(
+                f"{table.origin} has the column '{end}', but '{other}' seems to hold amounts, and not the other end "
+                f"of its edges. Add that column. If '{other}' does name nodes, use {ends_flags(*ends)}."
+            )
 
 
 def _refuse_other_layouts(table: InputTable, ids: np.ndarray) -> None:

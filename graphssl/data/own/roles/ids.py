@@ -8,14 +8,13 @@ import pandas as pd
 from graphssl.data.file_options import listed
 from graphssl.data.own.cells.spelling import id_keys
 from graphssl.data.own.reading import Parts, Reading
-from graphssl.data.own.roles.ends import is_named_as_ids, named_ends, share_known
+from graphssl.data.own.roles.ends import NEARLY_ALL, is_named_as_ids, named_ends, neo4j_column, share_known
 from graphssl.data.own.roles.times import times_of
 from graphssl.data.own.roles.totals import refuse_totals
 from graphssl.data.own.table import InputTable, first, quoted
 from graphssl.utils.errors import GraphSSLError
 
 ROW_NUMBER = "row number"
-NEARLY_ALL = 0.9
 
 
 @dataclass
@@ -94,7 +93,7 @@ def _named_id(table: InputTable, tables: list[InputTable], reading: Reading) -> 
         return ROW_NUMBER
     if given and not reading.stored.kinds and not any(other.find(name) for other in tables for name in listed(given)):
         return table.require(given, "--data.id")
-    if column := table.find("id" if table.has_header else "1"):
+    if column := table.find("id" if table.has_header else "1") or neo4j_column(table, "id"):
         return column
     found = [column for name in stored if name and (column := table.find(name))]
     if len(found) == 1:
@@ -117,6 +116,10 @@ def _evident_id(table: InputTable, time: str | None, parts: Parts, reading: Read
     named = list(filter(is_named_as_ids, distinct))
     if reading.training and not (distinct or edges or time or parts.nodes[1:] or any(map(is_named_as_ids, columns))):
         return ROW_NUMBER  # Nothing refers to the rows.
+    # In a table of loans, account_id refers to the accounts' table, if that is another kind.
+    own = [name for name in named if not any(other.find(name) for other in parts.nodes if other is not table)]
+    if reading.options.kinds and len(own) == 1:
+        return own[0]
     choices = {name: columns[name] for name in distinct}
     if not (time or named) and _rows_fit(table, edges, reading):
         # A column whose values recur may be the ids all the same, of a table that needs mending or --data.time.
