@@ -41,7 +41,7 @@ examples:
   graphssl tune --model my_models.py:MyModel --data cora --trials 30
   graphssl report runs/table
 
-`graphssl COMMAND --help` lists a command's options, and `graphssl --version` prints the version."""
+`graphssl COMMAND --help` lists a command's usual options, and `graphssl --version` prints the version."""
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -2,7 +2,7 @@
 
 import argparse
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, NoReturn
 
 from graphssl.utils.arguments import Arguments, Is
@@ -48,6 +48,11 @@ class Parser(argparse.ArgumentParser):
         for name in dict.fromkeys(word[2:].partition("=")[0] for word in argv if word.startswith(f"--{section}.")):
             if f"--{name}" not in self._option_string_actions:
                 self.add_setting(name, argparse.SUPPRESS, nargs="?", const=True)
+
+    def reword(self, texts: Mapping[str, str]) -> None:
+        """Give these settings another help. With `argparse.SUPPRESS`, they work and are not listed."""
+        for action in self._actions:
+            action.help = texts.get(action.dest, action.help)
 
     def parse(self, argv: list[str]) -> argparse.Namespace:
         words: list[str] = []

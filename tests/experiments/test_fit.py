@@ -1,6 +1,7 @@
 """`graphssl fit` and `graphssl.fit`: settings, the run folder and what the user sees."""
 
 import json
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -207,6 +208,18 @@ def test_help_lists_a_models_settings(capsys):
         flag in shown for flag in ("--model.window", "--model.class_weights", "--data.label", "--trainer.devices")
     )
     assert not any(ghost in shown for ghost in ("CONFIG", ".help", "devices+"))
+
+
+def test_help_fits_a_screen_and_help_all_offers_nothing_that_is_refused(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "100")
+    assert main(["fit", "--data.split=random", "--help"]) == 0
+    usual = capsys.readouterr().out
+    assert len(usual.splitlines()) <= 40
+    assert "--help_all" in usual
+    assert main(["fit", "--help_all"]) == 0
+    every = capsys.readouterr().out
+    assert all(flag in every and flag not in usual for flag in ("--data.split ", "--trainer.precision"))
+    assert not re.search(r"(?i)\b(tpu|hpu|mps|64-true|16-true)", every)
 
 
 def test_python_objects_give_the_same_run_as_files(toy_flags):
