@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Do mentions, couples or both predict Love Island's finalists best? The data ships with the package.
+# Makes .venv and runs demo.py, which compares the features, the graph and both. It needs no data from the network.
 set -euo pipefail
 source "$(dirname "$0")/environment.sh" ""
 
-graphssl benchmark --models features,mlp,deepwalk,planetoid_t,gcn --data love_island --seeds 10 --out runs/demo "$@"
+python scripts/demo.py "$@"

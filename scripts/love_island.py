@@ -51,7 +51,7 @@ def love_island(lab: Lab) -> list[Record]:
     source = read_love_island()
     source = replace(source, splits=tuple(tutorial_split(source, seed) for seed in range(SPLITS)))
     models = [lab.model(model) for model in (*MODELS, {"name": Tutorial, "fixed_seed": [None, 1]})]
-    report = graphssl.benchmark(models, source, seeds=1 if lab.tiny else SPLITS, out=lab.runs, workers=lab.workers)
+    report = graphssl.benchmark(models, source, seeds=lab.seed_count(SPLITS), out=lab.runs, workers=lab.workers)
     assert report is not None
     return report.records
 
@@ -66,7 +66,7 @@ def forecast(lab: Lab) -> pd.DataFrame:
     """Each islander's chance of reaching the final, from models trained on the other two series."""
     rows = []
     for week, series, model, seed in product(
-        lab.some(FORECAST_WEEKS), lab.some(FORECAST_SERIES), FORECASTERS, lab.some(range(5))
+        lab.some(FORECAST_WEEKS), lab.some(FORECAST_SERIES), FORECASTERS, range(lab.seed_count(5))
     ):
         tested = lab.fit(model, villas(week, series), seed).predictions.query("split == 'test'")
         rows += [

@@ -54,7 +54,8 @@ def texts(results: Path) -> dict[Path, str]:
         for suffix, text in {"md": report.markdown(), "tex": report.latex(), "csv": report.csv()}.items():
             files[results / "tables" / f"{name}.{suffix}"] = text
     makers: list[tuple[Any, tuple[str, ...]]] = [
-        (tables.headline, ("citation", "auto")),
+        (tables.headline, ("citation", "auto", "paper_settings")),
+        (tables.paper_settings, ("paper_settings", "citation")),
         (tables.auto, ("auto", "cora_csv", "citation", "heterophilous")),
         (tables.few_labels, ("few_labels_generated",)),
         (tables.few_citation_labels, ("few_labels_citation",)),

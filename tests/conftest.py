@@ -8,6 +8,8 @@ import pytest
 import torch
 from toy import toy_source, write_tables
 
+from graphssl.training.schedule import Schedule
+
 torch.set_num_threads(1)
 
 
@@ -26,6 +28,13 @@ def real_data():
     if not root or not Path(root, "cora").is_dir():
         pytest.skip("needs the real graphs: set GRAPHSSL_DATA to the absolute path of a folder that holds them")
     return Path(root)
+
+
+@pytest.fixture
+def short_schedules(monkeypatch):
+    """Every network of this process trains for a twentieth of its schedule."""
+    usual = Schedule.scaled
+    monkeypatch.setattr(Schedule, "scaled", lambda schedule, factor: usual(schedule, factor / 20))
 
 
 @pytest.fixture

@@ -40,20 +40,36 @@ def markdown(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
 
 
-def headline(citation: list[Record], auto: list[Record]) -> str:
+def headline(citation: list[Record], auto: list[Record], as_in_paper: list[Record]) -> str:
     records = citation + [record for record in auto if record.data in CITATION_ORDER]
-    cells, names = build_report(records).cells.query("control == ''").set_index(["model", "data"]), _data_sets(records)
+    cells, names = _cells(records), _data_sets(records)
 
-    def entry(model: str, name: str) -> str:
-        cell = cells.loc[model, name]
-        published = "" if pd.isna(cell["published"]) else f" ({100 * cell['published']:.1f})"
-        return _with_margin(SimpleNamespace(**cell)) + published
+    def row(title: str, model: str, scores: pd.DataFrame) -> list[str]:
+        entries = []
+        for name in names:
+            published = cells.loc[model, name]["published"]
+            bracket = "" if pd.isna(published) else f" ({100 * published:.1f})"
+            entries.append(_with_margin(SimpleNamespace(**scores.loc[model, name])) + bracket)
+        return [title, FAMILIES[cells.loc[model]["family"].iloc[0]].uses, *entries]
 
-    rows = [
-        [f"`{model}`", FAMILIES[cells.loc[model]["family"].iloc[0]].uses, *(entry(model, name) for name in names)]
-        for model in HEADLINE_MODELS
-    ]
+    rows = [row(f"`{model}`", model, cells) for model in HEADLINE_MODELS]
+    place = HEADLINE_MODELS.index("planetoid_t") + 1
+    rows.insert(place, row("`planetoid_t`, the paper's settings", "planetoid_t", _cells(as_in_paper)))
     return markdown(["Model", "Uses", *map(str.title, names)], rows)
+
+
+def paper_settings(as_in_paper: list[Record], citation: list[Record]) -> str:
+    names, rows = _data_sets(as_in_paper), []
+    for name in names:
+        ours, preset = (_of(records, name, "planetoid_t") for records in (as_in_paper, citation))
+        published = _cells(preset).loc["planetoid_t", name]["published"]
+        shown = "" if pd.isna(published) else f"{100 * published:.1f}"
+        rows.append([name.title(), shown, _accuracy(ours), _accuracy(preset), _lead(ours, preset)])
+    return markdown(["Data", "Published", "The paper's settings", "Preset", "Difference from the preset"], rows)
+
+
+def _cells(records: list[Record]) -> pd.DataFrame:
+    return build_report(records).cells.query("control == ''").set_index(["model", "data"])
 
 
 def first_verdict(citation: list[Record]) -> str:

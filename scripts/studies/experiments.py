@@ -57,6 +57,7 @@ class Lab:
     Attributes:
         known: Records that stand in for their runs, which are then not trained.
         files: The folder of the data sets that graphssl does not download.
+        seeds: For a trial, the number that replaces each experiment's own.
     """
 
     runs: Path
@@ -64,6 +65,10 @@ class Lab:
     tiny: bool = False
     known: Sequence[Record] = field(default_factory=list)
     files: Path = Path()
+    seeds: int | None = None
+
+    def seed_count(self, usual: int) -> int:
+        return self.seeds or (1 if self.tiny else usual)
 
     def some(self, values: Sequence[Any], keep: int = 1) -> Sequence[Any]:
         return values[:keep] if self.tiny else values
@@ -82,7 +87,7 @@ class Lab:
             return replace(result, folder=result.folder.resolve())
 
     def table(self, models: Sequence[Any], data: Sequence[Any], seeds: int, control: bool = True) -> list[Record]:
-        own = {"models": list(map(self.model, models)), "seeds": 1 if self.tiny else seeds, "control": control}
+        own = {"models": list(map(self.model, models)), "seeds": self.seed_count(seeds), "control": control}
         outcome, _ = run_benchmark(
             flatten(own) | {"out": self.runs, "workers": self.workers}, self.some(data), self.known
         )

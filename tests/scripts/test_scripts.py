@@ -71,6 +71,22 @@ def test_reproduce_love_island():
     assert Path("results/figures/couples.png").stat().st_size > 10_000
 
 
+def test_a_trial_leaves_the_committed_results_alone():
+    committed = ROOT / "results" / "records" / "love_island.jsonl"
+    before = committed.read_bytes()
+    script("reproduce.py", "love_island", "--seeds=2", "--tiny", "--workers=0")
+    assert {run.seed for run in load_records("runs/trial/records/love_island.jsonl")} == {0, 1}
+    with pytest.raises(AssertionError, match="A trial cannot write into"):
+        script("reproduce.py", "love_island", "--seeds=2", f"--out={os.path.relpath(ROOT / 'results')}")
+    assert committed.read_bytes() == before
+
+
+def test_the_list_takes_its_costs_from_the_records():
+    records = load_records(ROOT / "results" / "records" / "sampled.jsonl")
+    minutes = f"{sum(run.train_seconds for run in records) / 60:.1f}"
+    assert ["sampled", "10", minutes] in map(str.split, script("reproduce.py", "--list").splitlines())
+
+
 def test_reproduce_the_paper(real_data):
     experiments = [
         "citation",
@@ -122,11 +138,11 @@ def test_speed(real_data):
     assert "PyG, captured (s)" in tables
 
 
-def test_demo(tmp_path):
+def test_demo(real_data, tmp_path):
     if Path(sys.prefix) != ROOT / ".venv":
         pytest.skip("the demo would build .venv: run the tests through scripts/test.sh")
     shown = run([ROOT / "scripts" / "demo.sh", "--seeds=2", "--workers=0", f"--out={tmp_path}"])
-    assert all(part in shown for part in ("Features only", "Graph only", "Joint", "Does the graph help?"))
+    assert all(part in shown for part in ("Features only", "Graph only", "Joint", "The report is"))
 
 
 @pytest.mark.parametrize("name", ["array", "ddp"])
