@@ -16,7 +16,7 @@ from graphssl.targets import Target
 
 SHORT_MEMORY, LONG_MEMORY = 3, 10  # Half-lives, in moments.
 LATEST_EDGES = 10  # Of each strand. Their other ends are a row's partners.
-TIME_SINCE = "time since the"
+EARLIER, TIME_SINCE = "earlier", "time since the"
 RECENT_PARTNERS, LATEST_PARTNER = "recent partners'", "latest partner's"
 
 Column = tuple[str, np.ndarray]
@@ -105,7 +105,7 @@ class History:
             statistics = {**_usual_statistics(series), "last but one": series.last_but_one()}
             if self.target.task == "regression":
                 statistics |= {"least": series.least(), "greatest": series.greatest()}
-            yield from ((f"earlier {name}, {title}", latest.take(each)) for title, each in statistics.items())
+            yield from ((f"{EARLIER} {name}, {title}", latest.take(each)) for title, each in statistics.items())
 
     def label_ages(self) -> np.ndarray:
         latest = self._labels.before(self.timeline.entities, self.timeline.times)
@@ -196,8 +196,8 @@ class History:
         yield "heard labels, in all", latest_heard.take(heard.running("cumsum", heard.sizes), 0)
         for name, values in self._label_values():
             own, told = Series(self._labels, values), Series(heard, values[tellers])
-            yield f"earlier {name}, last", latest_own.take(own.last())
-            yield f"earlier {name}, mean", latest_own.take(own.mean())
+            yield f"{EARLIER} {name}, last", latest_own.take(own.last())
+            yield f"{EARLIER} {name}, mean", latest_own.take(own.mean())
             yield f"heard {name}, mean", latest_heard.take(told.mean())
             yield f"heard {name}, recent mean", latest_heard.take(told.recent_mean(LONG_MEMORY))
 

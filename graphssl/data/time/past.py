@@ -11,7 +11,7 @@ import numpy as np
 from graphssl.data.encoding.columns import Block, Columns
 from graphssl.data.encoding.history_encoder import HistoryEncoder
 from graphssl.data.encoding.scaling import Scaling
-from graphssl.data.time.history import LATEST_PARTNER, RECENT_PARTNERS, TIME_SINCE, Column, History
+from graphssl.data.time.history import EARLIER, LATEST_PARTNER, RECENT_PARTNERS, TIME_SINCE, Column, History
 from graphssl.data.time.log import Log
 from graphssl.data.time.recipe import choose_recipe
 from graphssl.data.time.timeline import Known, Timeline
@@ -61,7 +61,8 @@ class Past:
         of_labels, of_edges = (_informative(each, rows, seen) for each in _columns(history))
         names = list(of_labels), list(of_edges)
         matrix = _as_matrix(chain(of_labels.items(), of_edges.items()), [*of_labels, *of_edges], timeline.num_rows)
-        past = cls(timeline, HistoryEncoder(recipe, *names, Scaling.fit(matrix, rows)), known, target)
+        scaling = _bounded_scaling(matrix, rows, [*of_labels, *of_edges])
+        past = cls(timeline, HistoryEncoder(recipe, *names, scaling), known, target)
         _last_computed[timeline.log] = past._key, matrix
         return past
 
@@ -130,6 +131,16 @@ def _columns(history: History) -> list[Iterator[Column]]:
             yield name, values
 
     return [named_apart(history.of_labels()), named_apart(history.of_edges())]
+
+
+def _bounded_scaling(matrix: np.ndarray, rows: np.ndarray, names: list[str]) -> Scaling:
+    """Ages and totals grow with time alone, so a network gets none beyond the range that it has learnt from."""
+    scaling, bounds = Scaling.fit(matrix, rows), {}
+    for column, name in enumerate(names):
+        if not name.startswith(EARLIER):  # A number that has grown must be followed.
+            ends = np.array([np.nanmin(matrix[rows, column]), np.nanmax(matrix[rows, column])], float)
+            bounds[str(column)] = [ends.tolist(), ((ends - scaling.mean[column]) / scaling.scale[column]).tolist()]
+    return replace(scaling, quantiles=bounds | scaling.quantiles)
 
 
 def _commonest_labels(labels: np.ndarray, target: Target) -> list[str]:

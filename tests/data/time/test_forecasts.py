@@ -174,3 +174,13 @@ def test_edges_that_are_dated_by_a_plain_number_raise_the_question(column, first
     assert graphssl.GraphDataModule(nodes=nodes, edges=edges).shape["edges"] == 7
     with pytest.raises(graphssl.GraphSSLError, match=f"'{column}' holds dates"):
         graphssl.GraphDataModule(nodes=nodes, edges=edges.assign(**{column: range(first, first + 7)}))
+
+
+@pytest.mark.parametrize("model", ["features", "gcn"])
+def test_an_older_label_than_any_in_training_still_counts(model):
+    months = pd.date_range("2021-01-01", periods=14, freq="MS")
+    rows = pd.DataFrame([(node, month) for month in months for node in range(30)], columns=["id", "day"])
+    truth = (rows["id"] % 3).astype(str)
+    log = pd.DataFrame({"source": range(29), "target": range(1, 30), "day": months[0]})
+    run = graphssl.fit(model, timed(rows.assign(label=truth.where(rows["day"] < months[10])), log, 0), quiet=True)
+    assert (run.predictions["predicted"].astype(str) == truth)[-120:].all()
