@@ -97,7 +97,7 @@ def _on_history(shape: Shape) -> Iterator[Entrant]:
         yield from (_named("features"), _named("trees", lr=0.1, patience=20))
     yield _named("joint_trees", lr=0.1, patience=20)
     yield _named("joint_trees", "smooth", random_splits=True, leaves=8, l2=10.0)
-    yield _named("joint_mlp")
+    yield _named("joint_mlp", hidden=32, input_dropout=0.2, weight_decay=0.02, select_by="loss")
 
 
 def _lassos(shape: Shape) -> Iterator[Entrant]:
