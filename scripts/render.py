@@ -11,6 +11,7 @@ from itertools import cycle
 from pathlib import Path
 from typing import Any
 
+import forecasts
 import interval_coverage
 import numpy as np
 import pandas as pd
@@ -61,6 +62,7 @@ def texts(results: Path) -> dict[Path, str]:
         (tables.few_citation_labels, ("few_labels_citation",)),
         (tables.verdicts, ("verdicts", "verdicts_regression", "verdicts_multilabel")),
         (tables.other_kinds, ("other_kinds",)),
+        (forecasts.forecasts, ("forecasts",)),
         (tables.suspects, ("suspects",)),
         (interval_coverage.coverage, ("coverage",)),
         (tables.first_verdict, ("citation",)),
