@@ -186,7 +186,7 @@ class Graph:
 
     @property
     def has_edges(self) -> bool:
-        return bool(self.history_width or self.source.adjacency.nnz)
+        return bool(self.history_width or self.source.num_edges)
 
     def shuffled(self, seed: int) -> "Graph":
         """A control: the same degrees and structure in every view, with no tie left to the features or the labels.
