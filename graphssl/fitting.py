@@ -1,6 +1,5 @@
 """Building one model and fitting it to one graph, in memory. Runs, tuning and ensembles all make this call."""
 
-import inspect
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -168,8 +167,7 @@ def explaining_failures(found: FoundModel) -> Iterator[None]:
             raise GraphSSLError(f"Out of memory. {remedy}") from error
         if not found.code or isinstance(error, torch.AcceleratorError):
             raise
-        file = inspect.unwrap(found.cls.written_class().__init__).__code__.co_filename  # type: ignore[misc]
-        raise GraphSSLError(f"{found.name} raised {describe_failure(error, file)}") from error
+        raise GraphSSLError(f"{found.name} raised {describe_failure(error, found.source_file)}") from error
 
 
 def _calibration(model: Model, task: Task, held_out: HeldOut) -> Calibration:

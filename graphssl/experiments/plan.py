@@ -133,7 +133,7 @@ class Plan:
 
     @property
     def threads(self) -> int:
-        return self.settings.run.threads or threads_for(self.data.size, is_dense=bool(self.settings.model.code))
+        return self.settings.run.threads or threads_for(self.data.size, is_dense=self.settings.model.may_be_dense)
 
     @cached_property
     def own_recipe(self) -> str:

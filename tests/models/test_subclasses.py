@@ -12,13 +12,14 @@ import torch
 from lightning import Callback
 from sklearn.metrics import cohen_kappa_score, hamming_loss, mean_absolute_error
 from torchmetrics import CohenKappa, F1Score, HammingDistance, MeanAbsoluteError, MetricCollection
-from toy import NETWORKS, short, toy_source
+from toy import NETWORKS, short, toy_source, write_tables
 
 import graphssl
 from graphssl import GraphDataModule, GraphSSLError
 from graphssl.experiments.plan import Plan
 from graphssl.experiments.settings import resolve
 from graphssl.models import GCN, Linear, PlanetoidT, model_class, preset
+from graphssl.reporting.figures.run import curves_figure
 from graphssl.testing import check_model
 
 CPU = torch.device("cpu")
@@ -44,10 +45,25 @@ def test_an_empty_subclass_repeats_its_parents_run_and_names_the_preset(real_dat
 
     ours, theirs = (graphssl.fit({"name": model, "epochs": 5}, "cora") for model in (MyGCN, "gcn"))
     assert ours.predictions.equals(theirs.predictions)
-    assert ours.threads == theirs.threads
     shown = capsys.readouterr().out
     assert "Preset of MyGCN: that of gcn on cora\n" in shown
     assert "Preset: gcn on cora\n" in shown
+
+
+def test_a_subclass_takes_its_parents_threads_since_they_decide_the_last_bits(real_data, monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 64)
+    monkeypatch.setattr("graphssl.training.threads.cpu_count", lambda: 64)
+    child, parent, plain = (Plan.of(resolve({"model": each, "data": "cora"})) for each in (Fixed, GCN, ForgetfulModule))
+    assert child.threads == parent.threads < plain.threads
+
+
+def test_an_error_names_the_line_of_a_subclass_without_a_constructor():
+    class Careless(GCN):
+        def convolve(self, index, h, adjacency, batch):
+            return super().convolve(index, h, adjacency, batch) + h
+
+    with pytest.raises(GraphSSLError, match=r"at line \d+ of .*test_subclasses\.py"):
+        fit(Careless, {})
 
 
 class OwnDefault(GCN):
@@ -63,6 +79,20 @@ class Fixed(GCN):
 class FixedByPosition(GCN):
     def __init__(self, shape, **shared):
         super().__init__(shape, 128, **shared)
+
+
+class Closed(GCN):
+    def __init__(self, shape, epochs=3):
+        super().__init__(shape, layers=3, epochs=epochs)
+
+
+@pytest.mark.parametrize("model", [Fixed, FixedByPosition, Closed])
+def test_a_subclass_that_fixes_a_setting_can_be_loaded_again(model, tmp_path):
+    tables = write_tables(toy_source(), tmp_path)
+    result = graphssl.fit({"name": model, "epochs": 3}, tables, quiet=True)
+    again = graphssl.predict(result, tables, model=model)
+    assert again["predicted"].tolist() == result.predictions["predicted"].tolist()
+    assert model.load_from_checkpoint(result.folder / "best.ckpt").epochs == 3
 
 
 @pytest.mark.parametrize("model", [OwnDefault, Fixed, FixedByPosition])
@@ -259,6 +289,7 @@ def test_own_metrics_reach_the_curves_the_callbacks_and_the_record(task):
     result = graphssl.fit({"name": Measured, "epochs": 3}, source, callbacks=[Watching()], quiet=True)
     curves, stored = pd.read_csv(result.folder / "metrics.csv"), json.loads((result.folder / "result.json").read_text())
     assert curves["val_mine"].iloc[-1] == pytest.approx(float(Path("seen").read_text()), rel=1e-4)
+    assert "Validation mine" in [axes.get_ylabel() for axes in curves_figure(curves).axes]
     for part in ("val", "test"):
         nodes = getattr(source.splits[0], part)
         rows = result.predictions.iloc[nodes]

@@ -60,6 +60,30 @@ def test_two_ranks_divide_a_gcn_step_and_count_each_node_once(toy_flags):
     assert {path.name for path in Path("two").iterdir()} == {path.name for path in Path("one").iterdir()}
 
 
+COUNTING_MODEL = """
+from torchmetrics import SumMetric
+from graphssl.models import GCN
+
+class Nodes(SumMetric):
+    def update(self, probabilities, labels):
+        super().update(len(labels))
+
+class Counting(GCN):
+    def configure_metrics(self):
+        return {"nodes": Nodes()}
+"""
+
+
+def test_a_models_own_metric_counts_each_node_once_and_reaches_wandb(toy_flags, tmp_path, monkeypatch):
+    isolate(monkeypatch, tmp_path / "home")
+    Path("counting.py").write_text(COUNTING_MODEL)
+    flags = ["--model=counting.py:Counting", "--model.epochs=3", "--wandb.project=test", "--out=run"]
+    succeed([sys.executable, PROBE, "fit", *flags, *toy_flags, *TWO])
+    assert json.loads(Path("run/result.json").read_text())["own_scores"] == {"val_nodes": 29, "test_nodes": 65}
+    (logged,) = read_runs("run")
+    assert (logged.curve("val_nodes"), logged.curve("final/test_nodes")) == ([29] * 3, [65])
+
+
 @pytest.mark.parametrize(("model", "floor"), [("gcn", 0.79), ("planetoid_t", 0.73), ("planetoid_i", 0.63)])
 def test_accuracy_on_cora_holds(real_data, model, floor):
     succeed([sys.executable, PROBE, "fit", "--model", model, "--data=cora", *TWO, "--out=run"])

@@ -1,7 +1,7 @@
 """What every network shares: the supervised loss, the usual defaults, prediction and saving."""
 
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import torch
 from lightning import LightningModule
@@ -10,6 +10,7 @@ from torch import Tensor
 from graphssl.data.datamodule import Shape
 from graphssl.data.tensors.batches import Batch, every_node
 from graphssl.data.tensors.device_graph import DeviceGraph
+from graphssl.models.framework.constructors import refuses
 from graphssl.models.framework.model import Model, Space, between
 from graphssl.models.framework.module_inputs import graph_inputs
 from graphssl.models.framework.transforms import as_data
@@ -117,6 +118,14 @@ class NodeClassifier(Model, Network):
         self.zero_grad()
         self.cpu()
         return torch.cat(logits), torch.cat(embeddings)
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        """Lightning collects the arguments of every parent's constructor, but a subclass may not take them all."""
+        super().on_save_checkpoint(checkpoint)
+        given, model = checkpoint.get(self.CHECKPOINT_HYPER_PARAMS_KEY, {}), cast(Any, type(self))
+        checkpoint[self.CHECKPOINT_HYPER_PARAMS_KEY] = {
+            name: value for name, value in given.items() if name == "shape" or not refuses(model, name)
+        }
 
     def save(self, stem: Path) -> None:
         write_checkpoint(self.as_checkpoint(), checkpoint_file(stem))

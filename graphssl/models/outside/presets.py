@@ -1,6 +1,5 @@
 """The settings that were chosen for a built-in model on a built-in data set. A subclass starts from its parent's."""
 
-import re
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
@@ -9,6 +8,7 @@ from typing import Any
 import yaml
 
 from graphssl.models.framework.built_in import built_in_class
+from graphssl.models.framework.constructors import refuses
 
 
 @dataclass(frozen=True)
@@ -49,15 +49,7 @@ def _presets(model: str) -> dict[str | None, dict[str, Any]]:
     return yaml.safe_load(file.read_text()) if file.is_file() else {}
 
 
-@cache
 def _decides(cls: Any, parent: Any, name: str) -> bool:
-    """Whether the subclass does not take this setting, has another default for it, or hands its parent a value."""
-    arguments = cls.arguments()
-    if name not in arguments or arguments[name].default != parent.arguments()[name].default:
-        return True
-    # Only a call shows what is handed on. With an empty shape, it fails before any layer is built.
-    try:
-        cls({}, **dict.fromkeys(arguments.required), **{name: arguments[name].default})
-    except Exception as error:
-        return bool(re.search(rf"multiple values for (keyword )?argument '{name}'", str(error)))
-    return False
+    """Whether the subclass has another default for this setting, or cannot be given it."""
+    own = cls.arguments().get(name)
+    return own is None or own.default != parent.arguments()[name].default or refuses(cls, name)

@@ -1,5 +1,6 @@
 """Finding a model: by a built-in name, as `file.py:Class`, by an import path, or as a class."""
 
+import inspect
 from dataclasses import dataclass
 from functools import cache
 from types import ModuleType
@@ -48,6 +49,18 @@ class FoundModel:
     def nearest_built_in(self) -> str | None:
         """The built-in model that this one is, or extends."""
         return next(filter(None, map(_built_in_name, self.cls.__mro__)), None)
+
+    @property
+    def may_be_dense(self) -> bool:
+        """Whether it may make sparse features dense. A subclass is taken to read them as its parent does."""
+        return not self.nearest_built_in
+
+    @property
+    def source_file(self) -> str | None:
+        """That of its first method. A subclass may have no constructor, and a notebook's class has no file."""
+        members = (member for owner in self.cls.written_class().__mro__ for member in vars(owner).values())
+        method = next(filter(inspect.isfunction, members), None)
+        return inspect.unwrap(method).__code__.co_filename if method else None
 
     def preset(self, data: str | None) -> Preset:
         return preset_of(self.cls, self.nearest_built_in, data) if self.nearest_built_in else Preset()
