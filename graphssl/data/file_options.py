@@ -10,7 +10,7 @@ from graphssl.utils.errors import GraphSSLError
 
 GRAPH_SUFFIXES = (".graphml", ".gml", ".gexf", ".json", ".npz", ".mat")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".xlsx", ".parquet")
-COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zip")
+COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zip", ".gzip")
 _TABLES = Is.INPUT | Is.PATH | Is.LOCATION | Is.UNRECORDED
 _NAMES = Is.LIST | Is.CUMULATIVE
 _FEATURE_COLUMNS = _NAMES | Is.NODE_COLUMNS | Is.TRAINING_ONLY
@@ -43,8 +43,8 @@ class FileOptions:
         unlabelled: Labels that mean "predict this" too, such as unknown or -1, separated by commas.
         labels_are_classes: Take labels for classes although they look like markers, amounts or lists.
         split_column: The column that says train, val or test, if it is not called "split".
-        source: The edge table's column of first nodes, if it is not called "source".
-        target: The edge table's column of second nodes, if it is not called "target".
+        source: The edge table's column of first nodes, if it is not called "source", or one for each of several tables.
+        target: The edge table's column of second nodes, likewise.
         weight: The edge table's column of weights, if it is not called "weight".
         directed: Whether an edge's direction counts. By default as a graph file declares, and in a table if some
             pairs, but not all, are listed both ways, and the others are not in the order of the nodes.
@@ -62,7 +62,8 @@ class FileOptions:
         ignore: Columns to leave out, separated by commas.
         keep: Columns to use although they look like a copy of the label or part of a drawing, separated by commas.
         missing: Values that mean a missing feature, such as unknown or -999, separated by commas.
-        exact: Tell apart labels and categories that differ in letter case, and 1 from 1.0.
+        exact: Tell apart labels and categories that differ in letter case, and 1 from 1.0. By default they are
+            merged, unless they are codes such as AA and Aa, which are asked about.
         encoding: That of text files, such as cp1252. By default UTF-8, or UTF-16 with a BOM.
         header: Whether the tables have a header. Without one, columns are named by position from 1.
         edges_header: Whether the edge table has a header, if it differs from the node table in that.
@@ -96,7 +97,7 @@ class FileOptions:
     ignore: str | None = option(None, _FEATURE_COLUMNS)
     keep: str | None = option(None, _FEATURE_COLUMNS)
     missing: str | None = option(None, _NAMES | Is.INHERITED)
-    exact: bool = option(False, Is.INHERITED)
+    exact: bool | None = option(None, Is.INHERITED)
     encoding: str | None = option(None, Is.INHERITED)
     header: bool = option(True, Is.INHERITED)
     edges_header: bool | None = option(None, Is.INHERITED)

@@ -43,6 +43,27 @@ class LogLayout:
     is_directed: bool
 
 
+@dataclass
+class Clock:
+    """How the rows of a timed graph are dated.
+
+    Attributes:
+        described: Their column and its range, for a message.
+        second: Its length in the unit of the times, unless they are mere numbers.
+        step: Every row's time is a multiple of this many seconds, or it is 0.
+        has_zone: True if some rows name a time zone, and False if some do not.
+        grid: The longest span, such as a day, that an edge stands for while it keeps the time of the span's start.
+    """
+
+    described: str
+    first: float
+    last: float
+    second: float | None
+    step: float
+    has_zone: list[bool]
+    grid: float = 0
+
+
 @dataclass(frozen=True)
 class CellRules:
     """How cells are understood. A stored run keeps the rules that it was trained under.
@@ -53,6 +74,7 @@ class CellRules:
         exponent_ids: The id 1e+05 is 100000.
         unwraps_json: A node's or an edge's fields may be nested under `data` or `attributes`.
         joins_earlier_rows: A dated row gets another table's latest values, and not only those of its own date.
+        compact_dates: The time 20240131 is a date, and no plain number.
     """
 
     decimal_marks: Literal["shared", "per_table", "per_column"] = "shared"
@@ -60,6 +82,7 @@ class CellRules:
     exponent_ids: bool = True
     unwraps_json: bool = True
     joins_earlier_rows: bool = True
+    compact_dates: bool = True
 
 
 @dataclass(frozen=True)
@@ -70,7 +93,7 @@ class Layout:
         tables: By kind of node. Where there is only one kind, it is called "".
         kinds: All kinds of node if there are several, including those that only edges name.
         ends: For each edge table, the `name_key` of its two ends, and then their two kinds.
-        settled: The conventions of numbers and dates, by what they explain: ".", ",", "/" or "time".
+        settled: The conventions of the cells, by what they explain: ".", ",", "/", "list", "time" or "weight".
         logs: The edge tables of a timed graph, by name.
         labelled_kinds: In a timed graph, the kinds of node whose rows are predicted.
         record_columns: In a timed graph, the `name_key` of each column that came from a table with dates of its own.
@@ -86,3 +109,4 @@ class Layout:
     logs: dict[str, LogLayout] = field(default_factory=dict)
     labelled_kinds: list[str] = field(default_factory=list)
     record_columns: list[str] = field(default_factory=list)
+    clock: Clock | None = None

@@ -166,7 +166,7 @@ def places_in(source: Source, old: Nodes) -> np.ndarray:
     return positions(keys[: source.num_rows], keys[source.num_rows :])
 
 
-def with_trained_relations(source: Source, encoder: Encoder, exact: bool) -> Source:
+def with_trained_relations(source: Source, encoder: Encoder, exact: bool | None) -> Source:
     """The relations as the run spelt them, with a note on the edges that are in none of its views."""
     names, given, key = encoder.edges.relations, source.edges.relations, str if exact else value_key
     if not (names and len(source.edges)):

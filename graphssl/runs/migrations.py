@@ -119,7 +119,12 @@ def _encoder_of_format_3(encoder: Values) -> Values:
     """It was one flat dictionary. This also serves an older run that format 3 resumed."""
     edges, layout = encoder["edges"], _layout_of_format_3(encoder)
     if encoder.get("log"):
-        layout["rules"]["joins_earlier_rows"] = False
+        layout["rules"] |= {"joins_earlier_rows": False, "compact_dates": False}
+    # What the run settled is not asked about when its files are read again.
+    answers = {"task": encoder.get("target", {}).get("task", "classification")}
+    answers |= {} if encoder.get("log") else {"time": "none"}
+    answers |= {} if layout["kinds"] else {"kinds": False}
+    layout["options"] = answers | layout.get("options", {})
     columns = {name: [column["middle"], column["unit"]] for name, column in edges["columns"].items()}
     return {
         "roles": _roles_of_format_3(encoder, layout),

@@ -1,14 +1,13 @@
 """Assembling a `Source` from whichever form the user's graph has."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from graphssl.data.edges import Edges
 from graphssl.data.encoding.encoder import Encoder
 from graphssl.data.file_options import FileOptions, listed
 from graphssl.data.graph import Source, Split
@@ -18,19 +17,20 @@ from graphssl.data.own.arranging import Arrange, Arranged, arranged
 from graphssl.data.own.formats.forms import read_parts
 from graphssl.data.own.reading import COLUMN_LISTS, Parts, Reading
 from graphssl.data.own.roles.attributes import new_attributes, training_attributes
+from graphssl.data.own.roles.clocks import set_clock
 from graphssl.data.own.roles.given_splits import given_splits, split_columns, without_unused_classes
 from graphssl.data.own.roles.ids import NodeRows, identified
 from graphssl.data.own.roles.joins import stacked
 from graphssl.data.own.roles.kinds import by_kind
-from graphssl.data.own.roles.labels import known_labels, label_column, node_labels
+from graphssl.data.own.roles.labels import are_alike, known_labels, label_column, node_labels
 from graphssl.data.own.roles.roster import Roster
 from graphssl.data.own.roles.times import TWO_NAMES, refuse_dated_edges
-from graphssl.data.own.table import InputTable, quoted
+from graphssl.data.own.table import InputTable
 from graphssl.targets import Target, make_target
 from graphssl.utils.errors import GraphSSLError
 from graphssl.utils.text import abridged
+from graphssl.utils.wording import pasteable
 
-TOTALS = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 KIND = "kind"
 
 
@@ -39,7 +39,7 @@ def read_own(options: FileOptions, arrange: Arrange = arranged, rules: CellRules
     reading = Reading(options, stored=Layout(rules=rules or CellRules()))
     parts = read_parts([options.label or "label"], reading)
     for edge_table in parts.edges if options.time is None else ():
-        refuse_dated_edges(edge_table, reading)
+        refuse_dated_edges(edge_table, parts.nodes, reading)
     roster = _roster(parts, reading)
     label = options.label or parts.label
     labels, target, splits = _labels(roster, label, reading)
@@ -48,7 +48,6 @@ def read_own(options: FileOptions, arrange: Arrange = arranged, rules: CellRules
         tables = [training_attributes(part, _keys(part, label, reading), reading) for part in roster.parts]
     attributes = _side_by_side(roster, tables)
     nodes = arrange(parts, roster, attributes, reading)
-    _refuse_totals_rows(roster, target.is_labelled(labels), nodes.edges)
     layout = Layout(
         tables={part.kind: reading.tables.get(part.kind, TableLayout(part.id)) for part in roster.parts},
         kinds=roster.kinds,
@@ -57,6 +56,7 @@ def read_own(options: FileOptions, arrange: Arrange = arranged, rules: CellRules
         logs=reading.logs,
         labelled_kinds=reading.labelled_kinds,
         record_columns=reading.record_columns,
+        clock=reading.clock,
     )
     if nodes.timeline:  # Some rows of the tables are no nodes.
         rows = nodes.rows[: nodes.timeline.num_rows]
@@ -78,9 +78,8 @@ def read_new(
     """
     stored, target = encoder.layout, make_target(class_names, **encoder.target)
     options = replace(options, task=target.task)
-    reading = Reading(
-        options, training=False, stored=stored, settled=dict(stored.settled), labelled_kinds=stored.labelled_kinds
-    )
+    reading = Reading(options, training=False, stored=stored, settled=dict(stored.settled))
+    reading.labelled_kinds, reading.clock = stored.labelled_kinds, stored.clock
     numeric, strings = encoder.numeric_columns, encoder.string_columns
     parts = read_parts(numeric + strings, reading)
     roster = _roster(parts, reading)
@@ -115,7 +114,10 @@ def _roster(parts: Parts, reading: Reading) -> Roster:
     for name in reading.time_names if reading.training else ():
         if not any(table.find(name) for table in (*parts.nodes, *parts.edges)):
             [*parts.nodes, *parts.edges][-1].require(name, "--data.time")
-    tables = by_kind([identified(table, parts, reading) for table in parts.nodes], parts.edges, reading)
+    tables, label = [identified(table, parts, reading) for table in parts.nodes], reading.options.label or parts.label
+    if reading.training and (dated := [part for part in tables if part.time]):
+        set_clock([part for part in dated if part.find(label) or part.find(label.partition(".")[2])] or dated, reading)
+    tables = by_kind(tables, parts.edges, label, reading)
     kinds = list(dict.fromkeys([*reading.stored.kinds, *(part.kind for part in tables if part.kind)]))
     for option in COLUMN_LISTS if kinds and parts.nodes[0].form != "arrays" else ():
         for name in listed(getattr(reading.options, option)):
@@ -144,6 +146,8 @@ def _labels(roster: Roster, name: str, reading: Reading) -> tuple[np.ndarray, Ta
     column = str(labelled[0].find(name)) if labelled else label_column(roster.parts[0].table, name)
     if undated := [part for part in labelled if reading.is_timed and not part.time]:
         raise _lacks_time(undated[0].table, reading)
+    if len(labelled) > 1:
+        _refuse_unlike_labels(labelled, name)
     reading.labelled_kinds = [part.kind for part in labelled if part.time]
     reading.notes[:0] = [
         f"Node ids: {_listing(roster.parts, [part.id for part in roster.parts])}",
@@ -165,12 +169,18 @@ def _listing(parts: list[NodeRows], columns: Sequence[str]) -> str:
     return ", ".join(f"column '{column}'" + (f" ({part.kind})" if part.kind else "") for part, column in pairs)
 
 
-def _refuse_totals_rows(roster: Roster, is_labelled: np.ndarray, edges: Edges) -> None:
-    """A spreadsheet's closing row of sums would otherwise be one more node, and skew every column's scale."""
-    for part, row in zip(roster.parts, np.cumsum([len(part.table) for part in roster.parts]) - 1, strict=True):
-        node, name = roster.of_rows[row], str(part.names[-1])
-        if TOTALS.fullmatch(name) and not is_labelled[row] and node not in np.r_[edges.sources, edges.targets]:
-            raise part.table.error(-1, f"{quoted(name)} looks like a row of totals. Delete it, or rename it.")
+def _refuse_unlike_labels(labelled: list[NodeRows], name: str) -> None:
+    """Users' plans and films' ratings may both be called y. Pooled, they would score for telling users from films."""
+    columns = {f"{part.kind}.{part.find(name)}": part.table.text(str(part.find(name))) for part in labelled}
+    if set(columns) <= set(listed(name)):
+        return
+    for (one, cells), (other, others) in combinations(columns.items(), 2):
+        if not are_alike(cells, others):
+            raise GraphSSLError(
+                f"The labels in {one} and in {other} seem to be different things. To predict one, use --data.label "
+                f"{pasteable(one)} or --data.label {pasteable(other)}. If they are the same thing, use "
+                f"--data.label {pasteable(','.join(columns))}."
+            )
 
 
 def _source(

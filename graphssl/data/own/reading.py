@@ -9,7 +9,7 @@ import numpy as np
 
 from graphssl.data.encoding.columns import Matrix
 from graphssl.data.file_options import FileOptions, listed
-from graphssl.data.layout import Layout, LogLayout, TableLayout
+from graphssl.data.layout import Clock, Layout, LogLayout, TableLayout
 from graphssl.data.own.table import InputCell, InputTable, as_text, each
 from graphssl.utils.arguments import Is, arguments_of
 from graphssl.utils.errors import GraphSSLError
@@ -52,9 +52,9 @@ class Reading:
         stored: How that run read its own files.
         tables: What has been found out about each kind of node's table.
         settled: The conventions of the tables read so far and of the run's own, by what they explain:
-            ".", ",", "/", "list" or "time".
+            ".", ",", "/", "list", "time" or "weight".
         notes: What was understood, merged or left out, as lines to show.
-        logs: As in `Layout`, like `labelled_kinds` and `record_columns`.
+        logs: As in `Layout`, like `labelled_kinds`, `record_columns` and `clock`.
     """
 
     options: FileOptions
@@ -66,6 +66,7 @@ class Reading:
     logs: dict[str, LogLayout] = field(default_factory=dict)
     labelled_kinds: list[str] = field(default_factory=list)
     record_columns: list[str] = field(default_factory=list)
+    clock: Clock | None = None
 
     @property
     def time_names(self) -> list[str]:
@@ -78,6 +79,9 @@ class Reading:
 
     def node_time_column(self, table: InputTable) -> str | None:
         return next(filter(None, map(table.find, self.time_names)), None)
+
+    def named_edge_time(self, table: InputTable) -> str | None:
+        return next(filter(None, map(table.find, reversed(self.time_names))), None)
 
     @property
     def edge_features(self) -> list[str]:

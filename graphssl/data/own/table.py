@@ -37,6 +37,7 @@ class InputTable:
         keys: What edges call its nodes, if not by their ids.
         index: A DataFrame's own row numbers.
         kinds: What a HeteroData calls its kind of node, or its edges' (source, relation, target).
+        given_ends: Its columns that --data.source and --data.target name.
         notes: What of the file is not in the table.
     """
 
@@ -53,6 +54,7 @@ class InputTable:
     keys: np.ndarray | None = None
     index: np.ndarray | None = None
     kinds: tuple[str, ...] = ()
+    given_ends: tuple[str | None, str | None] = (None, None)
     notes: list[str] = field(default_factory=list)
 
     def __len__(self) -> int:

@@ -46,6 +46,20 @@ def test_spellings_of_a_category_are_one_in_training_and_prediction(read_tables,
     assert new.attributes.frame.to_dict("list") == {"town": ["Rye"], "zone": ["2.0"]}
 
 
+@pytest.mark.parametrize("column", ["label", "gene"])
+@pytest.mark.parametrize("codes", [["BB", "Bb", "bb"], ["AaBb", "aaBB", "AABB", "ccdd"], ["mW", "MW", "kW"]])
+def test_codes_that_differ_only_in_case_are_asked_about(read_tables, column, codes):
+    nodes = table(**{column: codes * 4})
+    with pytest.raises(GraphSSLError, match=r"only in letter case.* --data\.exact true .* --data\.exact false"):
+        read_tables(nodes)
+    source = read_tables(nodes, exact=True)
+    assert set(source.class_names if column == "label" else source.attributes.frame[column]) == set(codes)
+
+
+def test_a_lone_slip_in_a_code_is_merged(read_tables):
+    assert set(read_tables(table(land=["UK", "FR"] * 5 + ["uk"])).attributes.frame["land"]) == {"UK", "FR"}
+
+
 @pytest.mark.parametrize("marker", ["Unknown", "?", "NA", "-1", "-1.0", "-100", "#VALUE!", "(not set)", "<unk>"])
 def test_a_marker_among_classes_must_be_explained(read_tables, marker):
     nodes = table(label=["a", "b", marker] * 3)

@@ -117,7 +117,7 @@ def test_signed_weights_are_pointed_at_edge_features(read_tables):
 
 def test_a_list_of_all_pairs_with_a_flag_is_asked_about(read_tables):
     edges = "source,target,knows\na,b,1\na,c,0\na,d,0\nb,c,1\nb,d,0\nc,d,1\n"
-    with pytest.raises(GraphSSLError, match=r"every pair .* --data\.weight knows"):
+    with pytest.raises(GraphSSLError, match=r"every pair .* --data\.weight 'knows'"):
         read_tables(NODES, edges)
     assert read_tables(NODES, edges, weight="knows").adjacency.nnz == 6
     assert read_tables(NODES, edges, edge_features="knows").adjacency.nnz == 12
@@ -172,7 +172,8 @@ def test_a_row_is_a_node_at_a_date_and_the_edges_are_its_log(read_tables):
 def test_times_may_be_pandas_dates_or_numbers_under_two_names(read_tables):
     expected = read_tables(ROWS, LOG, time="when", horizon=0)
     nodes, log = (pd.read_csv(f"{name}.csv", parse_dates=["when"]) for name in ("nodes", "edges"))
-    typed = read_own(FileOptions(nodes, log.assign(when=log["when"].dt.tz_localize("UTC")), time="when", horizon=0))
+    zoned = (table.assign(when=table["when"].dt.tz_localize("UTC")) for table in (nodes, log))
+    typed = read_own(FileOptions(*zoned, time="when", horizon=0))
     assert (typed.fingerprint, typed.timeline.written_dates.dtype.kind) == (expected.fingerprint, "M")
     nodes, log = nodes.assign(when=[2, 2, 3]), log.drop(columns="when").assign(step=[1, 2, 2.5])
     (table,) = read_own(FileOptions(nodes, log, time="when,step", horizon=0)).timeline.log.tables.values()

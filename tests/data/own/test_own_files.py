@@ -57,6 +57,7 @@ def test_a_named_encoding_never_garbles_utf_8(read_tables):
     [
         "who,whom\n1,2\n2,3\n3,4\n",
         "node,node\n1,2\n2,3\n3,4\n",
+        "Person.id|Person.id|how\n1|2|x\n2|3|y\n3|4|x\n",
         "year,From,To\n9,1,2\n9,2,3\n9,3,4\n",
         ",a,b\n0,1,2\n1,2,3\n2,3,4\n",
         "1 2 {'weight': np.float64(1.0)}\n2 3 {}\n3 4 {}\n",

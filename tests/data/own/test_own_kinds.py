@@ -191,3 +191,40 @@ def test_a_pyg_hetero_data(stored_encoder):
     assert list(source.attributes.frame) == ["film.x_0", "user.x_0", "user.x_1", "kind"]
     new = read_new(FileOptions(graph=data), stored_encoder(source))[0]
     pd.testing.assert_frame_equal(new.attributes.frame, source.attributes.frame, check_like=True)
+
+
+@pytest.mark.parametrize("theirs", [torch.tensor([1.5, 4.0, 2.5]), torch.tensor([0, 1, 2])])
+def test_two_kinds_with_unlike_labels_are_asked_about(theirs):
+    data = HeteroData()
+    data["user"].y, data["film"].y = torch.tensor([0, 1, 1, 0]), theirs
+    data["user"].num_nodes, data["film"].num_nodes = 4, 3
+    with pytest.raises(GraphSSLError, match=r"labels in film\.y and in user\.y seem to be different things"):
+        read_own(FileOptions(graph=data))
+    assert read_own(FileOptions(graph=data, label="user.y")).labels.tolist() == [-1, -1, -1, 0, 1, 1, 0]
+    assert read_own(FileOptions(graph=data, label="film.y,user.y", task="regression")).is_labelled.all()
+
+
+@pytest.mark.parametrize(
+    ("id_column", "header", "items"),
+    [("reader", "reader,title", 60), ("id", "reader,title", 25), ("reader_id", "reader_id,title_id,stars", 60)],
+)
+def test_two_numberings_are_not_merged_on_a_guess(read, id_column, header, items):
+    random = np.random.default_rng(0)
+    nodes = {"nodes": pd.DataFrame({id_column: range(60), "label": [*"ab"] * 30}).to_csv(index=False)}
+    columns = [np.arange(300) % 60, random.integers(items, size=300), random.integers(1, 6, size=300)]
+    edges = pd.DataFrame(dict(zip(header.split(","), columns, strict=False))).to_csv(index=False)
+    with pytest.raises(GraphSSLError, match="seem to name two kinds"):
+        read(nodes, edges)
+    assert len(read(nodes, edges, kinds=True).labels) > 80
+
+
+def test_names_that_are_all_known_are_of_one_kind(read):
+    assert read({"nodes": "user_id,label\nAl,a\nBo,b\n"}, "user_id,friend_id\nAl,Bo\n").kinds is None
+
+
+def test_each_edge_table_may_have_ends_of_its_own(read):
+    tables = "p,q,r\n1,2,3\n", "x,y,z\n3,1,2\n", "source,target\n1,3\n"
+    edges = read({"nodes": plain(USERS)}, *tables, source="q,z", target="r,y").edges
+    assert (edges.sources.tolist(), edges.targets.tolist()) == ([1, 1, 0], [2, 0, 2])
+    with pytest.raises(GraphSSLError, match="has no column 'w'"):
+        read({"nodes": plain(USERS)}, *tables, source="q,w", target="r,y")

@@ -15,9 +15,11 @@ import pyarrow.compute as pc
 
 from graphssl.data.own.reading import Reading
 from graphssl.data.own.table import as_text, each, quoted, texts
+from graphssl.utils.errors import GraphSSLError
 from graphssl.utils.text import abridged
 
 CELLS_TO_SAMPLE = 1000
+MOST_SLIPS = 0.02  # A spelling that is rarer than this, beside the usual one, is a slip.
 # These are missing numbers without asking.
 MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "?", "."}
 # These may mean "not known", or be values like any other.
@@ -77,7 +79,9 @@ def mostly(counts: dict[str, int], fits: Callable[[str], object]) -> bool:
     return bool(fitting) and (2 * sum(fitting) >= sum(counts.values()) or 4 * len(fitting) >= 3 * len(counts))
 
 
-def positions(ids: Sequence[Any] | np.ndarray, wanted: Sequence[Any] | np.ndarray, exact: bool = False) -> np.ndarray:
+def positions(
+    ids: Sequence[Any] | np.ndarray, wanted: Sequence[Any] | np.ndarray, exact: bool | None = False
+) -> np.ndarray:
     """Where each of `wanted` first is among `ids`, or -1. 7 is "7". The result may be `wanted` itself."""
     ids, wanted = _as_ids(ids), _as_ids(wanted)
     if ids.dtype != object and wanted.dtype != object:
@@ -104,7 +108,7 @@ def _as_ids(ids: Sequence[Any] | np.ndarray) -> np.ndarray:
     return cells if pd.api.types.infer_dtype(cells, skipna=False) == "string" else texts(cells)
 
 
-def places_among(names: Sequence[Any], cells: Iterable[str], exact: bool) -> np.ndarray:
+def places_among(names: Sequence[Any], cells: Iterable[str], exact: bool | None) -> np.ndarray:
     """Which of `names` each cell spells, or -1."""
     key = str if exact else value_key
     places = {key(str(name)): place for place, name in enumerate(names)}
@@ -121,6 +125,25 @@ def respelt(cells: np.ndarray, column: str, reading: Reading, known: Sequence[st
     changes = {cell: usual[value_key(cell)] for cell in sorted(counts.keys() - {*known, *usual.values()})}
     if not changes:
         return cells
+    if reading.training and reading.options.exact is None:
+        _refuse_codes(changes, counts, len(usual.keys() - {""}), column)
     pairs = abridged((f"{quoted(cell)} as {quoted(other)}" for cell, other in changes.items()), 5)
     reading.notes.append(f"Merged spellings in '{column}' (--data.exact true keeps them apart): {pairs}")
     return each(lambda cell: changes.get(cell, cell), cells)
+
+
+def _refuse_codes(changes: dict[str, str], counts: Counter[str], num_values: int, column: str) -> None:
+    """In AA and Aa, or mW and MW, the case is the meaning. Whole words in several cases show that it is not."""
+    pairs = [(cell, usual) for cell, usual in changes.items() if id_key(cell) != id_key(usual)]
+    common = [(cell, usual) for cell, usual in pairs if counts[cell] > max(1, MOST_SLIPS * counts[usual])]
+    if common and (num_values == 1 or all(_is_code(cell) or _is_code(usual) for cell, usual in common)):
+        raise GraphSSLError(
+            f"In column '{column}', {quoted(common[0][0])} and {quoted(common[0][1])} differ only in letter case. Use "
+            "--data.exact true if they are different values, or --data.exact false to merge them."
+        )
+
+
+def _is_code(cell: str) -> bool:
+    """It has one or two letters, or is a short word with a capital within it."""
+    letters = sum(map(str.isalpha, cell))
+    return letters <= 2 or (letters <= 8 and cell not in (cell.lower(), cell.upper(), cell.title(), cell.capitalize()))

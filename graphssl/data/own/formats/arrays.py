@@ -1,5 +1,6 @@
 """A graph held as named arrays, as a node table, an edge table and a matrix of features."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from graphssl.data.own.formats.named_arrays import NamedArrays
 from graphssl.data.own.inputs import require_memory
 from graphssl.data.own.reading import Parts, Reading
 from graphssl.data.own.roles.edge_columns import WEIGHTS
+from graphssl.data.own.roles.times import is_name_of_times
 from graphssl.data.own.table import InputTable, first
 from graphssl.utils.errors import GraphSSLError
 from graphssl.utils.text import abridged
@@ -54,7 +56,7 @@ def node_table_of(
 ) -> tuple[InputTable, str, Matrix | None]:
     """The table of ids, labels, splits and times, the name of its labels, and the features."""
     options = reading.options
-    label_names = [options.label.removeprefix(f"{kind}.")] if options.label else LABELS
+    label_names = [name.removeprefix(f"{kind}.") for name in listed(options.label)] if options.label else LABELS
     if reading.training and not kind:
         arrays.require(label_names, "Name the labels with --data.label.")
     _, features = arrays.take(FEATURES)
@@ -114,11 +116,24 @@ def edge_table_of(arrays: NamedArrays, reading: Reading) -> tuple[InputTable | N
     wanted = [
         [options.weight] if options.weight else WEIGHTS,
         [options.relation or "edge_type"],
-        reading.time_names[1:],
+        *([name] for name in _edge_times(arrays, ends.shape[1], reading)),
         *([name] for name in (["edge_attr"] if options.edge_features is None else reading.edge_features)),
     ]
     given = {name: values for name, values in map(arrays.take, wanted) if name}
     return _table(arrays, {"source": ends[0], "target": ends[1]} | given, ends.shape[1], "edge"), 0
+
+
+def _edge_times(arrays: NamedArrays, num_edges: int, reading: Reading) -> list[str]:
+    """The arrays that --data.time names for the edges, or else those that may be their times."""
+    if reading.options.time == "none":
+        return []
+    # Where the same arrays describe the nodes, the first name is theirs.
+    has_nodes = arrays.find([*FEATURES, *LABELS, *listed(reading.options.label)])
+    of_nodes = arrays.find(reading.time_names[:1]) if has_nodes else ""
+    if named := [name for name in reading.time_names if arrays.find([name]) not in ("", of_nodes)]:
+        return named
+    fitting = [name for name, array in arrays.left.items() if name != of_nodes and np.shape(array)[:1] == (num_edges,)]
+    return [name for name in fitting if is_name_of_times(name) or re.fullmatch(r"edge.*(time|date).*", name)]
 
 
 def _table(arrays: NamedArrays, columns: dict[str, Any], size: int, unit: str) -> InputTable:

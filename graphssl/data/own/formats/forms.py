@@ -15,7 +15,7 @@ from graphssl.data.own.formats.pyg import read_pyg
 from graphssl.data.own.formats.table_files import read_table
 from graphssl.data.own.inputs import existing_file, name_of, parsing
 from graphssl.data.own.reading import Parts, Reading
-from graphssl.data.own.roles.ends import USUAL_ENDS
+from graphssl.data.own.roles.ends import USUAL_ENDS, find_given_ends
 from graphssl.data.own.table import InputTable, quoted
 from graphssl.utils.errors import GraphSSLError
 from graphssl.utils.text import name_key
@@ -24,6 +24,12 @@ HEADER_WORDS = {"id", "node", "node id", "name", "label", "class", "source", "ta
 
 
 def read_parts(wanted: list[str], reading: Reading) -> Parts:
+    parts = _opened(wanted, reading)
+    find_given_ends([table for table in parts.edges if table.form != "arrays"], reading)
+    return parts
+
+
+def _opened(wanted: list[str], reading: Reading) -> Parts:
     options, graph = reading.options, reading.options.graph
     if graph is None:
         return _read_tables(wanted, reading)
@@ -45,7 +51,8 @@ def _read_tables(wanted: list[str], reading: Reading) -> Parts:
     nodes = _tables(options.nodes, [options.id or "id", *listed(options.id), *wanted], "node", reading)
     if not nodes:
         raise GraphSSLError("--data.nodes is missing. Give --data.nodes with --data.edges, or --data.graph.")
-    edges = _tables(options.edges, [options.source or "source", options.target or "target"], "edge", reading)
+    ends = [options.source or "source", options.target or "target", *listed(options.source), *listed(options.target)]
+    edges = _tables(options.edges, ends, "edge", reading)
     label = "2" if not nodes[0].has_header and len(nodes[0].columns) == 2 else "label"
     return Parts(nodes, edges, label, name=nodes[0].name)
 

@@ -11,10 +11,11 @@ from graphssl.data.own.cells.dates import as_dates, holds_dates
 from graphssl.data.own.cells.spelling import respelt
 from graphssl.data.own.reading import Reading
 from graphssl.data.own.roles.ends import RELATIONS
-from graphssl.data.own.roles.times import edge_time_column, times_of
+from graphssl.data.own.roles.times import edge_time_column, may_hold_times, times_of
 from graphssl.data.own.table import InputTable, as_text, each, first, one_per_element
 from graphssl.utils.errors import GraphSSLError
 from graphssl.utils.text import abridged, counted, natural_order
+from graphssl.utils.wording import pasteable
 
 WEIGHTS = ["edge_weight", "edge_weights"]
 DIRECTIONS = {"directed", "undirected", "mutual", ""}
@@ -29,10 +30,10 @@ def described(edges: Edges, table: InputTable, ends: tuple[str, str], reading: R
     weight = _weight_column(table, [*ends, time, relation, *features], reading)
     used = [*ends, time, direction, relation, weight, *features]
     if unused := [name for name in table.columns if name not in used]:
-        table.refuse_repeats(used)
+        table.refuse_repeats(name for name in used if name not in ends or not ends[1].startswith(f"{ends[0]} (column"))
         reading.notes.append(f"Edge columns not used: {abridged(unused)}")
         if reading.training and not weight:
-            _refuse_all_pairs(edges, table, unused)
+            _refuse_all_pairs(edges, table, unused, reading)
     if time:
         reading.notes.append(f"Edge times: column '{time}'")
     if relation:
@@ -126,7 +127,11 @@ def _numbers(table: InputTable, column: str, reading: Reading, remedy: str) -> n
 def _weight_column(table: InputTable, taken: list[str | None], reading: Reading) -> str | None:
     if reading.options.weight:
         return table.find(reading.options.weight)
-    usual = ["3"] if not table.has_header and len(table.columns) == 3 else ["weight"]
+    usual = ["weight"]
+    if not table.has_header and len(table.columns) == 3:
+        if reading.training and "3" not in taken and may_hold_times(table, "3"):
+            reading.settled["weight"] = "none"
+        usual = [] if "weight" in reading.settled else ["3"]
     return _first_free(table, usual + (WEIGHTS if table.form == "arrays" else []), taken)
 
 
@@ -143,7 +148,7 @@ def _weights(table: InputTable, column: str | None, reading: Reading) -> np.ndar
         raise table.error(
             first(negative),
             f"negative weight {weights.flat[first(negative)]:g} in column '{column}'. A weight is the strength of "
-            f"a tie. To learn from signed numbers, use --data.edge_features '{column}'"
+            f"a tie. To learn from signed numbers, use {reading.adding('edge_features', column)}"
             + (" in place of --data.weight." if reading.options.weight else "."),
         )
     blanks = int(np.isnan(weights).sum())
@@ -154,7 +159,7 @@ def _weights(table: InputTable, column: str | None, reading: Reading) -> np.ndar
     return np.nan_to_num(weights.ravel(), nan=1) if blanks else weights.ravel()
 
 
-def _refuse_all_pairs(edges: Edges, table: InputTable, unused: list[str]) -> None:
+def _refuse_all_pairs(edges: Edges, table: InputTable, unused: list[str], reading: Reading) -> None:
     """A matrix in long form lists the pairs that are no edges too."""
     firsts, seconds = pd.unique(edges.sources), pd.unique(edges.targets)
     count = len(np.union1d(firsts, seconds))
@@ -167,5 +172,6 @@ def _refuse_all_pairs(edges: Edges, table: InputTable, unused: list[str]) -> Non
         if is_flag and len(pd.unique(edges.sources * (edges.targets.max() + 1) + edges.targets)) >= pairs:
             raise GraphSSLError(
                 f"{table.origin} lists every pair of nodes, and column '{column}' is 0 or 1. If 0 means no edge, use "
-                f"--data.weight {column}. If every pair is an edge, use --data.edge_features {column}."
+                f"--data.weight {pasteable(column)}. If every pair is an edge, use "
+                f"{reading.adding('edge_features', column)}."
             )

@@ -11,10 +11,12 @@ from graphssl.data.own.cells.spelling import gist, id_keys
 from graphssl.data.own.reading import Parts, Reading
 from graphssl.data.own.roles.edge_columns import described
 from graphssl.data.own.roles.ends import end_columns
+from graphssl.data.own.roles.ids import NodeRows
 from graphssl.data.own.roles.kinds import end_kinds
 from graphssl.data.own.roles.roster import Roster
 from graphssl.data.own.table import InputTable, as_text, chained, first, quoted
 from graphssl.utils.text import abridged, counted, name_key
+from graphssl.utils.wording import pasteable
 
 SHIFTED = "One table seems to count from 0, and the other from 1. Number them alike."
 
@@ -121,9 +123,7 @@ def _adds_unknown(
     is_shifted = not is_timed and set(strangers) < extremes and extremes - set(strangers) <= set(ids) - set(reached)
     if (is_safe.get(way) and not (is_shifted and reading.training)) or (is_timed and not reading.training):
         return way == "add"
-    remedy = (
-        _other_spelling(nodes.table, ids, reached, strangers) if nodes else f"Give the {kind} table as --data.nodes."
-    )
+    remedy = _other_spelling(nodes, ids, reached, strangers) if nodes else f"Give the {kind} table as --data.nodes."
     offers = "".join(f", or use --data.unknown_nodes {other}" for other, safe in is_safe.items() if safe)
     if len(table.columns) > 2 and not keep.any():
         offers = f", or name the two ends with --data.source and --data.target{offers}"
@@ -135,11 +135,14 @@ def _adds_unknown(
     )
 
 
-def _other_spelling(nodes: InputTable, ids: np.ndarray, reached: np.ndarray, strangers: np.ndarray) -> str | None:
+def _other_spelling(nodes: NodeRows, ids: np.ndarray, reached: np.ndarray, strangers: np.ndarray) -> str | None:
     """The remedy, if the edges seem to mean the table's nodes but call them something else."""
-    for column in nodes.columns:
-        if len({*reached, *strangers} - {*id_keys(nodes.text(column))}) < len(strangers) / 2:
-            return f"The edges use the values of column '{column}': give --data.id '{column}'."
+    for column in nodes.table.columns:
+        if (
+            column != nodes.id
+            and len({*reached, *strangers} - {*id_keys(nodes.table.text(column))}) < len(strangers) / 2
+        ):
+            return f"The edges use the values of column '{column}': give --data.id {pasteable(column)}."
     if twins := _twins(ids, strangers[:1]):
         return f"There is a node {quoted(twins[1])}, but ids are exact. Write them alike."
     if len(items := re.findall(r"[^\s,;|\[\]']+", strangers[0])) > 1 and set(items) <= set(ids):

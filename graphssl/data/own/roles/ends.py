@@ -1,10 +1,12 @@
 """Which two columns of an edge table name the ends of its edges."""
 
 import re
+from itertools import zip_longest
 
 import numpy as np
 import pandas as pd
 
+from graphssl.data.file_options import listed
 from graphssl.data.own.cells.numbers import number
 from graphssl.data.own.cells.spelling import id_key, positions, spaced
 from graphssl.data.own.conversions import matrix_as_edges
@@ -50,9 +52,22 @@ def is_own_key(table: InputTable, column: str) -> bool:
     return is_named_so or bool((np.diff(np.array(list(map(number, as_text(cells))), float)) == 1).all())
 
 
+def find_given_ends(tables: list[InputTable], reading: Reading) -> None:
+    """Each option may list a column for each of several tables. A table that lacks them finds its own ends."""
+    options = {"--data.source": reading.options.source, "--data.target": reading.options.target}
+    for table in tables:
+        source, target = ([names] if names and table.find(names) else listed(names) for names in options.values())
+        pairs = [[name and table.find(name) for name in pair] for pair in zip_longest(source, target, fillvalue="")]
+        if pair := next((pair for pair in pairs if None not in pair), None):
+            table.given_ends = pair[0] or None, pair[1] or None
+    had_several = max(len(reading.stored.ends), len(reading.stored.logs)) > 1
+    for option, names in options.items() if tables and not had_several else ():
+        for name in listed(names) if names and not any(table.find(names) for table in tables) else ():
+            next((table for table in tables if table.find(name)), tables[0]).require(name, option)
+
+
 def named_ends(table: InputTable, reading: Reading) -> tuple[str, str] | None:
     """The ends, if the options or the header tell them."""
-    options = reading.options
     by_stem = {stem(name): name for name in sorted(table.columns, key=len, reverse=True)}
     pairs = [(table.find(first), table.find(second)) for first, second in USUAL_ENDS]
     pairs.append((neo4j_column(table, "start_id"), neo4j_column(table, "end_id")))
@@ -60,13 +75,14 @@ def named_ends(table: InputTable, reading: Reading) -> tuple[str, str] | None:
     others = _unexplained(table, reading)
     if len(others) == 2 or (len(others) > 2 and not table.has_header):
         pairs.append((others[0], others[1]))
-    elif reading.is_timed and len(of_ids := list(filter(is_named_as_ids, others))) == 2:
-        pairs.append((of_ids[0], of_ids[1]))  # The other columns of a log are amounts and the like.
+    elif reading.is_timed:  # The other columns of a log are amounts and the like.
+        of_ids = list(filter(is_named_as_ids, others))
+        of_ids = [name for name in of_ids if len(of_ids) == 2 or not is_own_key(table, name)]
+        pairs += [(of_ids[0], of_ids[1])] if len(of_ids) == 2 else []
     source, target = next(filter(all, pairs), pairs[0])
-    if not ((source or options.source) and (target or options.target)):
+    source, target = table.given_ends[0] or source, table.given_ends[1] or target
+    if not (source and target):
         return None
-    source = table.require(options.source or source or "", "--data.source")
-    target = table.require(options.target or target or "", "--data.target")
     if source == target:
         raise GraphSSLError(f"--data.source and --data.target both name '{source}'. Name two columns.")
     return source, target
@@ -82,41 +98,43 @@ def share_known(table: InputTable, column: str, ids: np.ndarray, reading: Readin
 
 def end_columns(table: InputTable, ids: np.ndarray, kinds: list[str], reading: Reading) -> tuple[str, str]:
     """The ends by their names, or else the only two columns that are named after `kinds` or hold `ids`."""
-    options, ends, others = reading.options, named_ends(table, reading), _unexplained(table, reading)
-    is_declared = (options.source and options.target) or neo4j_column(table, "start_id")
+    given, ends, others = table.given_ends, named_ends(table, reading), _unexplained(table, reading)
+    is_declared = all(given) or neo4j_column(table, "start_id")
     if ends and (is_declared or tuple(map(stem, ends)) in [*USUAL_ENDS, ("start", "end")]):
         return ends
     # userLoginId is named after users, but may only number the logins.
     keys = [name for name in others if stem(name) not in map(stem, kinds) and kind_named(name, kinds)]
     keys = [name for name in keys if is_own_key(table, name)]
     of_kinds = [name for name in others if kind_named(name, kinds) and name not in keys]
-    if len(of_kinds) == 2 and not (options.source or options.target):
+    if len(of_kinds) == 2 and not any(given):
         return of_kinds[0], of_kinds[1]
     _refuse_other_layouts(table, as_text(ids))
-    if table.form == "grid" and table.has_header and options.edges_header is None:
+    if table.form == "grid" and table.has_header and reading.options.edges_header is None:
         _refuse_edge_as_header(table, others[:2], as_text(ids))
     fitting = [name for name in others if share_known(table, name, ids, reading) >= 0.5]
     if ends and not table.has_header:
         _refuse_stray_end(table, ends, others, ids, reading)
-    if ends and not (options.source or options.target):
-        _refuse_amount_as_end(table, ends, len(ids))
+    if ends and not any(given):
+        _refuse_amount_as_end(table, ends, ids, reading)
     for key in keys if len(of_kinds) == 1 else ():
         raise GraphSSLError(
             f"{table.origin}: column '{key}' seems to number its own rows, which are then events of one node and no "
             "edges. Only a forecast learns from events, so leave the table out. If the column does "
-            f"name nodes, use {ends_flags(key, of_kinds[0])}."
+            f"name nodes, use {ends_flags(key, of_kinds[0], reading)}."
         )
     # A few small numbers, such as ratings, are among most tables' ids by chance.
     likely = [name for name in fitting if not _is_scale(table, name, len(ids))]
-    if len(likely) == 2 and likely in (fitting, others[:2]) and not (ends or options.source or options.target):
+    if len(likely) == 2 and likely in (fitting, others[:2]) and not (ends or any(given)):
         return likely[0], likely[1]
     return ends or (
-        table.require(options.source or "source", "--data.source"),
-        table.require(options.target or "target", "--data.target"),
+        table.require(given[0] or "source", "--data.source"),
+        table.require(given[1] or "target", "--data.target"),
     )
 
 
-def ends_flags(source: str, target: str) -> str:
+def ends_flags(source: str, target: str, reading: Reading) -> str:
+    if reading.options.source and reading.options.target:  # They name another table's ends.
+        return f"{reading.adding('source', source)} {reading.adding('target', target)}"
     source, target = (name if name.isdigit() else pasteable(name) for name in (source, target))
     return f"--data.source {source} --data.target {target}"
 
@@ -130,7 +148,7 @@ def kind_named(column: str, kinds: list[str]) -> str | None:
 
 def _unexplained(table: InputTable, reading: Reading) -> list[str]:
     """The columns that have no other part to play."""
-    parts = [reading.options.weight or "weight", reading.options.relation, *reading.time_names]
+    parts = [reading.options.weight or "weight", reading.options.relation, reading.named_edge_time(table)]
     explained = {table.find(name) for name in parts + reading.edge_features if name}
     others = [name for name in table.columns if name not in explained]
     others = [name for name in others if len(others) <= 2 or name.lower() not in RELATIONS]
@@ -159,20 +177,21 @@ def _refuse_stray_end(
             pair = sorted([end, other], key=int)
             raise GraphSSLError(
                 f"{table.origin}: column {other} holds the nodes' ids better than column {stray} does. Use "
-                f"{ends_flags(*pair)}, or name the two ends that you mean with these options."
+                f"{ends_flags(pair[0], pair[1], reading)}, or name the two ends that you mean with these options."
             )
 
 
-def _refuse_amount_as_end(table: InputTable, ends: tuple[str, str], num_nodes: int) -> None:
+def _refuse_amount_as_end(table: InputTable, ends: tuple[str, str], ids: np.ndarray, reading: Reading) -> None:
     """Beside a column called source, the one that is left need not be the target."""
     for end, other in (ends, ends[::-1]):
         values = [number(cell) for cell in pd.unique(as_text(spaced(table.columns[other])))]
-        if stem(end) not in END_WORDS or is_named_as_ids(other) or not values or None in values:
+        if is_named_as_ids(other) or not values or None in values:
             continue
-        if any(value and value % 1 for value in values) or _is_scale(table, other, num_nodes):
+        has_fractions = any(value and value % 1 for value in values) and share_known(table, other, ids, reading) < 0.9
+        if has_fractions or (stem(end) in END_WORDS and _is_scale(table, other, len(ids))):
             raise GraphSSLError(
                 f"{table.origin} has the column '{end}', but '{other}' seems to hold amounts, and not the other end "
-                f"of its edges. Add that column. If '{other}' does name nodes, use {ends_flags(*ends)}."
+                f"of its edges. Add that column. If '{other}' does name nodes, use {ends_flags(*ends, reading)}."
             )
 
 

@@ -9,7 +9,7 @@ from graphssl.data.file_options import listed
 from graphssl.data.own.cells.spelling import id_keys
 from graphssl.data.own.reading import Parts, Reading
 from graphssl.data.own.roles.ends import NEARLY_ALL, is_named_as_ids, named_ends, neo4j_column, share_known
-from graphssl.data.own.roles.times import times_of
+from graphssl.data.own.roles.times import TWO_NAMES, times_of
 from graphssl.data.own.roles.totals import refuse_totals
 from graphssl.data.own.table import InputTable, first, quoted
 from graphssl.utils.errors import GraphSSLError
@@ -41,13 +41,19 @@ class NodeRows:
         return self.names if self.times is None else pd.unique(self.names)
 
     def find(self, name: str) -> str | None:
-        """`age` is every kind's column of that name, and `user.age` only the users'."""
-        return self.table.find(name.removeprefix(f"{self.kind}."))
+        """`age` is every kind's column of that name, and `user.age` only the users'. A list may name one per kind."""
+        names = [name, *(each for each in listed(name) if self.kind and each.startswith(f"{self.kind}."))]
+        return next(filter(None, (self.table.find(each.removeprefix(f"{self.kind}.")) for each in names)), None)
 
 
 def identified(table: InputTable, parts: Parts, reading: Reading) -> NodeRows:
     time = reading.node_time_column(table)
     column = _named_id(table, parts.nodes, reading) or _evident_id(table, time, parts, reading)
+    if column == time:
+        raise GraphSSLError(
+            f"{table.origin}: column '{column}' holds the ids, so it cannot hold the times. Name those with "
+            f"{TWO_NAMES}."
+        )
     if column == ROW_NUMBER:
         table.columns[column] = _row_numbers(table)
     if reading.training:
@@ -60,7 +66,12 @@ def identified(table: InputTable, parts: Parts, reading: Reading) -> NodeRows:
 
 
 def checked_ids(
-    table: InputTable, column: str, names: np.ndarray, exact: bool, times: np.ndarray | None = None, hint: str = ""
+    table: InputTable,
+    column: str,
+    names: np.ndarray,
+    exact: bool | None,
+    times: np.ndarray | None = None,
+    hint: str = "",
 ) -> np.ndarray:
     """`names`, which may recur only at different `times`."""
     table.refuse_repeats(table.columns)

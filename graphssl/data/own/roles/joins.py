@@ -8,6 +8,7 @@ import pandas as pd
 
 from graphssl.data.own.cells.spelling import gist, positions
 from graphssl.data.own.reading import Reading
+from graphssl.data.own.roles.clocks import latest_times, new_row_times
 from graphssl.data.own.roles.ids import NodeRows
 from graphssl.data.own.table import InputTable, chained, quoted
 from graphssl.data.time.log import ALWAYS
@@ -18,11 +19,14 @@ from graphssl.utils.text import counted, name_key
 MOSTLY = 0.9
 
 
-def all_joined(tables: list[NodeRows], reading: Reading) -> NodeRows:
+def all_joined(tables: list[NodeRows], label: str, reading: Reading) -> NodeRows:
     """One table of all the columns. In a forecast, the tables that only describe nodes also follow it as records."""
     if not (any(part.time for part in tables) and reading.stored.rules.joins_earlier_rows):
         return reduce(lambda first, second: joined(first, second, reading), tables)
-    label, described = reading.options.label or "label", set(reading.stored.record_columns)
+    described = set(reading.stored.record_columns)
+    has_rows = (
+        any(part.find(label) for part in tables) if reading.training else tables[0].kind in reading.labelled_kinds
+    )
     whole, *others = sorted(
         tables, key=lambda part: (not part.time, not part.find(label), _own_columns(part) <= described)
     )
@@ -30,9 +34,20 @@ def all_joined(tables: list[NodeRows], reading: Reading) -> NodeRows:
     for part in others:
         if not any(part is record for record in records):
             whole = joined(whole, part, reading)
+    if not has_rows:
+        whole = _on_the_rows_clock(whole, reading)
+    records = [_on_the_rows_clock(part, reading) for part in records]
     for part in records:
         whole = joined(whole, _as_of(part, whole, reading) if part.time else part, reading)
+    if has_rows and reading.clock and not reading.training:
+        whole = replace(whole, times=new_row_times(whole, reading))
     return reduce(_with_records, records, whole)
+
+
+def _on_the_rows_clock(part: NodeRows, reading: Reading) -> NodeRows:
+    if part.times is None:
+        return part
+    return replace(part, times=latest_times(part.table, str(part.time), part.times, reading))
 
 
 def _own_columns(part: NodeRows) -> set[str]:
@@ -127,7 +142,7 @@ def joined(first: NodeRows, second: NodeRows, reading: Reading) -> NodeRows:
             table.columns[f"{prefix}{len(table.columns) + 1}"] = cells
         elif twin := left.find(name):
             table.columns[other := f"{name} in {right.origin}"] = cells
-            _combine(table, twin, other)
+            _combine(table, twin, other, first.id)
         else:
             table.columns[name] = cells
     gaps = f"it adds {counted(len(new), 'node')}, and lacks {np.count_nonzero(rows < 0):,}"
@@ -163,14 +178,14 @@ def _placed(table: InputTable, name: str, rows: np.ndarray) -> np.ndarray:
     return pd.api.extensions.take(cells, rows, allow_fill=True, fill_value="" if cells.dtype == object else None)
 
 
-def _combine(table: InputTable, name: str, other: str) -> None:
+def _combine(table: InputTable, name: str, other: str, id_column: str) -> None:
     """Fill the blanks of one column from another, which is removed."""
     cells, others = table.text(name), table.text(other)
     for row in np.flatnonzero((cells != others) & (cells != "") & (others != "")).tolist():
         if gist(cells[row]) != gist(others[row]):
             problem = f"'{name}' is {quoted(cells[row])}, but {other} is {quoted(others[row])}"
             remedy = "Correct one, rename a column, or use --data.kinds true if these are two kinds of node."
-            raise table.error(row, f"{problem}. {remedy}")
+            raise table.error(row, f"{problem}, where the tables are joined by '{id_column}'. {remedy}")
     own, given = table.columns[name], table.columns.pop(other)
     if own.ndim == given.ndim == 1 and own.dtype.kind in "iuf" and given.dtype.kind in "iuf":
         cells, others = own, given

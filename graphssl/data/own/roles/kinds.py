@@ -1,24 +1,30 @@
 """Kinds of node, such as users and films: which tables hold them, and which kinds an edge table joins."""
 
+from contextlib import suppress
 from dataclasses import replace
 from itertools import combinations, product
 
+import numpy as np
 import pandas as pd
 
+from graphssl.data.own.cells.numbers import holds_numbers, number
 from graphssl.data.own.cells.spelling import positions
 from graphssl.data.own.reading import Reading
-from graphssl.data.own.roles.ends import is_named_as_ids, kind_named, named_ends, share_known, stem
+from graphssl.data.own.roles.ends import end_columns, is_named_as_ids, kind_named, named_ends, share_known, stem
+from graphssl.data.own.roles.events import actor_column
 from graphssl.data.own.roles.ids import ROW_NUMBER, NodeRows
 from graphssl.data.own.roles.joins import all_joined
 from graphssl.data.own.roles.roster import Roster
-from graphssl.data.own.table import InputTable
+from graphssl.data.own.roles.times import edge_time_column
+from graphssl.data.own.table import InputTable, chained
 from graphssl.utils.errors import GraphSSLError
 from graphssl.utils.text import name_key
 
 _DIRECTIONS = {"", "source", "target", "from", "to", "src", "dst", "dest", "destination", "start", "end"}
+FEWEST_TO_JUDGE = 10  # Different ids at each end.
 
 
-def by_kind(parts: list[NodeRows], edges: list[InputTable], reading: Reading) -> list[NodeRows]:
+def by_kind(parts: list[NodeRows], edges: list[InputTable], label: str, reading: Reading) -> list[NodeRows]:
     """One table for each kind of node. Where there is only one kind, it has no name."""
     names = [part.kind for part in parts]
     if not any(names) and not reading.training:
@@ -29,8 +35,8 @@ def by_kind(parts: list[NodeRows], edges: list[InputTable], reading: Reading) ->
             stems = [""] * len(parts)
         own = [stems[place] or part.table.name or f"table {place + 1}" for place, part in enumerate(parts)]
         names = own if reading.options.kinds or _are_kinds(parts, own, edges, reading) else names
-    groups = {name: [part for part, own in zip(parts, names, strict=True) if own == name] for name in names}
-    return [replace(all_joined(group, reading), kind=name) for name, group in groups.items()]
+    parts = [replace(part, kind=name) for part, name in zip(parts, names, strict=True)]
+    return [all_joined([part for part in parts if part.kind == name], label, reading) for name in dict.fromkeys(names)]
 
 
 def end_kinds(table: InputTable, ends: tuple[str, str], roster: Roster, is_alone: bool, reading: Reading) -> list[str]:
@@ -83,9 +89,10 @@ def _are_kinds(parts: list[NodeRows], names: list[str], edges: list[InputTable],
         return True
     if any(_stand_apart(one, other, ends, reading) for one, other in combinations(parts, 2)):
         return True
-    for table, pair in ends:
-        if _are_two_kinds(*pair) and any(stem(end) in {*map(stem, names), _id_stem(parts[0])} for end in pair):
-            if reading.is_timed and min(share_known(table, end, parts[0].ids, reading) for end in pair) < 0.5:
+    ids, own_stems = chained([part.ids for part in parts]), {*map(stem, names), _id_stem(parts[0])}
+    for table in edges:
+        if (pair := _likely_ends(table, ids, reading)) and _seem_two_kinds(table, pair, ids, own_stems, reading):
+            if reading.is_timed and min(share_known(table, end, ids, reading) for end in pair) < 0.5:
                 return True
             raise GraphSSLError(
                 f"{table.origin}: '{pair[0]}' and '{pair[1]}' seem to name two kinds of node. If so, give each its "
@@ -93,6 +100,37 @@ def _are_kinds(parts: list[NodeRows], names: list[str], edges: list[InputTable],
                 f"{parts[0].table.origin}, use --data.kinds false."
             )
     return False
+
+
+def _likely_ends(table: InputTable, ids: np.ndarray, reading: Reading) -> tuple[str, str] | None:
+    """None for a log of events, and for a table that will be refused when its edges are read."""
+    with suppress(GraphSSLError):
+        time = edge_time_column(table, reading) if reading.is_timed else None
+        if table.form != "arrays" and not (reading.is_timed and actor_column(table, time, ids, [], reading)):
+            return end_columns(table, ids, [], reading)
+    return named_ends(table, reading) if not reading.is_timed else None
+
+
+def _seem_two_kinds(
+    table: InputTable, ends: tuple[str, str], ids: np.ndarray, own_stems: set[str], reading: Reading
+) -> bool:
+    """Whether ends with different names, such as user and item, may each have ids of their own."""
+    stems = [stem(end) for end in ends]
+    if _DIRECTIONS.intersection(stems) or set(stems[0].split()) & set(stems[1].split()):
+        return False
+    if not all(holds_numbers(table.columns[end]) for end in ends):
+        # Unlike numbers, names are not among the nodes' ids by chance.
+        is_known = min(share_known(table, end, ids, reading) for end in ends) >= 0.5
+        return not is_known and _are_two_kinds(*ends) and not own_stems.isdisjoint(stems)
+    if not own_stems.isdisjoint(stems):
+        return True
+    # Two numberings start alike, and one of them stops far sooner.
+    values = [np.array([number(cell) for cell in pd.unique(table.text(end))], float) for end in ends]
+    if min(map(len, values)) < FEWEST_TO_JUDGE:
+        return False
+    few, many = sorted(values, key=np.nanmax)
+    is_numbering = abs(np.nanmin(few) - np.nanmin(many)) <= 1 and len(few) > 0.8 * np.nanmax(few)
+    return bool(is_numbering and np.mean(many > np.nanmax(few)) >= 1 / 3)
 
 
 def _stand_apart(

@@ -71,6 +71,21 @@ def known_labels(table: InputTable, column: str, target: Target, reading: Readin
     return known_places(target, cells, reading)[codes]
 
 
+def are_alike(cells: np.ndarray, others: np.ndarray) -> bool:
+    """Whether two columns of labels have mostly the same names, the same codes, or amounts that overlap."""
+    few, many = sorted(({value_key(cell) for cell in set(each) if cell} for each in (cells, others)), key=len)
+    numbers = [np.array([number(cell) for cell in values], float) for values in (few, many)]
+    if not few or few == many:
+        return True
+    if np.isnan(numbers[1]).mean() > 0.5:
+        items, other_items = ({*re.findall(r"\w+", " ".join(values))} for values in (few, many))
+        return 2 * len(items & other_items) > len(items)
+    if len(few) <= FEW_CLASSES or np.isnan(numbers[0]).all():
+        return False
+    (low, high), (other_low, other_high) = (np.nanquantile(values, [0.25, 0.75]) for values in numbers)
+    return bool(low <= other_high and other_low <= high)
+
+
 def _evident_task(table: InputTable, column: str, options: FileOptions) -> TaskName:
     """Classes, unless the labels cannot be that. Where they only may not be, `_doubt` asks."""
     if options.labels_are_classes:

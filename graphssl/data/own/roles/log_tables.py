@@ -12,14 +12,16 @@ from graphssl.data.own.cells import numbers
 from graphssl.data.own.cells.dates import holds_dates
 from graphssl.data.own.cells.spelling import respelt
 from graphssl.data.own.reading import Parts, Reading
+from graphssl.data.own.roles.clocks import latest_times, refuse_later_edges
 from graphssl.data.own.roles.edge_columns import relation_column
 from graphssl.data.own.roles.edges import matched_ends
-from graphssl.data.own.roles.ends import USUAL_ENDS, is_named_as_ids, kind_named, share_known, stem
+from graphssl.data.own.roles.ends import is_named_as_ids
+from graphssl.data.own.roles.events import actor_column
 from graphssl.data.own.roles.roster import Roster
 from graphssl.data.own.roles.times import edge_time_column, times_of
 from graphssl.data.own.table import InputTable, one_per_element
 from graphssl.data.time.log import ALWAYS, Events
-from graphssl.data.time.recipe import MOST_CATEGORIES, RELATION
+from graphssl.data.time.recipe import RELATION
 from graphssl.utils.errors import GraphSSLError
 from graphssl.utils.text import abridged, name_key
 
@@ -44,6 +46,8 @@ def read_log_tables(parts: Parts, roster: Roster, reading: Reading) -> tuple[dic
         tables[name] = tables[name].followed_by(events) if name in tables else events
         reading.logs.setdefault(name, layout)
         links.append(link)
+    if parts.edges and reading.training:
+        refuse_later_edges(parts.edges, list(tables.values()), reading)
     return tables, links
 
 
@@ -53,7 +57,10 @@ def _read(
     time = edge_time_column(table, reading)
     if stored and stored.is_dated and not time:
         raise GraphSSLError(f"{table.origin} has no column of times, as the run's had. Name it with --data.time.")
-    actor = _actor(table, time, roster, reading) if stored is None else stored.actor and table.require(stored.actor, "")
+    if stored is None:
+        actor = actor_column(table, time, roster.keys, roster.kinds, reading)
+    else:
+        actor = stored.actor and (table.given_ends[0] or table.require(stored.actor, "--data.source"))
     ends, (sources, targets), link = matched_ends(table, parts, roster, reading, actor)
     relation = relation_column(table, [*ends, time, *reading.edge_features], reading) if not actor else None
     others = [name for name in table.columns if name not in (*ends, time, relation)]
@@ -64,7 +71,7 @@ def _read(
         reading.notes.append(f"Edge relations: column '{relation}' (--data.relation none ignores it)")
 
     is_directed = stored.is_directed if stored else _is_directed(sources, targets, time, parts, reading)
-    times = times_of(table, time, reading) if time else np.full(len(table), ALWAYS)
+    times = latest_times(table, time, times_of(table, time, reading), reading) if time else np.full(len(table), ALWAYS)
     frame = pd.DataFrame(one_per_element(table, columns), pd.RangeIndex(len(table)))
     events = Events(sources, None if actor else targets, times, frame, is_directed)
     when = f"its times are in column '{time}'" if time else "it has no times, so it always holds"
@@ -76,42 +83,6 @@ def _read(
     if min(sources.min(initial=0), targets.min(initial=0)) < 0:
         events = events[np.flatnonzero((sources >= 0) & (targets >= 0))]
     return events, LogLayout(list(map(name_key, table.columns)), types, actor, bool(time), is_directed), link
-
-
-def _actor(table: InputTable, time: str | None, roster: Roster, reading: Reading) -> str | None:
-    """The one column of ids, if the table lists events and not edges."""
-    options = reading.options
-    if table.form in ("arrays", "graph") or options.target or not table.has_header:
-        return None
-    end_words = {word for pair in USUAL_ENDS for word in pair}
-    names = [name for name in table.columns if name != time and table.columns[name].ndim == 1]
-    shares = {name: share_known(table, name, roster.keys, reading) for name in names}
-    named = [
-        name for name in names if is_named_as_ids(name) or stem(name) in end_words or kind_named(name, roster.kinds)
-    ]
-    if len(named) > 1:  # A column that numbers the rows, such as login_id, names no partner.
-        named = [name for name in named if shares[name] > 0.5 or len(pd.unique(table.columns[name])) < len(table)]
-    if options.source:
-        named = list(dict.fromkeys([table.require(options.source, "--data.source"), *named]))
-    candidates = named or [name for name in names if shares[name] > 0.5][:1]
-    if len(candidates) != 1 or not shares.get(actor := candidates[0]):
-        return None
-    if any(_may_name_nodes(table, name, shares[name]) for name in names if name != actor):
-        return None
-    if stem(actor) in end_words and actor != options.source:
-        raise GraphSSLError(
-            f"{table.origin} has the column '{actor}', but none for the other end of its edges. Add that column, or "
-            f"name it with --data.target. If each row is an event of one node, use --data.source '{actor}'."
-        )
-    return actor
-
-
-def _may_name_nodes(table: InputTable, column: str, known_share: float) -> bool:
-    """Numbers are amounts unless their name says otherwise, and a few words are categories."""
-    cells = table.columns[column]
-    if numbers.holds_numbers(cells) or holds_dates(cells):
-        return False
-    return known_share > 0.5 or MOST_CATEGORIES < len(pd.unique(cells)) < len(cells)
 
 
 def _column_types(table: InputTable, names: list[str], reading: Reading) -> dict[str, Any]:

@@ -45,7 +45,7 @@ class Roster:
         """The keys of one kind, or of all."""
         return self.keys[self.codes == self._code(kind)] if kind else self.keys
 
-    def find(self, wanted: np.ndarray, kind: str, exact: bool) -> np.ndarray:
+    def find(self, wanted: np.ndarray, kind: str, exact: bool | None) -> np.ndarray:
         found = positions(self.ids(kind), wanted, exact)
         return np.r_[np.flatnonzero(self.codes == self._code(kind)), -1][found] if kind else found
 
