@@ -6,8 +6,7 @@ import numpy as np
 
 from graphssl.data.datasets import DATA_SETS, planetoid, read_data_set
 from graphssl.data.encoding.edge_encoder import EdgeEncoder
-from graphssl.data.encoding.encoder import LABEL_COPY, Encoder, InputRules
-from graphssl.data.encoding.text import TextColumn
+from graphssl.data.encoding.encoder import LABEL_COPY, ONLY_KINDS, Encoder, InputRules
 from graphssl.data.encoding.text_model import TextModel
 from graphssl.data.file_options import listed
 from graphssl.data.graph import Graph, Source, Split
@@ -59,15 +58,27 @@ def fit_encoder(source: Source, split: Split, options: DataOptions) -> Encoder:
     copies = _label_copies(attributes, source, rows, options) if isinstance(attributes, NodeTable) else []
     encoder = Encoder.fit(attributes, rows, dict.fromkeys(copies, LABEL_COPY))
     if options.text_model:
-        if not encoder.roles_of(TextColumn):
-            raise GraphSSLError(
-                "--data.text_model needs a column of text, and none was found. Name one with --data.text."
-            )
+        if not encoder.text_columns(attributes, rows):
+            declared = attributes.text if isinstance(attributes, NodeTable) else []
+            why = "; ".join(f"'{name}' is left out: {encoder.left_out[name]}" for name in declared) or "none was found"
+            raise GraphSSLError(f"--data.text_model needs a column of text, and {why}. Name one with --data.text.")
         encoder = encoder.with_embedded_text(attributes, rows, TextModel.asked_for(options.text_model))
+    names = encoder.numeric_columns + encoder.string_columns
+    if not source.timeline and _tell_only_kinds(source, names, rows):
+        # With such features, the models would not treat the graph as featureless, and would learn nothing.
+        encoder = replace(encoder, roles=[], left_out=encoder.left_out | dict.fromkeys(names, ONLY_KINDS))
     target = source.target.fitted(source.labels[split.train])
     edges, rules = EdgeEncoder.fit(source.edges), InputRules(is_pyg=source.edges.is_pyg)
     encoder = replace(encoder, target=target.stored, layout=source.layout, edges=edges, rules=rules)
     return with_history_fitted(encoder, source, split)
+
+
+def _tell_only_kinds(source: Source, names: list[str], rows: np.ndarray) -> bool:
+    """Whether all nodes of one kind have the same value in each of these columns."""
+    if source.kinds is None or not isinstance(table := source.attributes, NodeTable):
+        return False
+    by_kind = table.frame.iloc[rows].groupby(source.kinds.codes[rows])
+    return all(by_kind[name].nunique(dropna=False).max() == 1 for name in names)
 
 
 def with_history_fitted(encoder: Encoder, source: Source, split: Split) -> Encoder:

@@ -78,6 +78,8 @@ def run_benchmark(
     out = Path(options.out).expanduser()
     cluster = _cluster(out, given, options)
     grid = Grid(out, space if options.tune else None, cluster.placement if cluster else None, options.quiet)
+    if cluster and not options.dry_run:
+        grid.embed_elsewhere = cluster.embed
     for data in data_sets or [None]:
         grid.add(models, seeds, given | merge({"data": data}) if data is not None else given)
     if not grid.plans:

@@ -6,7 +6,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from graphssl.data.encoding.text_model import embedding_on
+from graphssl.data.encoding.text_model import Delegate, embedding_on
 from graphssl.data.file_options import listed
 from graphssl.data.loading import read_source
 from graphssl.data.options import DataOptions
@@ -37,6 +37,7 @@ class Grid:
         user_space: What to search, if the runs are to be tuned. If it is empty, each model's own space.
         spaces: The search space of each plan that is to be tuned, by its identity.
         elsewhere: The kind of device to plan for, if the runs are for other machines.
+        embed_elsewhere: What embeds text in place of this machine, if that is a cluster's login node.
         notes: What was understood of each data set, and which models were left out.
         devices: Those that the jobs share. Each takes one.
     """
@@ -45,6 +46,7 @@ class Grid:
     user_space: Space | None = None
     elsewhere: Placement | None = None
     quiet: bool = False
+    embed_elsewhere: Delegate | None = None
     plans: list[Plan] = field(default_factory=list)
     spaces: dict[str, Space] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -64,7 +66,7 @@ class Grid:
         for seed in seeds:
             resolved: DataOptions = options.with_split_resolved(source, seed, random_seed=seed)
             key = resolved.split_seed, resolved.split_index, resolved.noise_seed
-            with embedding_on((ONE_CPU if self.elsewhere else self.devices).device, self.quiet):
+            with embedding_on((ONE_CPU if self.elsewhere else self.devices).device, self.quiet, self.embed_elsewhere):
                 data = splits[key] = splits.get(key) or SplitData(source, resolved)
             if seed == seeds[0]:
                 self.notes += describe(data.graph)

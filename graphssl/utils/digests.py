@@ -1,6 +1,8 @@
 """Short hashes of data, which tell runs and data sets apart."""
 
 import hashlib
+from functools import lru_cache
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +23,18 @@ def digest(*parts: sp.csr_array | np.ndarray | list[str] | bytes | None) -> str:
             state.update(sparse_digest(part).encode())
         state.update(b"|")
     return state.hexdigest()[:16]
+
+
+def file_digest(path: Path) -> str:
+    """The SHA-256 of a file's content. A process reads the file again only if it has been written since."""
+    status = path.stat()
+    return _content_digest(path.resolve(), (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+
+
+@lru_cache(maxsize=256)
+def _content_digest(path: Path, state: tuple[int, ...]) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def sparse_digest(matrix: sp.csr_array) -> str:

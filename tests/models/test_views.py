@@ -212,3 +212,14 @@ def test_a_model_of_the_graph_is_refused_where_there_is_no_edge():
     nodes, edges = tables(toy_source())
     with pytest.raises(graphssl.GraphSSLError, match="the data has no edges"):
         graphssl.fit("label_propagation", (nodes, edges[:0]))
+
+
+@pytest.mark.parametrize("useless", [{}, {"country": "UK"}])
+def test_kinds_of_node_without_features_make_a_featureless_graph(useless):
+    random = np.random.default_rng(0)
+    taste, viewer = random.integers(2, size=200), np.arange(200).repeat(3)
+    users = pd.DataFrame({"user_id": range(200), "label": taste})
+    films = pd.DataFrame({"film_id": range(30), **useless})
+    views = pd.DataFrame({"user_id": viewer, "film_id": random.integers(15, size=600) + 15 * taste[viewer]})
+    run = graphssl.fit("gcn", {"nodes": [users, films], "edges": views}, quiet=True)
+    assert run.test_score > 0.95 and not run.has_features

@@ -17,9 +17,9 @@ from graphssl.data.encoding.embedded_text import EmbeddedText
 from graphssl.data.encoding.history_encoder import HistoryEncoder
 from graphssl.data.encoding.matrix import FeatureMatrix
 from graphssl.data.encoding.numbers import NumberColumns
-from graphssl.data.encoding.role import Description, Role, Unassigned
+from graphssl.data.encoding.role import Description, Role, Unassigned, strings_in
 from graphssl.data.encoding.tags import TagColumn
-from graphssl.data.encoding.text import TextColumn
+from graphssl.data.encoding.text import NO_RECURRING_WORDS, NO_WORDS, TextColumn
 from graphssl.data.encoding.text_model import TextModel
 from graphssl.data.layout import Layout
 from graphssl.data.node_table import Attributes, NodeTable
@@ -40,6 +40,7 @@ ROLES: tuple[type[Role], ...] = (
     FeatureMatrix,
 )
 LABEL_COPY = "a copy of the label (--data.keep keeps it)"
+ONLY_KINDS = "since the columns tell only each node's kind"
 
 
 @dataclass(frozen=True)
@@ -94,15 +95,23 @@ class Encoder:
 
     def refitted(self, attributes: Attributes, rows: np.ndarray) -> "Encoder":
         """With the node columns' roles fitted on other rows. Copies of the label stay out, and text stays embedded."""
-        copies = {name: reason for name, reason in self.left_out.items() if reason == LABEL_COPY}
-        fresh = Encoder.fit(attributes, rows, copies)
+        barred = {name: reason for name, reason in self.left_out.items() if reason in (LABEL_COPY, ONLY_KINDS)}
+        fresh = Encoder.fit(attributes, rows, barred)
         if self.text_model:
             fresh = fresh.with_embedded_text(attributes, rows, self.text_model)
         return replace(self, roles=fresh.roles, left_out=fresh.left_out)
 
+    def text_columns(self, attributes: Attributes, rows: np.ndarray) -> list[str]:
+        """Those that a text model can read. It needs no words, and makes something of emoji."""
+        wordless = [name for name, reason in self.left_out.items() if reason in (NO_WORDS, NO_RECURRING_WORDS)]
+        filled = [name for name in wordless if (strings_in(attributes, name).iloc[rows].str.strip() != "").any()]
+        return [*(role.name for role in self.roles_of(TextColumn)), *filled]
+
     def with_embedded_text(self, attributes: Attributes, rows: np.ndarray, model: TextModel) -> "Encoder":
-        embedded = [EmbeddedText.of_column(attributes, text.name, rows, model) for text in self.roles_of(TextColumn)]
-        return replace(self, roles=_in_order([*self.roles, *embedded]))
+        names = self.text_columns(attributes, rows)
+        embedded = [EmbeddedText.of_column(attributes, name, rows, model) for name in names]
+        left_out = {name: reason for name, reason in self.left_out.items() if name not in names}
+        return replace(self, roles=_in_order([*self.roles, *embedded]), left_out=left_out)
 
     def with_text_model_at(self, name: str | None) -> "Encoder":
         """With its text model taken from where the user says. A run folder downloads nothing by itself."""
@@ -110,7 +119,7 @@ class Encoder:
             return self
         if self.text_model is None:
             raise GraphSSLError("This run was trained without a text model. Drop --data.text_model.")
-        model = TextModel.asked_for(name, self.text_model.revision)
+        model = self.text_model.found_at(name)
         roles = [replace(role, model=model) if isinstance(role, EmbeddedText) else role for role in self.roles]
         return replace(self, roles=roles)
 

@@ -16,6 +16,7 @@ MOST_WORDS, MOST_NGRAMS = 20_000, 20_000
 # With more text than this, words say enough, and their pieces would multiply the time of every step.
 MOST_CHARACTERS_FOR_NGRAMS = 2_000_000
 FEWEST_PHRASES = 30
+NO_WORDS, NO_RECURRING_WORDS = "no words", "no words that recur"
 
 _PHRASE = re.compile(r"\w\W*\s\W*\w|[\u0e00-\u0e7f\u3040-\u9fff]{4}")  # Thai, Japanese and Chinese have no spaces.
 _NGRAMS: dict[str, Any] = {"analyzer": "char_wb", "ngram_range": (3, 4)}
@@ -66,7 +67,7 @@ class TextColumn(Role):
             texts = strings_of(unassigned.frame[name])
             words = Vocabulary.fit(texts, max_features=MOST_WORDS, min_df=1 if is_declared else 2)
             if words is None:
-                unassigned.leave_out(name, "no words" if is_declared else "no words that recur")
+                unassigned.leave_out(name, NO_WORDS if is_declared else NO_RECURRING_WORDS)
                 continue
             ngrams = None
             if texts.str.len().sum() <= MOST_CHARACTERS_FOR_NGRAMS:

@@ -12,6 +12,7 @@ from typing import Any, Self, TypeVar
 import cloudpickle
 from filelock import AcquireReturnProxy, FileLock, Timeout
 
+from graphssl.data.encoding.text_model import TextModel
 from graphssl.experiments.plan import Plan
 from graphssl.experiments.search import Search, read_log
 from graphssl.experiments.settings import TRAINER_DEFAULTS, sections
@@ -21,6 +22,7 @@ from graphssl.experiments.slurm.share import (
     Failures,
     Share,
     ShareJob,
+    TextShare,
     answer_file,
     do_runs,
     do_searches,
@@ -110,6 +112,23 @@ class Cluster:
             if not search.replay(failures):
                 raise GraphSSLError(f"The search for {search.base.title} failed. {failures[search.base.identity]}")
 
+    def embed(self, model: TextModel, texts: list[str]) -> None:
+        """Fill the cache in a job. Planning needs the embeddings, since they are part of each run's identity."""
+        with self:
+            file = self._write(TextShare(model, texts, self.trainer))
+            (log,) = self.slurm.submit(ShareJob(), [file])
+            self._say(f"Sent a job to SLURM to embed {counted(len(texts), 'text')}. The runs are sent when it ends.")
+            for _ in self._watch():
+                pass
+            deadline = time.monotonic() + SECONDS_FOR_FILES
+            while not answer_file(file).exists() and time.monotonic() < deadline:
+                time.sleep(SHORTEST_PAUSE)
+            answer = read_json(answer_file(file)) if answer_file(file).exists() else {}
+            self._tidy()
+        if "failures" not in answer:
+            why = answer.get("error", "It ended early. Run this again to go on, or raise --slurm.time or --slurm.mem.")
+            raise GraphSSLError(f"The job that embeds the text failed. {why.rstrip()} The job's log is {log}")
+
     def _do(
         self,
         work: Callable[[Sequence[Item], Pool], Failures],
@@ -127,7 +146,10 @@ class Cluster:
         while items := left(items):
             count = min(len(items), self.slurm.most_jobs)
             parts = [items[start::count] for start in range(count)]
-            files = [self._write(partial(work, part), list(map(plan_of, part))) for part in parts]
+            shares = [
+                Share(partial(work, part), list(map(plan_of, part)), self.workers, self.trainer) for part in parts
+            ]
+            files = list(map(self._write, shares))
             logs = self.slurm.submit(ShareJob(), files)
             self._say(
                 f"Sent {counted(count, 'job')} to SLURM, with logs in {self.slurm.folder}. They go on if this command "
@@ -152,10 +174,10 @@ class Cluster:
             self._tidy()
         yield []
 
-    def _write(self, work: Callable[[Pool], Failures], plans: Sequence[Plan]) -> Path:
+    def _write(self, share: Share | TextShare) -> Path:
         path = self.slurm.folder / f"{uuid.uuid4().hex}.share"
         with atomic_write(path) as file:
-            cloudpickle.dump(Share(work, plans, self.workers, self.trainer), file)
+            cloudpickle.dump(share, file)
         return path
 
     def _tidy(self) -> None:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from graphssl.data.encoding.text_model import TextModel, embedding_on
 from graphssl.experiments.plan import Plan
 from graphssl.experiments.search import Search, run_searches
 from graphssl.experiments.workers.pool import Job, Pool
@@ -36,6 +37,19 @@ class Share(NamedTuple):
         say(devices.describe(jobs=len(slots)))
         with Pool(slots) as pool:
             return self.work(pool)
+
+
+class TextShare(NamedTuple):
+    """Texts to put into the cache of embeddings, which the login node and the jobs share."""
+
+    model: TextModel
+    texts: list[str]
+    trainer: dict[str, Any]
+
+    def do(self) -> Failures:
+        with embedding_on(Placement.from_flags(self.trainer).device, quiet=False):
+            self.model.embed(self.texts)
+        return {}
 
 
 class NotRequeued(SystemExit):

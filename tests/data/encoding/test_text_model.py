@@ -3,6 +3,7 @@
 import json
 import shutil
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -29,15 +30,15 @@ NODES, NEW = (
 NODES = pd.concat([NODES] * 4, ignore_index=True)
 
 
-def save_tiny_model(folder, seed=0):
+def save_tiny_model(folder, seed=0, **settings):
     from sentence_transformers.sentence_transformer.modules import StaticEmbedding
     from tokenizers import Tokenizer, models
 
-    words = ["?", *WORDS["animal"], *WORDS["vehicle"]]
+    words = ["?", *WORDS["animal"], *WORDS["vehicle"], "🐶", "🚗"]
     vectors = np.random.default_rng(seed).normal(0, 0.1, (len(words), 20)).astype(np.float32)
     vectors[1:13, 0] += 2
     tokenizer = Tokenizer(models.WordLevel({word: place for place, word in enumerate(words)}, "?"))
-    sentence_transformers.SentenceTransformer(modules=[StaticEmbedding(tokenizer, vectors)]).save(
+    sentence_transformers.SentenceTransformer(modules=[StaticEmbedding(tokenizer, vectors)], **settings).save(
         folder, create_model_card=False
     )
 
@@ -138,6 +139,68 @@ def test_what_is_missing_gets_one_line(offline, monkeypatch, capsys):
     assert "Cannot load the text model 'someone/model'" in error_of("--data.text", "name")
     monkeypatch.setattr(text_model, "find_spec", lambda name: None)
     assert "graphssl[text]" in error_of("--data.text", "name")
+
+
+def test_text_without_words_is_embedded(offline):
+    save_tiny_model("tiny")
+    nodes = NODES.assign(name=NODES["label"].map({"animal": "🐶", "vehicle": "🚗"}))
+    run = fit("tiny", nodes=nodes, keep="name")
+    assert run.test_score == 1 and not run.left_out
+    assert graphssl.predict(run.folder, pd.DataFrame({"name": ["🚗"]}))["predicted"].tolist() == ["vehicle"]
+    with pytest.raises(GraphSSLError, match="'name' is left out: no words"):
+        fit("tiny", nodes=NODES.assign(name="", x=np.arange(64) % 5))
+
+
+@pytest.mark.parametrize(
+    ("settings", "prompt"),
+    [
+        ({}, None),
+        ({"prompts": {"query": "Q: ", "passage": "P: "}}, "P: "),
+        ({"prompts": {"document": "D: ", "own": "O: "}, "default_prompt_name": "own"}, "O: "),
+        ({"prompts": {"Classification": "C: ", "own": "O: "}, "default_prompt_name": "own"}, "C: "),
+    ],
+)
+def test_a_models_prompt_is_used_in_training_and_prediction(settings, prompt, offline, monkeypatch):
+    save_tiny_model("tiny", **settings)
+    prompts, encode = set(), sentence_transformers.SentenceTransformer.encode
+    monkeypatch.setattr(
+        sentence_transformers.SentenceTransformer,
+        "encode",
+        lambda self, batch, **how: prompts.add(how["prompt"]) or encode(self, batch, **how),
+    )
+    accuracy_on_new_words(fit("tiny"), text_model="tiny")
+    assert prompts == {prompt}
+
+
+def test_a_partial_download_is_not_taken_for_the_model(offline, monkeypatch):
+    monkeypatch.setenv("SENTENCE_TRANSFORMERS_HOME", str(Path("hub").resolve()))
+    monkeypatch.setattr(text_model, "_load", lambda *_, **__: None)  # Offline, the library loads whatever is there.
+    from huggingface_hub.errors import EntryNotFoundError
+
+    repository, commit = Path("hub/models--someone--model"), "a" * 40
+
+    def add(path, content="{}"):
+        (repository / path).parent.mkdir(parents=True, exist_ok=True)
+        (repository / path).write_text(content)
+
+    add("refs/main", commit)
+    add(f"snapshots/{commit}/config.json")
+    add(f"snapshots/{commit}/model.safetensors")
+    modules = json.dumps([{"path": "1_Pooling", "type": "sentence_transformers.models.Pooling"}])
+    for missing in [
+        (f"snapshots/{commit}/modules.json", modules),
+        (f".no_exist/{commit}/config_sentence_transformers.json",),
+        (f"snapshots/{commit}/1_Pooling/config.json",),
+    ]:
+        with pytest.raises(GraphSSLError, match="only a part of the text model"):
+            text_model.TextModel.asked_for("someone/model")
+        add(*missing)
+    assert text_model.TextModel.asked_for("someone/model").revision == commit
+
+    # A mirror's answer that a file does not exist leaves no mark by itself.
+    shutil.rmtree(repository / ".no_exist")
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", Mock(side_effect=EntryNotFoundError("404")))
+    assert text_model.TextModel.asked_for("someone/model").revision == commit
 
 
 def test_a_pretrained_model_knows_words_that_training_never_saw(real_data):

@@ -5,10 +5,13 @@ import signal
 from pathlib import Path
 from unittest.mock import Mock
 
+import numpy as np
 import pytest
 from submitit.core.submission import process_job
 
+from graphssl import GraphSSLError
 from graphssl.cli import main
+from graphssl.data.encoding import text_model
 from graphssl.experiments.plan import Plan
 from graphssl.experiments.slurm import cluster, scheduler
 from graphssl.experiments.slurm.scheduler import Slurm
@@ -153,3 +156,24 @@ def test_live_jobs_are_found_by_this_command_and_by_a_later_one(variables, optio
 def test_more_than_256_jobs_may_run_at_once():
     Slurm(Path("slurm"), {"jobs": 300}, "cpu").submit(print, [Path("share")] * 300)
     assert "#SBATCH --array=0-299%300\n" in Path("script").read_text()
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_a_job_embeds_the_text_and_not_the_login_node(fails, running_jobs, monkeypatch, capsys):
+    jobs = []
+
+    def encode(texts, **_):
+        jobs.append(os.environ.get("SLURM_JOB_ID"))
+        if fails:
+            raise GraphSSLError("No memory.")
+        return np.array([[len(text), text.count("1")] for text in texts], np.float32)
+
+    monkeypatch.setenv("GRAPHSSL_TEXT_CACHE", "cache")
+    monkeypatch.setattr(text_model, "_require_extra", lambda: None)
+    monkeypatch.setattr(text_model, "_load", lambda *_, **__: Mock(encode=encode))
+    Path("model").mkdir()
+    Path("nodes.csv").write_text("id,note,label\n" + "".join(f"{n},note {n},{'ab'[n % 2]}\n" for n in range(600)))
+    flags = [flag for flag in BENCHMARK if flag != "--data=love_island"]
+    assert main([*flags, "--data.nodes=nodes.csv", "--data.text=note", "--data.text_model=model"]) == fails
+    assert set(jobs) == {"1"} and submissions() == (1 if fails else 2)
+    assert ("embeds the text failed. No memory." in capsys.readouterr().err) == fails
