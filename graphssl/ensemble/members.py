@@ -23,6 +23,7 @@ MEMBER_MODELS = (
     *("gcn", "grand", "grand_plus", "planetoid_t", "resgnn"),
 )
 SMOOTH_TREES = {"random_splits": True, "leaves": 31, "column_share": 0.3, "l2": 10.0}
+PUBLISHED_GRAND_PLUS: dict[str, Any] = {"batch_norm": False, "align": False}
 LINEAR_GRAND_PLUS = {
     "hidden": 0, "batch_norm": True, "order": 6, "alpha": 0.5, "neighbours": 16, "labelled": 5, "input_dropout": 0.2,
     "weight_decay": 0.01, "clip": 0.1,
@@ -153,7 +154,7 @@ def _on_large_graph(shape: Shape, may_be_alike: bool, has_few_labels: bool) -> I
     elif may_be_alike:
         yield _named("deepwalk")
     if may_be_alike and has_few_labels and shape["features"]:
-        yield _named("grand_plus")
+        yield _named("grand_plus", **PUBLISHED_GRAND_PLUS)
     elif _size(shape) <= MOST_STATES:
         yield _named("resgnn")
 
@@ -213,7 +214,7 @@ def _smoothing(shape: Shape, losses: ValidationLosses) -> Iterator[Entrant]:
 def _grand_plus(shape: Shape, kind: str, steps: int, warmup: int, **options: Any) -> Entrant:
     """These forms are their authors'. Only the linear form learns on long documents, so only it gets extra seeds."""
     schedule = {"steps": math.ceil(_length(shape) * steps), "warmup": int(_length(shape) * warmup)}
-    return _named("grand_plus", kind, **{"row_norm": "sum", **schedule, **options})
+    return _named("grand_plus", kind, **{**PUBLISHED_GRAND_PLUS, "row_norm": "sum", **schedule, **options})
 
 
 def _grand(shape: Shape, kind: str, epochs: int, **options: Any) -> Entrant:

@@ -23,7 +23,7 @@ from graphssl.training.devices import HARDWARE_FLAGS, ONE_CPU, Placement
 from graphssl.training.task import Task
 from graphssl.training.threads import cpu_threads, threads_for
 from graphssl.utils.arguments import REQUIRED
-from graphssl.utils.digests import digest
+from graphssl.utils.digests import digest, file_digest
 from graphssl.utils.errors import GraphSSLError
 
 # Trainer flags that change what a run shows or saves on the way, and not its result.
@@ -137,7 +137,7 @@ class Plan:
 
     @cached_property
     def own_recipe(self) -> str:
-        """A hash of how the model is trained, whatever the data, seed and hardware.
+        """A hash of how the model is trained, whatever the seed, the hardware and the graph of its kind.
 
         Options at their defaults stay out of it, so that a new option outdates no stored run.
         """
@@ -148,8 +148,12 @@ class Plan:
         how = [model.name, model.code or model.cls.full_version(), hashed, self._training_options() | metric]
         if (data.batch_size or data.fanout) and model.cls.sampling_version > 1:
             how.append(model.cls.sampling_version)
+        if self.data.is_dense and model.cls.dense_version > 1:
+            how.append({"dense": model.cls.dense_version})
         if (target := self.data.source.target).version > 1:
             how.append({target.task: target.version})
+        if model.code and (files := _hashes_of_files(options)):
+            how.append({"files": files})
         return digest([json.dumps(how, sort_keys=True)])
 
     @property
@@ -237,3 +241,16 @@ class Plan:
         }
         others = {"batch_size": data.batch_size, "fanout": data.fanout, "callbacks": self.callbacks}
         return {**{name: value for name, value in others.items() if value}, **flags}
+
+
+def _hashes_of_files(setting: Any) -> list[str]:
+    """Those of the files that a setting names, by itself or among its items. The user's model may read them."""
+    if isinstance(setting, dict):
+        setting = [setting[key] for key in sorted(setting, key=str)]
+    if isinstance(setting, list | tuple):
+        return [found for item in setting for found in _hashes_of_files(item)]
+    if isinstance(setting, str | Path):
+        with suppress(OSError, RuntimeError):  # The text is too long for a path, or its "~" is nobody's home.
+            path = Path(setting).expanduser()
+            return [file_digest(path)] if path.is_file() else []
+    return []

@@ -32,6 +32,7 @@ class SplitData:
         self.size, self.has_edges = self.graph.size, self.graph.has_edges
         self.text_revision = self.graph.encoder.text_model.revision if self.graph.encoder.text_model else None
         self.has_features = self.graph.columns.width > self.graph.history_width
+        self.is_dense = not self.graph.columns.is_mostly_sparse
         self.has_validation = len(self.graph.split.val) > 0
 
     @classmethod

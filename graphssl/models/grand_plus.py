@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from graphssl.data.datamodule import Shape
+from graphssl.data.datamodule import Shape, target_of
 from graphssl.data.encoding.columns import RowNorm
 from graphssl.data.tensors.batches import Batch
 from graphssl.data.tensors.device_graph import DeviceGraph
@@ -26,6 +26,8 @@ COPIES = 2
 MOST_UNLABELLED = 10_000  # The unlabelled nodes of every step come from a sample of this size.
 COLUMNS_AT_ONCE = 256
 MOST_DENSE_VALUES = 2**27
+FEWEST_COLUMNS_TO_NORMALISE = 10  # Of a shorter row of numbers, unit length would erase too much.
+FEWEST_LABELS_TO_ALIGN = 50  # Per class. Fewer say little of the classes' shares, and are often drawn evenly.
 
 
 class Neighbourhoods(NamedTuple):
@@ -52,7 +54,8 @@ class GRANDPlus(NodeClassifier):
         node_dropout: The share of a node's weights that a copy drops.
         input_dropout: Dropout on the propagated features. By default 0.5 on a bag of words with few labels, else 0.
         dropout: Dropout on the hidden layer.
-        batch_norm: Scale each propagated row to unit length, and then batch-normalise it.
+        batch_norm: Scale each propagated row to unit length, and then batch-normalise it. By default on for classes
+            with ten or more features that are mostly numbers, since a mean of many signed numbers is close to zero.
         labelled: Training nodes per step.
         unlabelled: Other nodes per step. They are drawn from all nodes.
         lr: Adam's learning rate.
@@ -62,9 +65,13 @@ class GRANDPlus(NodeClassifier):
         steps: The length of training.
         row_norm: Scale each node's counts to unit length or unit sum.
         select_by: By default the averaged last weights are kept, since the best of many validations is partly luck.
+        align: Give the unlabelled nodes' targets the training nodes' class shares (Berthelot et al. 2020). Otherwise,
+            where the features say little, the copies agree best by giving every node one class. By default on if the
+            features are mostly numbers, and there are 50 labels per class. It applies only to classes.
     """
 
     version = 2
+    dense_version = 2
     new_nodes_need = "graph"
     search_space: ClassVar[Space] = {
         "hidden": [0, 64],
@@ -93,7 +100,7 @@ class GRANDPlus(NodeClassifier):
         node_dropout: Rate = 0.5,
         input_dropout: Rate | None = None,
         dropout: Rate = 0.5,
-        batch_norm: bool = False,
+        batch_norm: bool | None = None,
         labelled: Count = 50,
         unlabelled: Count = 100,
         lr: Positive = 0.01,
@@ -103,6 +110,7 @@ class GRANDPlus(NodeClassifier):
         steps: Count = 1000,
         row_norm: RowNorm = "length",
         select_by: SelectBy | None = "last",
+        align: bool | None = None,
         **shared: Any,
     ) -> None:
         super().__init__(shape, select_by=select_by, **shared)
@@ -111,6 +119,12 @@ class GRANDPlus(NodeClassifier):
         self.labelled, self.unlabelled, self.steps = labelled, unlabelled, steps
         self.lr, self.weight_decay, self.row_norm = lr, self.l2_penalty(weight_decay, 1e-3), row_norm
         self.clip, self.averaging = clip, averaging
+        has_classes, is_dense = target_of(shape).has_classes, not shape["sparse_features"]
+        if align is None:
+            align = is_dense and shape["train_nodes"] >= FEWEST_LABELS_TO_ALIGN * shape["classes"]
+        if batch_norm is None:
+            batch_norm = has_classes and is_dense and shape["features"] >= FEWEST_COLUMNS_TO_NORMALISE
+        self.aligns = align and has_classes
         self.network = _Network(shape, hidden, batch_norm, self.feature_dropout(input_dropout), dropout)
         self.average = deepcopy(self.network).requires_grad_(False)
 
@@ -148,6 +162,10 @@ class GRANDPlus(NodeClassifier):
         )
         predictions = graph.head.activate(of_others, dim=2)
         mean = predictions.detach().mean(0)
+        if self.aligns:
+            # Under class weights, the model is taught that all classes are equally common.
+            shares = graph.class_sizes.sign() if self.class_weights else graph.class_sizes
+            mean = F.normalize(mean * shares / mean.mean(0).clamp(min=1e-12), p=1)
         is_confident = graph.head.is_confident(mean)
         distances = (predictions - graph.head.sharpen(mean, self.temperature)).square().sum(2).mean(0)
         weight = (self.consistency * (batch.progress / max(1, self.training_schedule.warmup)).clamp(max=1)).float()

@@ -29,6 +29,15 @@ def test_gcn_in_batches_is_as_accurate_as_in_one(graph):
     assert (again["predicted"] == sampled.predictions["predicted"]).mean() > 0.999
 
 
+@pytest.mark.parametrize("columns", [100, 12])
+def test_grand_plus_beats_weak_features_and_keeps_every_class(graph, columns):
+    data = graph.clone()
+    data.x = data.x[:, :columns]
+    features, ours = (graphssl.fit(model, data, quiet=True) for model in ("features", "grand_plus"))
+    assert ours.test_accuracy > features.test_accuracy + 0.01
+    assert ours.predictions["predicted"].value_counts(normalize=True).max() < 0.2
+
+
 def test_resgnn_finds_what_only_many_neighbours_tell(graph):
     assert graphssl.fit({"name": "resgnn", "epochs": 60, "shown_labels": 0.0}, graph, quiet=True).test_accuracy > 0.45
 

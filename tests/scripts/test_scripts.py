@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
+from toy import toy_source
 
 from graphssl.experiments.plan import Plan
 from graphssl.experiments.settings import resolve
@@ -51,10 +52,10 @@ def test_the_check_notices_a_changed_record():
 
 @pytest.mark.parametrize("experiment", ["citation", "heterophilous", "auto", "random_splits", "nell"])
 def test_the_records_come_from_todays_presets(experiment):
-    # A recipe depends on nothing of the data but its metric.
-    splits = {
-        metric: Plan.of(resolve({"data": "love_island", "data.metric": metric})).data for metric in Classes.metrics
-    }
+    # A recipe depends on nothing of the data but its metric, and whether its features are dense. That matters only to
+    # grand_plus, which was run on bags of words.
+    words = {"data.graph": toy_source()}
+    splits = {metric: Plan.of(resolve(words | {"data.metric": metric})).data for metric in Classes.metrics}
     records = load_records(ROOT / "results" / "records" / f"{experiment}.jsonl")
     for model, data, metric, recipe in {(run.model, run.data, run.metric, run.recipe) for run in records}:
         assert Plan.of(resolve({"model": model, "data": data}), splits[metric]).recipe == recipe, (model, data)

@@ -69,6 +69,7 @@ class Model(Traits):
     """
 
     sampling_version: ClassVar[int] = 1  # Like `version`, for a change to runs with a batch size or a fan-out alone.
+    dense_version: ClassVar[int] = 1  # Likewise, for a change to runs on features that are mostly numbers.
     runs_on_cpu: ClassVar[bool] = False  # Even where there is a GPU.
     has_trainer: ClassVar[bool] = False  # It is one network, and so can take callbacks, loggers and several devices.
     fits_validation: ClassVar[bool] = False  # It is fitted to the validation labels by design.

@@ -270,13 +270,14 @@ def _cells(
     for key, pool in versions.items():
         (model, trials, variant), first = names[key], pool[0]
         version = first.recipe[:TAG_LENGTH] if uses[names[key]] > 1 or model in edited_models else ""
-        # With the same name and settings, only a change to a built-in model or its preset gives another recipe.
+        # With the same name and settings, only a change to a built-in model, its preset or a file that a setting names
+        # gives the same code another recipe.
         twins = [
-            other for name, other in versions.items() if names[name] == names[key] and not (trials or other[0].code)
+            other
+            for name, other in versions.items()
+            if names[name] == names[key] and not trials and other[0].code == first.code
         ]
-        is_outdated = (model, first.recipe) in replaced or (
-            not first.code and any(newest(twin) > newest(pool) for twin in twins)
-        )
+        is_outdated = (model, first.recipe) in replaced or any(newest(twin) > newest(pool) for twin in twins)
         for control, own in grouped(pool, lambda run: run.control).items():
             scored = [run for run in own if run.score("test", column.metric) is not None] or own
             distinct = tuple(run for seeds in by_split(scored).values() for run in seeds)

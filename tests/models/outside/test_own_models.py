@@ -440,3 +440,28 @@ def test_a_new_argument_whose_default_changes_nothing_outdates_no_run(monkeypatc
 
     monkeypatch.setattr(sys.modules[gcn.__module__], "GCN", Extended)
     assert identity() == identity(novelty=0) == before != identity(novelty=1)
+
+
+READS_A_FILE = """
+import numpy as np, torch
+class Net(torch.nn.Module):
+    def __init__(self, in_channels, out_channels, prior: str = "prior.txt", more: list[str] | None = None):
+        super().__init__()
+        self.linear = torch.nn.Linear(in_channels, out_channels)
+        self.scale = float(sum(np.loadtxt(file) for file in [prior, *(more or [])]))
+    def forward(self, x):
+        return self.linear(x) * self.scale
+"""
+
+
+@pytest.mark.parametrize("settings", [{}, {"prior": "other.txt"}, {"more": ["other.txt"]}])
+def test_changing_a_file_that_a_setting_names_makes_a_new_run(settings):
+    Path("reads.py").write_text(READS_A_FILE)
+    Path("prior.txt").write_text("1")
+    identities = []
+    for content in "1121":
+        Path("other.txt" if settings else "prior.txt").write_text(content)
+        run = graphssl.fit({"name": "reads.py:Net", "epochs": 2, **settings}, "love_island", quiet=True)
+        identities.append(run.identity)
+        assert [each.identity for each in graphssl.report("runs", newest=True).records] == [run.identity]
+    assert identities[0] == identities[1] == identities[3] != identities[2]
