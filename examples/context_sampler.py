@@ -24,6 +24,6 @@ class Anchored(PlanetoidT):
 
 
 if __name__ == "__main__":
-    graphssl.benchmark(["planetoid_t", Anchored], "cora", seeds=3, control=False, out="runs/sampler")
-    report = graphssl.report("runs/sampler", compare=("Anchored", "planetoid_t"))
-    print(report.comparisons[0].evidence, report.files[0], sep="\n")
+    report = graphssl.benchmark(["planetoid_t", Anchored], "cora", seeds=3, control=False, out="runs/sampler")
+    print(report.compare("Anchored", "planetoid_t")[0].evidence)
+    print(*report.write("runs/sampler"))

@@ -18,6 +18,7 @@ class ResidualGCN(GCN):
 
 
 if __name__ == "__main__":
-    graphssl.benchmark(["gcn", ResidualGCN], "cora", model={"layers": 4}, seeds=5, control=False, out="runs/residual")
-    report = graphssl.report("runs/residual", compare=("ResidualGCN", "gcn"))
-    print(report.comparisons[0].evidence, report.files[0], sep="\n")
+    models = [{"name": "gcn", "layers": 4}, {"name": ResidualGCN, "layers": 4}]
+    report = graphssl.benchmark(models, "cora", seeds=5, control=False, out="runs/residual")
+    print(report.compare("ResidualGCN", "gcn")[0].evidence)
+    print(*report.write("runs/residual"))

@@ -21,7 +21,7 @@ from graphssl.utils.wording import as_command, say
 # For each graph: the models of the features, of the embeddings and of both, and the number of seeds.
 COMPARISONS = {
     "love_island": ("features,mlp,deepwalk,planetoid_t,gcn", 10),
-    "cora": ("features,planetoid_g,planetoid_t,gcn", 5),
+    "cora": ("features,mlp,planetoid_g,planetoid_t,gcn", 5),
 }
 LOVE_ISLAND_MEANING = (
     "What this means: 28 islanders can show only a large gain from the graph, and every score is hindsight, since "

@@ -19,7 +19,7 @@ from toy import short, short_flags, tables, toy_source
 import graphssl
 from graphssl.cli import main
 from graphssl.experiments.settings import resolve
-from graphssl.models.outside import resolver
+from graphssl.models.outside import presets
 
 QUICK = ["fit", "--model", "gcn", "--data", "love_island", "--model.epochs", "10"]
 
@@ -76,7 +76,7 @@ def test_the_config_repeats_the_run_from_another_folder(toy_flags, tmp_path, mon
 
 
 def test_flags_beat_the_config_which_beats_the_preset(monkeypatch):
-    monkeypatch.setattr(resolver, "_presets", lambda _: {"love_island": {"hidden": 5, "lr": 0.5, "dropout": 0.1}})
+    monkeypatch.setattr(presets, "_presets", lambda _: {"love_island": {"hidden": 5, "lr": 0.5, "dropout": 0.1}})
     Path("mine.yaml").write_text("model:\n  lr: 5e-4\n  dropout: 0.2\n")
     assert main([*QUICK, "--model.dropout=0.3", "--config", "mine.yaml", "--data.fanout=None", "--out", "run"]) == 0
     model = yaml.safe_load(Path("run/config.yaml").read_text())["model"]
