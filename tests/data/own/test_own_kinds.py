@@ -228,3 +228,8 @@ def test_each_edge_table_may_have_ends_of_its_own(read):
     assert (edges.sources.tolist(), edges.targets.tolist()) == ([1, 1, 0], [2, 0, 2])
     with pytest.raises(GraphSSLError, match="has no column 'w'"):
         read({"nodes": plain(USERS)}, *tables, source="q,w", target="r,y")
+
+
+def test_two_tables_of_users_stay_one_kind_beside_films_with_no_table(read):
+    source = read({"a": USERS, "b": "user_id,pay\n1,5\n2,6\n3,7\n"}, SEEN, kinds=True)
+    assert (pairs(source), list(source.attributes.frame)) == (PAIRS, ["user.age", "user.pay", "kind"])

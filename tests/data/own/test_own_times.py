@@ -88,6 +88,7 @@ def test_new_rows_are_put_on_the_runs_clock(stored_encoder):
         ([1709629200, 1709729200], [1709510400000, 1709596801000], "different units"),
         ([1709629200, 1709729200], [1709510400, 1709510401, 1709596801000], "different units"),
         ([1709629200, 1709729200], [3, 19], "different units"),
+        (["2024-03-05", "2024-03-06"], ["09:30", "17:00"], "different units"),
         ([45356, 45386], [19780, 19800], "different units"),
         ([20240305, 20240405], [1709510400, 1709596801], "holds numbers, but .* 1709510400 .* 20240305"),
         (["2024-03-05", "2024-03-06"], ["2024-03-06", "2025-01-01"], "No edge .* is earlier than any row: .* 2025"),
@@ -154,22 +155,25 @@ def test_the_times_among_arrays_are_asked_about_and_read(form):
 
 
 @pytest.mark.parametrize(
-    ("columns", "are_edges"),
+    ("columns", "expected"),
     [
         ({"who": "source", "whom": "target"}, True),
-        ({"sender": "source", "receiver": "few"}, None),
+        ({"sender": "source", "receiver": "few"}, "seem to name two kinds"),
+        ({"source": "source", "amount": "target"}, "'amount' could be amounts, or the ids"),
+        ({"source": "source", "amount": "few"}, "none for the other end"),
+        ({"order_id": "baskets", "user_id": "source", "item_id": "few"}, "the other end with"),
         ({"visit_id": "rows", "user_id": "source", "minutes": "few"}, False),
         ({"user_visit_id": "rows", "user_id": "source"}, False),
         ({"order_id": "rows", "user_id": "source", "other_user_id": "target"}, True),
     ],
 )
-def test_a_log_is_of_edges_only_if_two_columns_hold_ids(columns, are_edges):
-    values = TIES.assign(rows=range(120), few=np.arange(120) % 12)
+def test_a_log_is_of_edges_only_if_two_columns_hold_ids(columns, expected):
+    values = TIES.assign(rows=range(120), few=np.arange(120) % 12, baskets=np.arange(120) // 2)
     edges = pd.DataFrame({name: values[column] for name, column in columns.items()}).assign(date=STEPS)
-    if are_edges is None:
-        with pytest.raises(GraphSSLError, match="seem to name two kinds"):
+    if isinstance(expected, str):
+        with pytest.raises(GraphSSLError, match=expected):
             forecast(NODES.assign(date=20), edges)
         return
     log = forecast(NODES.assign(date=20), edges).timeline.log
-    assert [table.targets is not None for table in log.tables.values()] == [are_edges]
+    assert [table.targets is not None for table in log.tables.values()] == [expected]
     assert len(log.names) == 40

@@ -83,17 +83,20 @@ def refuse_later_edges(tables: list[InputTable], log: list[Events], reading: Rea
 
 
 def _refuse_other_unit(table: InputTable, column: str, times: np.ndarray, reading: Reading) -> None:
-    """Plain numbers may count seconds in one table and milliseconds, days or years in another."""
+    """Plain numbers may count seconds in one table and milliseconds, days or years in another. A clock is no date."""
     clock = reading.clock
     assert clock
     first, last = float(times.min()), float(times.max())
-    if clock.second and reading.settled["time"] == "numbers":
+    if reading.settled["time"] == "dates":
+        are_durations = table.columns[column].dtype.kind == "m" or 0 <= first <= last <= DAY
+        differs = are_durations and clock.first > UNIX_SECONDS[0]
+    elif clock.second:
         differs = not clock.second / 100 < np.median(times) / UNIX_SECONDS[0] < clock.second * 100
         differs |= last > 100 * clock.last
     else:
         lower, upper = sorted([(first, last), (clock.first, clock.last)])
         spread = (last - first) + (clock.last - clock.first)
-        differs = reading.settled["time"] == "numbers" and upper[0] > max(1000, 2 * lower[1], lower[1] + 10 * spread)
+        differs = upper[0] > max(1000, 2 * lower[1], lower[1] + 10 * spread)
     if differs:
         raise GraphSSLError(
             f"The times seem to be in different units: {range_of(table, column, times)}, and {clock.described}. So it "

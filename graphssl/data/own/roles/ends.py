@@ -19,6 +19,12 @@ USUAL_ENDS = [("source", "target"), ("from", "to"), ("src", "dst"), ("src", "des
 RELATIONS = ["relation", "edge_type", "type", ":type"]
 END_WORDS = {word for pair in USUAL_ENDS for word in pair}
 NEARLY_ALL = 0.9
+# Numbers under these names are ids, although no "id" says so.
+PARTNER = re.compile(
+    "user|customer|person|friend|partner|sender|receiver|recipient|payer|payee|buyer|seller|caller|callee"
+    "|item|product|article|film|movie|book|song|artist|shop|store|merchant|account",
+    re.IGNORECASE,
+)
 # Neo4j's import layout says which columns hold ids, and of which kind: personId:ID(Person), :END_ID(Film).
 _NEO4J = re.compile(r".*:(?P<part>id|start_id|end_id)(\((?P<kind>.*)\))?", re.IGNORECASE)
 
@@ -77,6 +83,7 @@ def named_ends(table: InputTable, reading: Reading) -> tuple[str, str] | None:
         pairs.append((others[0], others[1]))
     elif reading.is_timed:  # The other columns of a log are amounts and the like.
         of_ids = list(filter(is_named_as_ids, others))
+        of_ids = of_ids if len(of_ids) > 1 else [name for name in others if name in of_ids or PARTNER.fullmatch(name)]
         of_ids = [name for name in of_ids if len(of_ids) == 2 or not is_own_key(table, name)]
         pairs += [(of_ids[0], of_ids[1])] if len(of_ids) == 2 else []
     source, target = next(filter(all, pairs), pairs[0])
@@ -124,10 +131,13 @@ def end_columns(table: InputTable, ids: np.ndarray, kinds: list[str], reading: R
         )
     # A few small numbers, such as ratings, are among most tables' ids by chance.
     likely = [name for name in fitting if not _is_scale(table, name, len(ids))]
+    # Of three numberings, such as order_id, user_id and item_id, one may half fit the nodes' by chance.
+    if sum(map(is_named_as_ids, others)) > 2:
+        likely = [name for name in likely if share_known(table, name, ids, reading) >= NEARLY_ALL]
     if len(likely) == 2 and likely in (fitting, others[:2]) and not (ends or any(given)):
         return likely[0], likely[1]
     return ends or (
-        table.require(given[0] or "source", "--data.source"),
+        table.require(given[0] or "source", "--data.source, and the other end with --data.target"),
         table.require(given[1] or "target", "--data.target"),
     )
 

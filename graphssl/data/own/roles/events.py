@@ -1,7 +1,5 @@
 """Telling a log of events, which has one column of ids, from a table of edges."""
 
-import re
-
 import numpy as np
 import pandas as pd
 
@@ -12,6 +10,8 @@ from graphssl.data.own.reading import Reading
 from graphssl.data.own.roles.ends import (
     END_WORDS,
     NEARLY_ALL,
+    PARTNER,
+    ends_flags,
     is_named_as_ids,
     is_own_key,
     kind_named,
@@ -21,13 +21,6 @@ from graphssl.data.own.roles.ends import (
 from graphssl.data.own.table import InputTable, as_text
 from graphssl.data.time.recipe import MOST_CATEGORIES
 from graphssl.utils.errors import GraphSSLError
-
-# Numbers under these names are ids, although no "id" says so.
-PARTNER = re.compile(
-    "user|customer|person|friend|partner|sender|receiver|recipient|payer|payee|buyer|seller|caller|callee"
-    "|item|product|article|film|movie|book|song|artist|shop|store|merchant|account",
-    re.IGNORECASE,
-)
 
 
 def actor_column(
@@ -47,8 +40,21 @@ def actor_column(
     candidates = named or [name for name in names if shares[name] > 0.5][:1]
     if len(candidates) != 1 or not shares.get(actor := candidates[0]):
         return None
-    if any(_may_name_nodes(table, name, shares[name], ids, bool(source)) for name in names if name != actor):
+    others = [name for name in names if name != actor and not holds_dates(table.columns[name])]
+    amounts = [name for name in others if holds_numbers(table.columns[name])]
+    if any(_may_name_nodes(table, name, shares[name]) for name in others if name not in amounts):
         return None
+    if not source and any(map(PARTNER.fullmatch, amounts)):
+        return None
+    for name in amounts if not source else ():
+        if shares[name] >= NEARLY_ALL and _spans_the_ids(table.columns[name], ids):
+            if not named:
+                return None
+            raise GraphSSLError(
+                f"{table.origin}: the numbers in column '{name}' could be amounts, or the ids of other nodes. "
+                f"If they are ids, use {ends_flags(actor, name, reading)}. If each row is an event of one node, use "
+                f"{reading.adding('source', actor)}."
+            )
     if stem(actor) in END_WORDS and actor != source:
         raise GraphSSLError(
             f"{table.origin} has the column '{actor}', but none for the other end of its edges. Add that column, or "
@@ -65,17 +71,14 @@ def _numbers_the_rows(table: InputTable, column: str, known_share: float, kinds:
     return known_share <= 0.5 or (is_own_key(table, column) and bool(known_share < 1 or is_named_so))
 
 
-def _may_name_nodes(table: InputTable, column: str, known_share: float, ids: np.ndarray, is_actor_given: bool) -> bool:
-    """A few words are categories. Numbers are amounts, unless their name says otherwise or they span the ids."""
+def _may_name_nodes(table: InputTable, column: str, known_share: float) -> bool:
+    """Whether a column of text does. A few words are categories."""
     cells = table.columns[column]
-    if holds_dates(cells):
-        return False
-    if not holds_numbers(cells):
-        return known_share > 0.5 or MOST_CATEGORIES < len(pd.unique(cells)) < len(cells)
-    if is_actor_given:
-        return False
-    if PARTNER.fullmatch(column) or known_share < NEARLY_ALL:
-        return bool(PARTNER.fullmatch(column))
+    return known_share > 0.5 or MOST_CATEGORIES < len(pd.unique(cells)) < len(cells)
+
+
+def _spans_the_ids(cells: np.ndarray, ids: np.ndarray) -> bool:
+    """Small amounts are among most tables' ids by chance, but seldom run from the least id to the greatest."""
     values, known = (np.array([number(cell) for cell in as_text(spaced(each))], float) for each in (cells, ids))
     is_spread = np.mean(known > np.nanmax(values)) < 0.05 and np.mean(known < np.nanmin(values)) < 0.05
     return bool(is_spread and len(np.unique(values)) > MOST_CATEGORIES)

@@ -31,7 +31,9 @@ def by_kind(parts: list[NodeRows], edges: list[InputTable], label: str, reading:
         names = [_trained_kind(part, position, reading) for position, part in enumerate(parts)]
     elif not any(names) and reading.options.kinds is not False:
         stems = [_id_stem(part) for part in parts]
-        if len(parts) > 1 and len(set(stems)) == 1:
+        # A name that all tables give their ids, such as uuid, tells no kind unless the edges use it too.
+        in_edges = {stem(column) for table in edges for column in table.columns}
+        if len(parts) > 1 and len(set(stems)) == 1 and stems[0] not in in_edges:
             stems = [""] * len(parts)
         own = [stems[place] or part.table.name or f"table {place + 1}" for place, part in enumerate(parts)]
         names = own if reading.options.kinds or _are_kinds(parts, own, edges, reading) else names
