@@ -8,6 +8,7 @@ import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from contextvars import ContextVar
+from http import HTTPStatus
 from importlib.util import find_spec
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
@@ -186,20 +187,20 @@ def _downloaded(name: str, revision: str | None) -> Path | None:
 def _mark_absent_files(name: str, revision: str | None) -> None:
     """Note in the Hub's cache which settings a model does not have. Behind some mirrors, its client does not."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
-    from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
 
     where: dict[str, Any] = {"cache_dir": os.environ.get("SENTENCE_TRANSFORMERS_HOME"), "revision": revision}
     files = (try_to_load_from_cache(name, file, **where) for file in (MODULES_FILE, "config.json"))
     if not (snapshot := next((Path(file).parent for file in files if isinstance(file, str)), None)):
         return
     for file in (MODULES_FILE, *_files_of_modules(snapshot)):
-        with suppress(Exception):  # The Hub cannot be asked or the cache not written, so the copy stays partial.
-            try:
-                hf_hub_download(name, file, **where)
-            except LocalEntryNotFoundError:
-                return
-            except EntryNotFoundError:
-                mark = snapshot.parents[1] / ".no_exist" / snapshot.name / file
+        try:
+            hf_hub_download(name, file, **where)
+        except Exception as error:  # Each library underneath has errors of its own.
+            responses = (getattr(each, "response", None) for each in (error, error.__cause__))
+            if not any(getattr(response, "status_code", None) == HTTPStatus.NOT_FOUND for response in responses):
+                return  # The Hub cannot be asked, so the copy stays partial.
+            mark = snapshot.parents[1] / ".no_exist" / snapshot.name / file
+            with suppress(OSError):
                 mark.parent.mkdir(parents=True, exist_ok=True)
                 mark.touch()
 

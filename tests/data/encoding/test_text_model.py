@@ -175,8 +175,6 @@ def test_a_models_prompt_is_used_in_training_and_prediction(settings, prompt, of
 def test_a_partial_download_is_not_taken_for_the_model(offline, monkeypatch):
     monkeypatch.setenv("SENTENCE_TRANSFORMERS_HOME", str(Path("hub").resolve()))
     monkeypatch.setattr(text_model, "_load", lambda *_, **__: None)  # Offline, the library loads whatever is there.
-    from huggingface_hub.errors import EntryNotFoundError
-
     repository, commit = Path("hub/models--someone--model"), "a" * 40
 
     def add(path, content="{}"):
@@ -199,7 +197,9 @@ def test_a_partial_download_is_not_taken_for_the_model(offline, monkeypatch):
 
     # A mirror's answer that a file does not exist leaves no mark by itself.
     shutil.rmtree(repository / ".no_exist")
-    monkeypatch.setattr("huggingface_hub.hf_hub_download", Mock(side_effect=EntryNotFoundError("404")))
+    (error := FileNotFoundError()).__cause__ = cause = OSError()
+    cause.response = Mock(status_code=404)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", Mock(side_effect=error))
     assert text_model.TextModel.asked_for("someone/model").revision == commit
 
 
