@@ -19,6 +19,6 @@ class ResidualGCN(GCN):
 
 if __name__ == "__main__":
     models = [{"name": "gcn", "layers": 4}, {"name": ResidualGCN, "layers": 4}]
-    report = graphssl.benchmark(models, "cora", seeds=5, control=False, out="runs/residual")
+    report = graphssl.benchmark(models, "cora", seeds=5, control=False, out="runs/residual_gcn")
     print(report.compare("ResidualGCN", "gcn")[0].evidence)
-    print(*report.write("runs/residual"))
+    print(*report.write("runs/residual_gcn"))

@@ -25,7 +25,7 @@ def has_two_tested_wandb_runs():
 
 OUTCOMES = {
     "own_trainer": has_two_tested_wandb_runs,
-    "residual_gcn": lambda: compared("residual") == {"gcn", "ResidualGCN"},
+    "residual_gcn": lambda: compared("residual_gcn") == {"gcn", "ResidualGCN"},
     "context_sampler": lambda: compared("sampler") == {"planetoid_t", "Anchored"},
 }
 
