@@ -92,7 +92,7 @@ class LabelPropagation(NodeClassifier):
     def _logits(self, everyone: Tensor, graph: DeviceGraph, nodes: Tensor) -> Tensor:
         if not len(sizes := graph.class_sizes):
             return graph.head.logits_of_votes(everyone[nodes])
-        if not graph.knows_own_labels:  # The class sizes are then not those of the labels that spread.
+        if graph.whole.is_late is not None:  # The nodes are partners of separate rows, and share no class mass.
             return graph.head.logits_of_votes(everyone[nodes] + 1e-30)
         prior = (sizes.clamp(max=1) if self.class_weights else sizes).float()
         beliefs = everyone[nodes]
