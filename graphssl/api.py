@@ -69,7 +69,7 @@ def fit(model: Any = None, data: Any = None, *, callbacks: Any = (), logger: Any
     given = merge(*with_configs(_named(model=model, data=data) | settings))
     callbacks = _instances(Callback, given.pop("trainer.callbacks", callbacks))
     loggers = _instances(Logger, given.pop("trainer.logger", logger))
-    plan = replace(Plan.of(resolve(given)).with_usual_refit(), callbacks=_describe(callbacks))
+    plan = replace(Plan.of(resolve(given)), callbacks=_describe(callbacks)).with_usual_refit()
     result = Result(**vars(train(plan, callbacks, loggers, keeps_graph=True)), folder=plan.folder.path)
     _ = result.predictions  # Read now, as the folder may be moved or deleted.
     return result

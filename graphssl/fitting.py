@@ -16,7 +16,7 @@ from graphssl.data.loading import with_every_label
 from graphssl.models.framework.model import Model
 from graphssl.models.outside.resolver import FoundModel
 from graphssl.models.outside.user_code import describe_failure
-from graphssl.targets import Calibration
+from graphssl.targets import Answers, Calibration
 from graphssl.training.devices import ONE_CPU
 from graphssl.training.noise import quiet_libraries
 from graphssl.training.resources import reusing_freed_memory
@@ -49,6 +49,10 @@ class Fitted:
         logits[self.held_out.nodes] = self.held_out.logits
         return logits
 
+    @property
+    def fair_answers(self) -> Answers:
+        return Answers.of(self.calibration, self.fair_logits)
+
 
 def fit_model(found: FoundModel, options: dict[str, Any], task: Task) -> Fitted:
     """Train the model, classify every node, and calibrate on held-out labels. The test labels are erased first."""
@@ -64,14 +68,16 @@ def fit_model(found: FoundModel, options: dict[str, Any], task: Task) -> Fitted:
     return Fitted(model, logits, embeddings, _calibration(model, task, held_out), history, held_out)
 
 
-def refit_model(found: FoundModel, scored: Fitted, task: Task) -> Fitted:
-    """Learn from every label. This is the one fit that reads test labels, and no score may come from it."""
-    nodes = task.graph.size.nodes
-    task = replace(task, graph=found.cls.read(with_every_label(task.graph)))
+def refit_model(found: FoundModel, options: dict[str, Any], validated: Fitted, task: Task) -> Fitted:
+    """Learn from every label for as long as `validated` did, whose calibration stays. No score may come from this."""
+    nodes, graph = task.graph.size.nodes, found.cls.read(with_every_label(task.graph))
+    task = replace(task, graph=graph, frozen_epochs=validated.history.best_epoch or None)
     with _fitting(found, task):
-        model = scored.model.refitted(task)
+        model = build_model(found, options, task)
+        with reusing_freed_memory():
+            model.fit_again(task, validated.model)
         logits, embeddings = _outputs(model, task, nodes)
-    return replace(scored, model=model, logits=logits, embeddings=embeddings)
+    return replace(validated, model=model, logits=logits, embeddings=embeddings)
 
 
 @contextmanager

@@ -81,6 +81,11 @@ def _tell_only_kinds(source: Source, names: list[str], rows: np.ndarray) -> bool
     return all(by_kind[name].nunique(dropna=False).max() == 1 for name in names)
 
 
+def refitted_encoder(encoder: Encoder, source: Source, split: Split) -> Encoder:
+    """With the node columns and the history fitted for another split."""
+    return with_history_fitted(encoder.refitted(source.attributes, _rows_to_fit(source, split)), source, split)
+
+
 def with_history_fitted(encoder: Encoder, source: Source, split: Split) -> Encoder:
     """With the history columns that suit the training rows of a timed graph."""
     if source.timeline is None:

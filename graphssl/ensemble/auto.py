@@ -15,6 +15,7 @@ from graphssl.data.datamodule import Shape, target_of
 from graphssl.data.graph import NOBODY, Graph, Split
 from graphssl.data.homophily import edge_homophily
 from graphssl.data.tensors.device_graph import DeviceGraph
+from graphssl.ensemble.class_lift import class_lift
 from graphssl.ensemble.folds import Folds
 from graphssl.ensemble.leaderboard import leaderboard
 from graphssl.ensemble.members import MEMBER_MODELS, entrants
@@ -23,7 +24,6 @@ from graphssl.ensemble.mixing import (
     calibrate,
     calibrated,
     choose_mixture,
-    class_lift,
     mean_of,
     mix,
     out_of_fold,
@@ -64,8 +64,6 @@ class Auto(Model):
     Args:
         effort: Multiplies the length of every member's schedule.
         time_limit: Try no further member after this many seconds. The result then depends on the machine.
-        refit: Once the scores are taken, train the members again on every label. By default `fit` does so where
-            it has split your own data itself.
 
     Attributes:
         mixture: The weight of each member that is used.
@@ -89,7 +87,6 @@ class Auto(Model):
         shape: Shape,
         effort: Annotated[float, Field(gt=0, le=1000)] = 1.0,
         time_limit: Positive | None = None,
-        refit: bool | None = None,
         **shared: Any,
     ) -> None:
         super().__init__(shape, **shared)
@@ -150,20 +147,19 @@ class Auto(Model):
             earlier_seconds=max(0.0, coach.seconds - time.perf_counter() + started), held_out=held_out
         )
 
-    def refitted(self, task: Task) -> "Auto":
+    def fit_again(self, task: Task, validated: Self) -> None:
         """Each member trains for the length that validation chose. The weights and calibrations stay."""
-        coach, final = self._coach(task), copy(self)
-        trials = [self.selected.trials[name] for name in self.members]
-        final._take(
-            {t.entrant.name: coach.fit(t.entrant, t.seed, task.graph.split, "-refit", t.last.epochs) for t in trials}
-        )
-        if task.graph.metric == "accuracy":  # Under the others, a rare class gets a threshold, and needs no more.
-            source = task.graph.source
-            asked = final.own_logits[: source.num_rows][source.is_asked].softmax(1).numpy()
-            sizes = np.bincount(source.labels[task.graph.split.train], minlength=asked.shape[1])
-            final.lift = class_lift(sizes, self.selected.held_out_estimates, asked).astype(np.float32)
-        final.learnt_from = ("training", "validation", "test")
-        return final
+        self.selected, self.scores = validated.selected, validated.scores
+        self.mixture, self.fallbacks = validated.mixture, validated.fallbacks
+        coach, graph, trials = self._coach(task), task.graph, [self.selected.trials[name] for name in validated.members]
+        self._take({t.entrant.name: coach.fit(t.entrant, t.seed, graph.split, "", t.last.epochs) for t in trials})
+        # Under other metrics a rare class gets a threshold, and a forecast is calibrated on the latest class shares.
+        if graph.metric == "accuracy" and not graph.past:
+            self.lift = class_lift(graph, self.own_logits.numpy(), self.selected.held_out_estimates).astype(np.float32)
+        if self.lift.any() and not task.quiet:
+            factors = zip(graph.source.class_names, np.exp(self.lift), strict=True)
+            lifted = ", ".join(f"'{name}' by {factor:.2f}" for name, factor in factors if factor > 1)
+            say(f"Some classes are commoner among the unlabelled nodes, so their odds are multiplied: {lifted}.")
 
     def classify_own_nodes(self, task: Task) -> tuple[Tensor, Tensor]:
         logits = self.own_logits + torch.from_numpy(self.lift)

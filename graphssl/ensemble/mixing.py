@@ -10,7 +10,6 @@ FOLDS = 5
 LABELS_TO_TRUST = 300  # With this many, the greedy weights count as much as the even ones.
 # Even weights favour the members that do best from a handful of labels, and each label moves them only a little.
 PRIORS, EVIDENCE = {"gcn": 4.0, "grand": 4.0, "deepwalk": 4.0}, 0.25
-CLEARLY_COMMONER, LIFT_DAMPING = 1.5, 0.2
 
 Outputs = dict[str, np.ndarray]  # Each member's logits or estimates [nodes, outputs].
 Mixture = dict[str, float]
@@ -58,21 +57,6 @@ def out_of_fold(target: Target, logits: Outputs, labels: np.ndarray, is_few: boo
         mixture = choose_mixture(target, calibrated(seen, calibrations), labels[~is_held])
         mixed[is_held] = mix(target, mixture, calibrated(held, calibrations))
     return mixed
-
-
-def class_lift(sizes: np.ndarray, held_out: np.ndarray, unlabelled: np.ndarray) -> np.ndarray:
-    """What to add to the logits of classes that are clearly commoner among the unlabelled nodes than their labels say.
-
-    Their shares are estimated from the probabilities by expectation maximisation (Saerens et al., 2002). That runs
-    away on vague probabilities, so no class is lifted beyond the one with the most labels.
-    """
-    lifts, shares = np.ones(len(sizes)), sizes.clip(1) / sizes.sum()
-    if len(held_out) and len(unlabelled):
-        is_commoner = unlabelled.mean(0) > CLEARLY_COMMONER * np.maximum(shares, held_out.mean(0))
-        for _ in range(50):
-            found = lifts * (unlabelled.T @ (1 / (unlabelled @ lifts))) / len(unlabelled) / shares + LIFT_DAMPING
-            lifts = np.where(is_commoner, (found / found[sizes.argmax()]).clip(1, shares.max() / shares), 1)
-    return np.log(lifts)
 
 
 def _greedy_weights(target: Target, agreements: np.ndarray) -> np.ndarray:

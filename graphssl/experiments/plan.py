@@ -1,5 +1,6 @@
 """A run before it starts: its settings on one split of the data, its identity and its folder."""
 
+import inspect
 import json
 import re
 from collections.abc import Container
@@ -11,10 +12,12 @@ from typing import Any, NamedTuple
 
 from graphssl.data.encoding.encoder import Encoder
 from graphssl.data.encoding.text_model import embedding_on
+from graphssl.data.graph import Graph
 from graphssl.experiments.settings import TRAINER_DEFAULTS, Settings, flatten
 from graphssl.experiments.split_data import FIXED_GRAPH, SplitData
 from graphssl.fitting import Fitted, check_fit, fit_model, refit_model
 from graphssl.models.outside.declarations import unused_methods
+from graphssl.runs.config import CONFIG_FILE, read_config
 from graphssl.runs.folder import RunFolder
 from graphssl.runs.manifest import MANIFEST_FILE, read_manifest
 from graphssl.runs.migrations import options_to_hash
@@ -32,6 +35,7 @@ COSMETIC_FLAGS = (
     "num_sanity_val_steps", "profiler",
 )  # fmt: skip
 REFIT = "refit"  # The setting changes what a run predicts, but none of its scores.
+REFIT_VERSION = 2  # Raise it when a change alters the final models alone.
 
 
 class Tuned(NamedTuple):
@@ -105,31 +109,50 @@ class Plan:
     def with_options(self, options: dict[str, Any]) -> "Plan":
         return replace(self, settings=replace(self.settings, model_options=self.settings.model_options | options))
 
-    def fit(self, **how: Any) -> Fitted:
-        """`how` holds the fields of a `Task` that change no result."""
+    def fit(self, graph: Graph | None = None, **how: Any) -> Fitted:
+        """By default on the run's own split. `how` holds the fields of a `Task` that change no result."""
+        graph = graph or self.data.graph
         with cpu_threads(self.threads):
-            fitted = fit_model(self.settings.model, self.settings.model_options, self._task(**how))
-        return replace(fitted, calibration=fitted.calibration.widened(self.data.graph.seen_classes))
+            fitted = fit_model(self.settings.model, self.settings.model_options, self._task(graph, **how))
+        return replace(fitted, calibration=fitted.calibration.widened(graph.seen_classes))
 
-    def refit(self, scored: Fitted, **how: Any) -> Fitted:
+    def refit(self, graph: Graph, validated: Fitted, **how: Any) -> Fitted:
         with cpu_threads(self.threads):
-            return refit_model(self.settings.model, scored, self._task(**how))
+            return refit_model(self.settings.model, self.settings.model_options, validated, self._task(graph, **how))
 
     @property
     def refits(self) -> bool:
-        return bool(self.settings.model_options.get(REFIT)) and not self.settings.model.code
+        return bool(self.settings.model_options.get(REFIT)) and not self._has_own_refit
 
     def with_usual_refit(self) -> "Plan":
-        """A lone run ends by learning from every label, if the user's data was split here and not thinned."""
-        data, options = self.settings.data, self.settings.model_options
+        """A lone run ends by learning from every label, if the user's data was split here and not thinned.
+
+        A callback may be part of how the model learns, and cannot be used twice.
+        """
+        data, run = self.settings.data, self.settings.run
+        if self.settings.model_options.get(REFIT) is not None or self.settings.model.code or run.shuffle_graph:
+            return self
         is_drawn = data.split in ("random", "dated") and not (data.is_built_in or data.labels_per_class)
-        is_open = options.get(REFIT, False) is None and not self.settings.run.shuffle_graph
-        return self.with_options({REFIT: is_drawn}) if is_open and not self.settings.model.code else self
+        return self.with_options({REFIT: is_drawn and not (self.callbacks or self._was_begun_before_models_refitted)})
+
+    @property
+    def _was_begun_before_models_refitted(self) -> bool:
+        """An earlier release began this run in its folder, and it is still the same run."""
+        folder = self.folder.path
+        if not (self.settings.run.out and (folder / MANIFEST_FILE).exists() and (folder / CONFIG_FILE).exists()):
+            return False
+        is_same_run = read_manifest(folder).identity == self.identity
+        return is_same_run and REFIT not in read_config(folder / CONFIG_FILE).get("model", {})
+
+    @property
+    def _has_own_refit(self) -> bool:
+        """The user's class has an argument of that name, which means something else."""
+        return REFIT in inspect.signature(self.settings.model.cls.written_class()).parameters
 
     def check(self) -> list[str]:
         """Refuse now what would fail as soon as fitting starts, and say what will be ignored."""
         model = self.settings.model
-        return [*check_fit(model, self.settings.model_options, self._task()), *unused_methods(model.cls)]
+        return [*check_fit(model, self.settings.model_options, self._task(self.data.graph)), *unused_methods(model.cls)]
 
     @property
     def threads(self) -> int:
@@ -173,7 +196,7 @@ class Plan:
         if not self.data.stored_encoder:
             parts += self.settings.model.cls.input_digests(self.data.source)
         if self.refits:
-            parts.append(REFIT)
+            parts.append(f"{REFIT} {REFIT_VERSION}")
         if run.shuffle_graph:
             parts.append("shuffled")
         if self.tuned:
@@ -221,15 +244,15 @@ class Plan:
         tags = (settings.model.name, settings.model.cls.family, self.data.source.name)
         return RunDescription(settings.wandb, self.folder.path, flatten(settings.config()), self.identity, tags)
 
-    def _task(self, **how: Any) -> Task:
-        run, data, graph = self.settings.run, self.settings.data, self.data.graph
+    def _task(self, graph: Graph, **how: Any) -> Task:
+        run, data = self.settings.run, self.settings.data
         graph = graph.with_classes(graph.seen_classes)  # A class that only test nodes have must not widen the model.
         graph = graph.shuffled(run.seed) if run.shuffle_graph else graph
         batches = data.batch_size, data.fanout
         return Task(graph, run.seed, *batches, self.placement, self.settings.trainer, replay=run.replay, **how)
 
     def _scored_options(self, options: dict[str, Any]) -> dict[str, Any]:
-        scored = {name: value for name, value in options.items() if name != REFIT or self.settings.model.code}
+        scored = {name: value for name, value in options.items() if name != REFIT or self._has_own_refit}
         return scored | {"select_by": options.get("select_by") or self.data.metric}
 
     def _training_options(self) -> dict[str, Any]:

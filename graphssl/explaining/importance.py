@@ -36,7 +36,7 @@ Shuffle = Callable[[np.random.Generator], Shuffled]
 def importance(predictor: Predictor, nodes: np.ndarray, seed: int) -> tuple[float, pd.DataFrame]:
     """The score of held-out `nodes`, and each input's loss with its 95% interval over samples of nodes."""
     graph, whole = predictor.graph, predictor.answers(nodes) if len(nodes) else None
-    labels = graph.target.tamed(graph.source.labels[nodes])
+    labels = graph.target.tamed(graph.source.labels[nodes], whole and whole.estimates)
     if whole is None or math.isnan(whole_score := whole.score(graph.metric, labels)):
         return math.nan, pd.DataFrame(columns=COLUMNS)
     whole_influence = whole.influence(graph.metric, labels)

@@ -12,11 +12,12 @@ from graphssl.data.graph import NOBODY, Graph, Source
 from graphssl.data.tensors.device_graph import DeviceGraph
 from graphssl.models.framework.model import Model, Need
 from graphssl.prediction.new_data import NewData, places_in
+from graphssl.prediction.predictor import calibrated_answers
 from graphssl.prediction.trained_run import TrainedRun
 from graphssl.runs.finished import FinishedRun, load_run
 from graphssl.runs.nodes import Nodes, node_keys
 from graphssl.runs.tables import embedding_frame, prediction_table, stored_predictions
-from graphssl.targets import Answers, make_target
+from graphssl.targets import make_target
 from graphssl.utils.errors import GraphSSLError
 from graphssl.utils.text import counted
 
@@ -84,13 +85,13 @@ def _classify(run: TrainedRun, model: Model, new: NewData, takes_labels: bool) -
     def outputs(graph: Graph) -> list[np.ndarray]:
         return [each.numpy().copy() for each in model.outputs(DeviceGraph(graph, CPU), new.places)]
 
-    logits, embeddings = outputs(new.with_labels(arrived) if takes_labels else new.graph)
+    graph = new.with_labels(arrived) if takes_labels else new.graph
+    logits, embeddings = outputs(graph)
     if takes_labels and len(arrived) and not source.timeline:  # No row is answered from its own label.
         logits[arrived], embeddings[arrived] = (each[arrived] for each in outputs(new.with_labels(NOBODY)))
     logits, embeddings, keys = logits[new.asked], embeddings[new.asked], _keys(source, new.asked)
-    return Predictions(
-        prediction_table(keys, target, Answers.of(calibration, logits)), embedding_frame(keys, embeddings)
-    )
+    answers = calibrated_answers(graph, new.asked, logits, calibration, manifest.stale_calibrations)
+    return Predictions(prediction_table(keys, target, answers), embedding_frame(keys, embeddings))
 
 
 def _keys(source: Source, rows: np.ndarray) -> dict[str, np.ndarray]:

@@ -143,7 +143,7 @@ class NewData:
             return digest(edges.symmetric, features) == manifest.inputs
         split = Split(*(np.flatnonzero(self.old.split == code) for code in (1, 2, 3)))
         now = edges.symmetric_digest, graph_fingerprint(record.source_fingerprint, columns, split)
-        return now == (manifest.edges, record.fingerprint)
+        return now == (manifest.edges, manifest.fingerprint or record.fingerprint)
 
 
 def learnt_part(stored: FinishedRun, encoder: Encoder, options: FileOptions) -> tuple[Encoder, list[Any], np.ndarray]:

@@ -10,10 +10,26 @@ from graphssl.data.graph import Graph
 from graphssl.data.loading import with_training_nodes
 from graphssl.data.tensors.device_graph import DeviceGraph
 from graphssl.models.framework.model import Model
-from graphssl.targets import Answers
+from graphssl.targets import Answers, Calibration
 from graphssl.training.devices import ONE_CPU
 
 PARTS = ("training", "validation", "test")
+
+# For timed rows that lie at least so far beyond the last known label, in rising order: the calibration to use.
+StaleCalibrations = Sequence[tuple[float, dict[str, Any]]]
+
+
+def calibrated_answers(
+    graph: Graph, nodes: np.ndarray, logits: np.ndarray, calibration: Calibration, stale: StaleCalibrations
+) -> Answers:
+    """`logits` are those of the nodes."""
+    answers = Answers.of(calibration, logits)
+    if graph.past:
+        delays = graph.past.timeline.times[nodes] - graph.past.known.times.max(initial=-np.inf)
+        for least, values in stale:
+            rows = np.flatnonzero(delays >= least)
+            answers = answers.with_rows(rows, Answers.of(type(calibration)(**values), logits[rows]))
+    return answers
 
 
 @dataclass(frozen=True)
@@ -23,6 +39,7 @@ class Predictor:
     model: Model
     calibration: dict[str, Any]
     graph: Graph
+    stale: StaleCalibrations = ()
 
     @classmethod
     def of(cls, model: Model, calibration: dict[str, Any], graph: Graph, learnt_from: Sequence[str]) -> "Predictor":
@@ -44,4 +61,5 @@ class Predictor:
 
     def answers(self, nodes: np.ndarray, changed: Graph | None = None) -> Answers:
         calibration = self.graph.target.stored_calibration(self.calibration)
-        return Answers.of(calibration, self.logits(changed or self.graph, nodes)[nodes])
+        logits = self.logits(changed or self.graph, nodes)[nodes]
+        return calibrated_answers(self.graph, nodes, logits, calibration, self.stale)

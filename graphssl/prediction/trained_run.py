@@ -24,7 +24,7 @@ from graphssl.prediction.new_rows import NewRows
 from graphssl.prediction.predictor import Predictor
 from graphssl.prediction.snapshots import NewSnapshots, own_snapshots, read_snapshots
 from graphssl.runs.finished import FinishedRun
-from graphssl.runs.folder import GRAPH_FILE, SCORED_STEM, WEIGHTS_STEM
+from graphssl.runs.folder import GRAPH_FILE, SCORED_GRAPH_FILE, SCORED_STEM, WEIGHTS_STEM
 from graphssl.runs.nodes import SPLIT_CODES
 from graphssl.utils.arguments import Is, arguments_of
 from graphssl.utils.errors import GraphSSLError, unknown
@@ -39,13 +39,11 @@ class TrainedRun:
     Attributes:
         named_model: The run's model, if it is the user's own. A run folder never imports code by itself.
         location: `--data.*` settings that say where the run's own data now is.
-        loaded_graph: The run's own graph, if the caller still has it.
     """
 
     stored: FinishedRun
     named_model: Any = None
     location: dict[str, Any] = field(default_factory=dict)
-    loaded_graph: Graph | None = None
 
     @cached_property
     def found(self) -> FoundModel:
@@ -63,7 +61,13 @@ class TrainedRun:
 
     @cached_property
     def encoder(self) -> Encoder:
+        """The final model's."""
         return Encoder.from_json(self.stored.manifest.encoder)
+
+    @cached_property
+    def scored_encoder(self) -> Encoder:
+        stored = self.stored.manifest.scored_encoder
+        return Encoder.from_json(stored) if stored else self.encoder
 
     @cached_property
     def model(self) -> Model:
@@ -73,14 +77,15 @@ class TrainedRun:
     @cached_property
     def graph(self) -> Graph:
         """The graph as the run was split, encoded and scored."""
-        graph = self.loaded_graph or self._own_graph()
-        return graph.shuffled(self.stored.record.seed) if self.stored.config.get("shuffle_graph") else graph
+        return self._own_graph(self.scored_encoder)
 
     @cached_property
     def final(self) -> Predictor:
         """`model`, on the run's own graph."""
         manifest = self.stored.manifest
-        return Predictor.of(self.model, manifest.calibration, self.graph, manifest.learnt_from)
+        graph = self._own_graph(self.encoder) if manifest.scored_encoder else self.graph
+        predictor = Predictor.of(self.model, manifest.calibration, graph, manifest.learnt_from)
+        return replace(predictor, stale=manifest.stale_calibrations)
 
     @cached_property
     def scored(self) -> Predictor:
@@ -88,7 +93,8 @@ class TrainedRun:
         manifest = self.stored.manifest
         if not manifest.scored_learnt_from:
             return self.final
-        return Predictor.of(self._load(SCORED_STEM), manifest.calibration, self.graph, manifest.scored_learnt_from)
+        calibration = manifest.scored_calibration or manifest.calibration
+        return Predictor.of(self._load(SCORED_STEM), calibration, self.graph, manifest.scored_learnt_from)
 
     @property
     def held_out(self) -> np.ndarray:
@@ -130,19 +136,21 @@ class TrainedRun:
         self.stored.check_weights(model)
         return model
 
-    def _own_graph(self) -> Graph:
+    def _own_graph(self, encoder: Encoder) -> Graph:
         try:
-            graph = self._read_again()
+            graph = self._read_again(encoder)
         except GraphSSLError:
             # The folder has the true labels, and not those that noise changed. A log lacks the rows' features.
             is_lacking = self.stored.config["data"].get("label_noise") or self.encoder.history
             if self.location or not self._kept_graph_file or is_lacking:
                 raise
-            graph = self._from_folder(self._kept_graph_file)
-        return replace(graph, metric=cast(Metric, self.stored.record.metric))
+            kept = self._kept_graph_file if encoder is self.encoder else self.stored.path / SCORED_GRAPH_FILE
+            graph = self._from_folder(kept, encoder)
+        graph = replace(graph, metric=cast(Metric, self.stored.record.metric))
+        return graph.shuffled(self.stored.record.seed) if self.stored.config.get("shuffle_graph") else graph
 
-    def _read_again(self) -> Graph:
-        encoder = self.encoder.with_text_model_at(self.location.get("text_model"))
+    def _read_again(self, encoder: Encoder) -> Graph:
+        encoder = encoder.with_text_model_at(self.location.get("text_model"))
         settings = overriding(self.stored.config["data"] | encoder.layout.options, self.location)
         if all(settings.get(key) is None for key in ("name", "nodes", "edges", "graph")):
             raise GraphSSLError(
@@ -157,9 +165,9 @@ class TrainedRun:
             raise GraphSSLError(f"The data differs from the run's in its nodes, labels, columns or edges. {GIVE_DATA}")
         return own_snapshots(source, self.stored, encoder) if encoder.snapshots else prepare(source, options, encoder)
 
-    def _from_folder(self, kept_graph: Path) -> Graph:
+    def _from_folder(self, kept_graph: Path, encoder: Encoder) -> Graph:
         """Blank nodes, which `graph.npz` then fills with their edges and their encoded features."""
-        nodes, encoder, count = self.stored.nodes, self.encoder, len(self.stored.nodes.names)
+        nodes, count = self.stored.nodes, len(self.stored.nodes.names)
         edges = replace(
             Edges.none(count),
             is_pyg=encoder.rules.is_pyg,

@@ -24,10 +24,12 @@ PREDICTIONS_FILE = "predictions.csv"
 METRICS_FILE = "metrics.csv"
 NODES_FILE = "nodes.npz"
 GRAPH_FILE = "graph.npz"
+SCORED_GRAPH_FILE = "scored_graph.npz"  # If the refit encoded the columns afresh.
 # A network saves itself to STEM.ckpt, and any other model into the folder STEM.
 WEIGHTS_STEM, STATE_STEM = "best", "last"
-SCORED_STEM = "scored"  # After a refit: the ensemble as it was scored, which `explain` needs.
-WEIGHTS, STATE = ((f"{stem}.ckpt", stem) for stem in (WEIGHTS_STEM, STATE_STEM))
+SCORED_STEM = "scored"  # After a refit: the model as it was scored, which `explain` needs.
+WEIGHTS, STATE, SCORED = ((f"{stem}.ckpt", stem) for stem in (WEIGHTS_STEM, STATE_STEM, SCORED_STEM))
+GRAPHS = (GRAPH_FILE, SCORED_GRAPH_FILE)
 TABLES = (CONFIG_FILE, PREDICTIONS_FILE, METRICS_FILE, NODES_FILE)
 
 
@@ -90,7 +92,7 @@ class RunFolder:
         write_text(self.path / METRICS_FILE, curves.to_csv(index=False, float_format="%.6g"))
         checksums: dict[str, str | None] = {
             file.relative_to(self.path).as_posix(): _checksum(file)
-            for file in self.files(*WEIGHTS, SCORED_STEM, NODES_FILE, GRAPH_FILE)
+            for file in self.files(*WEIGHTS, *SCORED, NODES_FILE, *GRAPHS)
         }
         replace(read_manifest(self.path), **manifest, checksums=checksums).write(self.path)
 
@@ -111,7 +113,7 @@ class RunFolder:
 
     def files(self, *names: str) -> list[Path]:
         """The files of these names, and those inside the folders of these names. By default, all of the run's own."""
-        names = names or (MANIFEST_FILE, RESULT_FILE, *TABLES, GRAPH_FILE, *WEIGHTS, SCORED_STEM)
+        names = names or (MANIFEST_FILE, RESULT_FILE, *TABLES, *GRAPHS, *WEIGHTS, *SCORED)
         tops = [self.path / name for name in names]
         return [file for top in tops for file in (top, *sorted(top.rglob("[!.]*"))) if file.is_file()]
 
@@ -119,7 +121,7 @@ class RunFolder:
         return [name for name in names if (self.path / name).exists()]
 
     def _refuse_to_overwrite(self) -> None:
-        present = self._present(*TABLES, GRAPH_FILE, *WEIGHTS, SCORED_STEM, *STATE)
+        present = self._present(*TABLES, *GRAPHS, *WEIGHTS, *SCORED, *STATE)
         if not (self.path / MANIFEST_FILE).exists():
             if present:
                 raise GraphSSLError(f"{self.path} holds a {present[0]} that no run wrote. Choose another --out.")

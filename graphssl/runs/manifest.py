@@ -20,8 +20,11 @@ class Manifest:
         encoder: The fitted preprocessing, as `Encoder.to_json` gives it.
         edges: A hash of the symmetric graph.
         inputs: A hash of the graph and the features together, where `edges` is not known.
+        stale_calibrations: Pairs of a time since the last known label, and the calibration from there on.
         learnt_from: The parts of the split that the final model was trained on.
         scored_learnt_from: After a refit, the same for the model that was scored.
+        scored_encoder: That model's, if it is not `encoder`. So is `scored_calibration`.
+        fingerprint: That of the graph under `encoder`, if it is not the record's.
         checksums: Of the weights and the arrays, by their paths in the folder. A file with None need only exist.
     """
 
@@ -31,8 +34,12 @@ class Manifest:
     edges: str | None = None
     inputs: str | None = None
     calibration: dict[str, Any] = field(default_factory=dict)
+    stale_calibrations: list[Any] = field(default_factory=list)
     learnt_from: list[str] = field(default_factory=lambda: ["training"])
     scored_learnt_from: list[str] | None = None
+    scored_encoder: dict[str, Any] | None = None
+    scored_calibration: dict[str, Any] | None = None
+    fingerprint: str | None = None
     checksums: dict[str, str | None] = field(default_factory=dict)
 
     def write(self, folder: Path) -> None:

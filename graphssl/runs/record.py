@@ -44,7 +44,9 @@ class Record:
         labels_per_class: None unless the run asked for a number.
         metric: The data set's metric, which `val_score` and `test_score` are in.
         val_score: Like every score, a fraction unless it is in the label's units. None without validation nodes.
-        expected_score: An estimate of the score on the unlabelled nodes. None if there are none, or too few held out.
+        expected_score: An estimate of the score on the unlabelled nodes. None if there are none, or if too few
+            held-out nodes resemble them.
+        unlabelled_differ_by: What the unlabelled nodes have that sets them apart from the held-out ones, in words.
         test_calibration_error: The expected calibration error, over ten equal bins.
         test_coverage: The share of the test numbers that lie inside their 90% intervals.
         task: "classification", "multilabel" or "regression". The scores of the other tasks are None.
@@ -127,6 +129,7 @@ class Record:
     train_share: float | None = None
     test_calibration_error: float | None = None
     expected_score: float | None = None
+    unlabelled_differ_by: str = ""
     setup: str = ""
     split_index: int | None = None
     control: str | None = None

@@ -19,6 +19,10 @@ class Calibration(Protocol):
     def intervals(self, logits: np.ndarray) -> np.ndarray | None:
         """[nodes, 2], if the answers have any."""
 
+    @property
+    def boldness(self) -> float:
+        """Of two calibrations for one model, the one that claims more certainty has more."""
+
     def widened(self, seen_classes: list[bool] | None) -> "Calibration":
         """For logits of only these of the target's names. The others are never answered."""
 
@@ -38,6 +42,15 @@ class Answers(NamedTuple):
         intervals = None if self.intervals is None else self.intervals[rows]
         return Answers(self.estimates[rows], self.predicted[rows], intervals)
 
+    def with_rows(self, rows: np.ndarray, others: "Answers") -> "Answers":
+        """A copy that has `others` in these rows."""
+        intervals = None if self.intervals is None else self.intervals.copy()
+        copy = Answers(self.estimates.copy(), self.predicted.copy(), intervals)
+        for array, values in zip(copy, others, strict=True):
+            if array is not None:
+                array[rows] = values
+        return copy
+
     def are_right(self, labels: np.ndarray) -> np.ndarray:
         if self.intervals is not None:
             return (self.intervals[:, 0] <= labels) & (labels <= self.intervals[:, 1])
@@ -45,6 +58,12 @@ class Answers(NamedTuple):
 
     def score(self, metric: Metric, labels: np.ndarray) -> float:
         return score(metric, labels, self.estimates, self.predicted)
+
+    def variance(self, metric: Metric, labels: np.ndarray) -> float:
+        """That of the score over samples of nodes, or infinity if these give none."""
+        return (
+            np.inf if np.isnan(self.score(metric, labels)) else float(np.square(self.influence(metric, labels)).sum())
+        )
 
     def influence(self, metric: Metric, labels: np.ndarray) -> np.ndarray:
         return influence(metric, labels, self.estimates, self.predicted)

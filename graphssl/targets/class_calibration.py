@@ -88,5 +88,9 @@ class ClassCalibration:
     def intervals(self, logits: np.ndarray) -> None:
         return None
 
+    @property
+    def boldness(self) -> float:
+        return self.scale
+
     def _adjusted(self, logits: np.ndarray) -> np.ndarray:
         return self.scale * logits.astype(np.float64) + np.asarray(self.bias)

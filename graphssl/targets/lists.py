@@ -38,6 +38,10 @@ class ListCalibration:
     def intervals(self, logits: np.ndarray) -> None:
         return None
 
+    @property
+    def boldness(self) -> float:
+        return self.scale
+
     def _of_seen_labels(self, logits: np.ndarray) -> np.ndarray:
         return expit(self.scale * logits.astype(np.float64) + self.bias)
 

@@ -17,9 +17,9 @@ from graphssl.utils.text import short_number
 COVERAGE = 0.9
 MOST_STRATA, FEWEST_PER_STRATUM = 5, 20
 FENCE = 3.0  # A value is extreme this many times the range of the middle 98% beyond that range.
-# Calibration counts imaginary nodes for which the model's own answer is right: this many if it explains nothing, and
-# fewer the smaller its errors are.
-TRUST_IN_MODEL = 20.0
+CHANCE_STRENGTH = 4.0  # A correction's Wald statistic counts beyond this. By chance alone, its mean is 2.
+FEWEST_TO_CALIBRATE = 8
+CLEAR_STEP = 3.0  # In standard errors.
 REWEIGHTINGS = 10  # Least squares that are weighted by the inverse errors approach the least absolute errors.
 
 
@@ -44,6 +44,10 @@ class NumberCalibration:
     def intervals(self, logits: np.ndarray) -> np.ndarray:
         margin = np.nan if self.margin is None else self.margin
         return self._floored(self.estimates(logits) + np.array([-margin, margin]))
+
+    @property
+    def boldness(self) -> float:
+        return -(self.margin or 0)
 
     def _floored(self, numbers: np.ndarray) -> np.ndarray:
         return numbers if self.floor is None else np.maximum(numbers, self.floor)
@@ -166,6 +170,14 @@ class Numbers(Target):
         errors, rank = np.sort(abs(labels - calibration.answers(logits))), math.ceil(COVERAGE * (len(labels) + 1))
         return replace(calibration, margin=float(errors[rank - 1]) if rank <= len(errors) else None)
 
+    def relevelled(self, calibration: Calibration, logits: np.ndarray, labels: np.ndarray) -> NumberCalibration:
+        """Rows that were learnt overstate the slope, so it can only fall. The level is that since the last step."""
+        assert isinstance(calibration, NumberCalibration)
+        scale = min(calibration.scale, self.calibration(logits, labels, with_bias=True).scale)
+        errors = _since_last_step(-self.agreement(NumberCalibration(scale, self.centre).estimates(logits), labels))
+        shift = self._line_through(np.ones((len(errors), 1)), errors)[0]
+        return replace(calibration, scale=scale, bias=float(self.centre + self.spread * shift))
+
     def stored_calibration(self, values: dict[str, Any]) -> NumberCalibration:
         return NumberCalibration(**values)
 
@@ -211,6 +223,9 @@ class Numbers(Target):
         errors = (self.tamed(labels, answers.estimates) - answers.predicted) / np.where(sizes > 0, sizes, 1)
         return answers.predicted + sizes * random.choice(errors[self.is_labelled(labels)], len(sizes))
 
+    def claims(self, answers: Answers) -> dict[str, np.ndarray]:
+        return {"prediction": answers.predicted}
+
     def outputs_behind(self, estimates: np.ndarray, answer: np.ndarray) -> list[int]:
         return [0]
 
@@ -218,13 +233,33 @@ class Numbers(Target):
         return super().answer_columns(answers) | dict(self.estimate_table(answers.estimates, answers.intervals))
 
     def _line_through(self, inputs: np.ndarray, errors: np.ndarray) -> np.ndarray:
-        """The coefficients of the two inputs that give the least loss, shrunk toward zero."""
-        line, weights, noise = np.zeros(2), np.ones(len(errors)), 2 / max(2, len(errors))
-        for _ in range(REWEIGHTINGS if errors.any() else 0):
-            weighted = inputs.T * weights
-            line = np.linalg.solve(weighted @ inputs + TRUST_IN_MODEL * noise * np.eye(2), weighted @ errors)
-            left = abs(errors - inputs @ line) + 1e-6
-            # Two imaginary errors as large as the labels' spread, since a line passes through any two nodes.
-            noise = min(1.0, (left @ left + 2) / len(errors))
-            weights = np.maximum(left / left.mean(), 0.01) ** (self.error_power - 2)
-        return line
+        """The coefficients of the inputs that give the least loss, shrunk the more, the less certain they are."""
+        if len(errors) < FEWEST_TO_CALIBRATE or not errors.any():
+            return np.zeros(inputs.shape[1])
+        weights = np.ones(len(errors))
+        for _ in range(REWEIGHTINGS if self.error_power == 1 else 0):
+            left = abs(errors - inputs @ (_least_squares(inputs, weights) @ errors)) + 1e-12
+            weights = 1 / np.maximum(left, 0.1 * left.mean())
+        solver = _least_squares(inputs, weights)
+        line, leverages = solver @ errors, (inputs * solver.T).sum(1)
+        # How far leaving out each node would move the line. One giant can then correct nothing by itself.
+        moves = solver * (errors - inputs @ line) / np.maximum(1 - leverages, 1e-6)
+        covariance = moves @ moves.T
+        strength = line @ np.linalg.solve(covariance + (1e-9 * covariance.trace() + 1e-30) * np.eye(len(line)), line)
+        return line * (1 - CHANCE_STRENGTH / max(strength, CHANCE_STRENGTH))
+
+
+def _since_last_step(errors: np.ndarray) -> np.ndarray:
+    """The later half, again and again, for as long as its mean is clearly not the earlier half's."""
+    while len(errors) >= 4 * FEWEST_TO_CALIBRATE:
+        earlier, later = np.array_split(errors, 2)
+        if (later.mean() - earlier.mean()) ** 2 <= CLEAR_STEP**2 * (later.var() + earlier.var()) / len(later):
+            break
+        errors = later
+    return errors
+
+
+def _least_squares(inputs: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """[coefficients, nodes]: what turns the nodes' values into the coefficients of their weighted fit."""
+    roots = np.sqrt(weights)
+    return np.linalg.pinv(inputs * roots[:, None], rcond=1e-6) * roots

@@ -164,6 +164,13 @@ class Target(ABC):
     ) -> Calibration:
         """With the thresholds or the interval too. `is_reweighted` says that training had class weights."""
 
+    def relevelled(self, calibration: Calibration, logits: np.ndarray, labels: np.ndarray) -> Calibration:
+        """An earlier model's calibration, for a model that has since learnt these rows, which are in order of time.
+
+        Its probabilities for them say little of other rows. So only numbers are moved.
+        """
+        return calibration
+
     @abstractmethod
     def stored_calibration(self, values: dict[str, Any]) -> Calibration: ...
 
@@ -211,6 +218,12 @@ class Target(ABC):
         self, answers: Answers, labels: np.ndarray, traits: np.ndarray, random: np.random.Generator
     ) -> np.ndarray:
         """A label for each node, by the chances that its answer states. The arguments are those of `uncertainty`."""
+
+    def claims(self, answers: Answers) -> dict[str, np.ndarray]:
+        """A few numbers that sum up each answer, by name."""
+        # Blurred, or a slight change of calibration would tell apart two sets of nodes that are all but certain.
+        blur = np.random.default_rng(0).normal(0, 0.02, len(answers.estimates))
+        return {"highest probability": answers.estimates.max(1) + blur}
 
     @abstractmethod
     def outputs_behind(self, estimates: np.ndarray, answer: np.ndarray) -> list[int]:

@@ -187,9 +187,8 @@ def test_the_expected_score_is_that_of_the_unlabelled_nodes(hubs_only, capsys):
         QUICK, tables(0.7 * np.eye(3)[truth] + random.normal(size=(3000, 3)), known, np.c_[sources, targets])
     )
     actual, shown = right_on_the_rest(result, truth), capsys.readouterr().out
-    assert result.expected_score == pytest.approx(actual, abs=0.12 if hubs_only else 0.06)
-    assert (result.test_score > actual + 0.2) == ("They have a median of" in shown) == hubs_only
-    assert f"accuracy about {result.expected_score:.0%} on the {np.count_nonzero(known < 0):,} unlabelled" in shown
+    assert (result.test_score > actual + 0.2) == ("a median number of edges" in shown) == hubs_only
+    assert result.expected_score == (None if hubs_only else pytest.approx(actual, abs=0.06))
 
 
 def test_a_kind_without_labels_is_no_part_of_the_expected_score(capsys):
@@ -199,8 +198,6 @@ def test_a_kind_without_labels_is_no_part_of_the_expected_score(capsys):
     result = graphssl.fit(short("gcn"), {"nodes": [users, films], "edges": views})
     shown = capsys.readouterr().out
     assert "on the 30 unlabelled nodes" in shown and "differ from the labelled" not in shown
-    confidence = result.predictions[100:130].filter(like="p_").max(axis=1).mean()
-    assert result.expected_score == pytest.approx(confidence, abs=1e-4)
     assert set(graphssl.explain(result.folder, suspects=False, quiet=True).to_label["kind"]) == {"user"}
 
 

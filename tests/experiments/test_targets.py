@@ -164,19 +164,12 @@ def test_numbers_are_least_certain_where_held_out_errors_are_largest(metric):
 
 
 @pytest.mark.parametrize(("task", "metric"), [("regression", "rmse"), ("multilabel", "average_precision")])
-def test_the_expected_score_is_that_of_the_unlabelled_nodes_when_only_hubs_have_labels(task, metric):
+def test_no_score_is_expected_of_nodes_without_edges_when_only_hubs_have_labels(task, metric):
     nodes, edges = tables(task, 900)
     edges = edges[(edges < 400).all(axis=1)]
-    truth = nodes["label"][400:880].copy()
     nodes.loc[400:, "label"] = None
     run = fit(TREES, {"nodes": nodes, "edges": edges, "metric": metric})
-    rows = run.predictions[400:880]
-    if task == "regression":
-        actual = score(metric, truth.to_numpy(), rows[["predicted"]].to_numpy())
-    else:
-        has = truth.str.get_dummies(";")[["big", "odd", "top"]]
-        actual = score(metric, has.to_numpy(), rows.filter(like="p_").to_numpy())
-    assert abs(run.expected_score - actual) < abs(run.test_score - actual) / 2
+    assert run.expected_score is None and "a median number of edges of 0" in run.unlabelled_differ_by
 
 
 def test_tuning_looks_for_the_smallest_error():

@@ -82,7 +82,7 @@ def test_a_nodes_reasons_are_its_deciding_column_or_its_neighbours():
     around = {*edges["target"][edges["source"] == "n599"], *edges["source"][edges["target"] == "n599"]}
     assert set(ties["input"]) == around
     ties = ties[ties["value"] != ""]
-    assert set(ties["input"]) == {node for node in around if stored["split"][node] == "train"} != set()
+    assert set(ties["input"]) == {node for node in around if stored["label"][node]} != set()
     assert ((ties["effect"] > 0) == (ties["value"] == story.about["predicted"])).all()
 
 
@@ -99,7 +99,7 @@ def test_neighbours_without_labels_are_reasons_too(task, films_each):
     )
     films = pd.DataFrame({"film_id": range(30), "quality": quality})
     views = pd.DataFrame({"user_id": np.arange(300).repeat(films_each), "film_id": seen.ravel()})
-    explanation = explained(TREES, {"nodes": [users, films], "edges": views, "task": task}, node=299)
+    explanation = explained(TREES | {"refit": False}, {"nodes": [users, films], "edges": views, "task": task}, node=299)
     effects = explanation.reasons.set_index("input")["effect"]
     assert set(effects.index) == {"user.age", "all edges", *(f"film {film}" for film in seen[299])}
     assert effects["all edges"] > 0.3 > 0.1 > abs(effects["user.age"])

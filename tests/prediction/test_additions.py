@@ -24,7 +24,7 @@ def cinema(seed):
 def trained(model, **options):
     users, films, views = cinema(0)
     data = {"nodes": [users[:OLD_USERS], films], "edges": views[: 4 * OLD_USERS]} | options
-    return graphssl.fit(short(model), data, quiet=True).folder, users.drop(columns="label"), films, views
+    return graphssl.fit(short(model, refit=False), data, quiet=True).folder, users.drop(columns="label"), films, views
 
 
 def newcomers(folder, nodes, edges, **how):

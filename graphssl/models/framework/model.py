@@ -66,6 +66,8 @@ class Model(Traits):
         select_by: The validation score that chooses the weights to keep, or "last" for the final ones. By default
             the data's metric.
         class_weights: Weight each class's loss by the inverse of its share of the training nodes.
+        refit: Once the scores are taken, train again on every label. By default `fit` does so for a built-in model,
+            where it has split your own data itself.
     """
 
     sampling_version: ClassVar[int] = 1  # Like `version`, for a change to runs with a batch size or a fan-out alone.
@@ -80,7 +82,9 @@ class Model(Traits):
     learnt_from: tuple[str, ...] = ("training",)  # The parts of the split whose labels it was trained on.
     reads_labels: bool = False  # Set by a model whose inputs include the training labels.
 
-    def __init__(self, shape: Shape, select_by: SelectBy | None = None, class_weights: bool = False) -> None:
+    def __init__(
+        self, shape: Shape, select_by: SelectBy | None = None, class_weights: bool = False, refit: bool | None = None
+    ) -> None:
         super().__init__()
         if self.needs_features and not shape["features"]:
             raise GraphSSLError(
@@ -151,9 +155,9 @@ class Model(Traits):
         """Learn, or resume learning, from a graph that has no test labels."""
         raise NotImplementedError
 
-    def refitted(self, task: Task) -> "Model":
-        """For a model with the setting `refit`: a copy that has gone on to learn from all of the task's labels."""
-        raise NotImplementedError
+    def fit_again(self, task: Task, validated: Self) -> None:
+        """Learn from a task that has no validation nodes, with what validation chose for an earlier model."""
+        self.fit(task)
 
     def classify_own_nodes(self, task: Task) -> tuple[Tensor, Tensor]:
         """`classify`, on the graph that it has just been fitted to."""
