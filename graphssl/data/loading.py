@@ -83,7 +83,9 @@ def _tell_only_kinds(source: Source, names: list[str], rows: np.ndarray) -> bool
 
 def refitted_encoder(encoder: Encoder, source: Source, split: Split) -> Encoder:
     """With the node columns and the history fitted for another split."""
-    return with_history_fitted(encoder.refitted(source.attributes, _rows_to_fit(source, split)), source, split)
+    if ONLY_KINDS not in encoder.left_out.values():
+        encoder = encoder.refitted(source.attributes, _rows_to_fit(source, split))
+    return with_history_fitted(encoder, source, split)
 
 
 def with_history_fitted(encoder: Encoder, source: Source, split: Split) -> Encoder:

@@ -50,16 +50,16 @@ def test_a_lasting_rise_is_corrected_for_once(model, first_dear_month):
 @pytest.mark.parametrize("model", ["trees", "mlp"])
 @pytest.mark.parametrize("launch", [6, 9])
 def test_a_category_that_only_late_rows_have_is_learnt_and_explained(model, launch):
-    random, month = np.random.default_rng(0), np.arange(11).repeat(100)
-    product, is_asked = random.integers(2, size=len(month)) + 2 * (month >= launch), month == 10
+    random, month = np.random.default_rng(0), np.arange(11).repeat(160)
+    product, is_asked = random.integers(3, size=len(month)) + 3 * (month >= launch), month == 10
     truth = np.where(product % 2, "returned", "kept")
-    data = monthly(table({"product": np.array(list("abcd"))[product]}, truth, is_asked), month)
+    data = monthly(table({"product": np.array(list("abcdef"))[product]}, truth, is_asked), month)
     run = graphssl.fit(model, data, quiet=True)
     rows = run.predictions[is_asked]
     assert (rows["predicted"] == truth[is_asked]).all() and rows.filter(like="p_").max(axis=1).mean() > 0.9
     assert np.allclose(graphssl.predict(run.folder, data["nodes"][is_asked])["p_kept"], rows["p_kept"], atol=1e-4)
-    explanation = graphssl.explain(run, data, node=1099, suspects=False, quiet=True)
-    assert explanation.stories[0].about["predicted"] == truth[1099]
+    explanation = graphssl.explain(run, data, node=1759, suspects=False, quiet=True)
+    assert explanation.stories[0].about["predicted"] == truth[1759]
 
 
 @pytest.mark.parametrize("model", ["features", "joint_mlp"], ids=str)

@@ -47,7 +47,8 @@ def test_new_patients_get_no_figure(is_named, reason):
 
 def test_a_column_that_only_unlabelled_rows_lack_gets_no_figure():
     x, is_asked = np.random.default_rng(0).normal(size=600), np.arange(600) >= 400
-    run = graphssl.fit(TREES, nodes_of({"x": np.where(np.arange(600) < 540, x, np.nan)}, x**3, is_asked), quiet=True)
+    nodes = nodes_of({"x": np.where(np.arange(600) < 540, x, np.nan)}, x + np.sin(range(600)), is_asked)
+    run = graphssl.fit(TREES, nodes, quiet=True)
     assert (run.expected_score, run.unlabelled_differ_by) == (None, "no 'x' in 30% of cases against 0%")
 
 
