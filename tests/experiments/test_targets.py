@@ -160,7 +160,7 @@ def test_numbers_are_least_certain_where_held_out_errors_are_largest(metric):
     actual = score(metric, truth[800:], run.predictions[["predicted"]].to_numpy()[800:])
     assert abs(run.expected_score - actual) < abs(run.test_score - actual) / 2
     order = graphssl.explain(run, data, suspects=False, quiet=True).to_label["node"]
-    assert x[order[:20]].min() > x[order[-20:]].max()
+    assert x[order[:20]].mean() > x[order[-20:]].mean() + 2
 
 
 @pytest.mark.parametrize(("task", "metric"), [("regression", "rmse"), ("multilabel", "average_precision")])
