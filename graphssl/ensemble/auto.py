@@ -1,6 +1,5 @@
 """An ensemble of the models that suit a graph."""
 
-import time
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +15,7 @@ from graphssl.data.graph import NOBODY, Graph, Split
 from graphssl.data.homophily import edge_homophily
 from graphssl.data.tensors.device_graph import DeviceGraph
 from graphssl.ensemble.class_lift import class_lift
+from graphssl.ensemble.direction import direction_may_help, without_direction
 from graphssl.ensemble.folds import Folds
 from graphssl.ensemble.leaderboard import leaderboard
 from graphssl.ensemble.members import MEMBER_MODELS, entrants
@@ -70,13 +70,16 @@ class Auto(Model):
         fallbacks: For new nodes: the best mixture of the members that can classify them with what is known.
         scores: The held-out score of each fallback, and under "all" that of `mixture`.
         lift: Added to a refitted model's logits, for classes that are commoner than their labels say.
+        reads_direction: Whether the members get views of a directed graph's two ways.
         tied: The weighted estimates from the members that know only the nodes of the training graph.
     """
 
     needs_features = False
     needs_edges = False
     new_nodes_need = "features"
-    version = 4
+    version = 5
+    has_members = True
+    reads_direction = True
     fits_validation = True
     reads_edge_columns = True
     own_logits: Tensor
@@ -117,10 +120,13 @@ class Auto(Model):
         return graph
 
     def fit(self, task: Task) -> TrainingHistory:
-        started, graph, folds = time.perf_counter(), task.graph, Folds.of(task.graph, task.seed)
-        labels, is_few, coach = folds.labels, folds.cross_validates, self._coach(task)
-        chosen = entrants(self.shape, edge_homophily(graph), coach.losses, is_few)
-        trials = coach.try_all(chosen, folds, self.time_limit)
+        self.reads_direction = task.graph.encoder.edges.directed and direction_may_help(task.graph)
+        if task.graph.encoder.edges.directed and not (self.reads_direction or task.quiet):
+            say("The direction of the edges says nothing about the labels, so the members do without it.")
+        coach = self._coach(task)
+        graph, folds = coach.task.graph, Folds.of(task.graph, task.seed)
+        labels, is_few = folds.labels, folds.cross_validates
+        trials = coach.try_all(entrants(coach.task.data.shape, edge_homophily(graph), is_few), folds, self.time_limit)
 
         logits = {name: trial.logits for name, trial in trials.items()}
         calibrations = calibrate(self.target, logits, labels, is_few)
@@ -128,9 +134,12 @@ class Auto(Model):
         self.mixture = choose_mixture(self.target, estimates, labels)
         mixed = self.target.estimates(mix(self.target, self.mixture, estimates))
         self.selected = Selected(trials, calibrations, mixed)
+        losses = {name: self.target.loss(calibrations[name], each, labels) for name, each in logits.items()}
         for need in NEEDS:
-            able = {name: each for name, each in estimates.items() if trials[name].last.model.for_new_nodes(need)[0]}
-            self.fallbacks[need] = choose_mixture(self.target, able, labels)
+            able = [name for name, trial in trials.items() if trial.last.model.for_new_nodes(need)[0]]
+            # Each further member would have to be refitted and stored, so only the best one is added.
+            kept = [name for name in able if name in self.mixture or name == min(able, key=losses.__getitem__)]
+            self.fallbacks[need] = choose_mixture(self.target, {name: estimates[name] for name in kept}, labels)
         usual = graph.target.tamed(labels, mixed)  # One huge number would drown every member's score.
         for key, mixture in {"all": self.mixture, **self.fallbacks}.items():
             if mixture and not np.isnan(held_out_score := score(graph.metric, usual, mean_of(mixture, estimates))):
@@ -141,18 +150,18 @@ class Auto(Model):
         known = Split(np.union1d(graph.split.train, graph.split.val), NOBODY, graph.split.test)
         self.learnt_from = ("training", "validation") if is_few else ("training",)
         used = [trial for name, trial in trials.items() if any(name in each for each in self._mixtures)]
-        self._take({t.entrant.name: coach.fit(t.entrant, t.seed, known, "") if is_few else t.last for t in used})
+        fits = coach.fit_finally(used, known, False) if is_few else {trial.entrant.name: trial.last for trial in used}
+        self._take(fits)
         held_out = HeldOut(folds.nodes, out_of_fold(self.target, logits, labels, is_few))
-        return TrainingHistory(
-            earlier_seconds=max(0.0, coach.seconds - time.perf_counter() + started), held_out=held_out
-        )
+        return TrainingHistory(earlier_seconds=coach.earlier_seconds, held_out=held_out)
 
     def fit_again(self, task: Task, validated: Self) -> None:
         """Each member trains for the length that validation chose. The weights and calibrations stay."""
         self.selected, self.scores = validated.selected, validated.scores
+        self.reads_direction = validated.reads_direction
         self.mixture, self.fallbacks = validated.mixture, validated.fallbacks
         coach, graph, trials = self._coach(task), task.graph, [self.selected.trials[name] for name in validated.members]
-        self._take({t.entrant.name: coach.fit(t.entrant, t.seed, graph.split, "", t.last.epochs) for t in trials})
+        self._take(coach.fit_finally(trials, graph.split, keeps_length=True))
         # Under other metrics a rare class gets a threshold, and a forecast is calibrated on the latest class shares.
         if graph.metric == "accuracy" and not graph.past:
             self.lift = class_lift(graph, self.own_logits.numpy(), self.selected.held_out_estimates).astype(np.float32)
@@ -170,6 +179,7 @@ class Auto(Model):
 
     def classify_grown(self, graph: DeviceGraph, places: np.ndarray | None) -> tuple[Tensor, Tensor]:
         """The old nodes keep the whole mixture, with what the tied members said of them."""
+        graph = graph.as_read(self._as_members_read)
         untied = {name: weight for name, weight in self.whole_mixture.items() if self.members[name].model.need}
         keeps_tied = self.tied is not None and places is not None
         members = {name: self.members[name] for name in {**self.mixture, **(untied if keeps_tied else {})}}
@@ -212,6 +222,7 @@ class Auto(Model):
             "fallbacks": self.fallbacks,
             "scores": self.scores,
             "lift": self.lift.tolist(),
+            "reads_direction": self.reads_direction,
         }
         write_json(stem / ENSEMBLE_FILE, {"shape": self.shape, "members": members, **mixtures})
 
@@ -222,6 +233,7 @@ class Auto(Model):
         model.mixture, model.fallbacks, model.scores = stored["mixture"], stored["fallbacks"], stored.get("scores", {})
         model.tied = np.load(stem / TIED_FILE, allow_pickle=False) if (stem / TIED_FILE).exists() else None
         model.lift += np.float32(stored.get("lift", 0))
+        model.reads_direction = stored.get("reads_direction", True)
         members = {}
         for name, (built_in, calibration) in stored["members"].items():
             if built_in not in BUILT_IN:  # Any other name would import code.
@@ -236,7 +248,10 @@ class Auto(Model):
         return [self.mixture, *self.fallbacks.values()]
 
     def _coach(self, task: Task) -> Coach:
-        return Coach(replace(task, effort=self.effort), self.shared)
+        return Coach(replace(task, graph=self._as_members_read(task.graph), effort=self.effort), self.shared)
+
+    def _as_members_read(self, graph: Graph) -> Graph:
+        return without_direction(graph) if graph.encoder.edges.directed and not self.reads_direction else graph
 
     def _take(self, fits: dict[str, Fit]) -> None:
         """Make these fits the members."""

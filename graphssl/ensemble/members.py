@@ -1,7 +1,7 @@
-"""Which models `auto` trains on a graph. The costly ones run only where the cheap ones show that they may pay."""
+"""The candidates that `auto` tries on a graph. The quick ones come first, and the costly ones must earn their time."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from graphssl.data.datamodule import Shape, target_of
@@ -15,13 +15,15 @@ LARGE_GRAPH = 500_000  # Beyond this, each kind of member is trained only once.
 MOST_STATES = 1_500_000  # Beyond this, a network's whole-graph step is too slow.
 BATCH_SIZE = 1024
 DENSE_GRAPH = 10  # Edges per node.
-FEWEST_FOR_TREES, MOST_FOR_TREES = 5, 30  # In cross-validation: training nodes per class, and classes.
+MANY_CLASSES = 30
+NETWORK_TRIAL, LONG_TRIAL = 24, 400_000  # In epochs, and in epochs times the size of the graph.
 MOST_TREES_CELLS = 1_000_000  # Training nodes times classes, since each class has trees of its own.
 
 MEMBER_MODELS = (
     *("features", "mlp", "trees", "graph_trees", "joint_trees", "label_propagation", "deepwalk"),
     *("gcn", "grand", "grand_plus", "planetoid_t", "resgnn"),
 )
+QUICK_TREES: dict[str, Any] = {"lr": 0.1, "patience": 20, "rounds": 500}
 SMOOTH_TREES = {"random_splits": True, "leaves": 31, "column_share": 0.3, "l2": 10.0}
 PUBLISHED_GRAND_PLUS: dict[str, Any] = {"batch_norm": False, "align": False}
 LINEAR_GRAND_PLUS = {
@@ -42,10 +44,28 @@ ValidationLosses = Mapping[str, float]
 
 
 class Entrant(NamedTuple):
+    """A candidate for the ensemble.
+
+    Attributes:
+        after: The entrants that must have finished first.
+        trial: After this many epochs, and whenever they have doubled, it ends if it is overfitting, or if it
+            cannot improve on those.
+        is_promising: Whether to train it at all, given their validation losses.
+    """
+
     name: str
     built_in: str
     options: dict[str, Any]
     batch_size: int | None = None
+    after: tuple[str, ...] = ()
+    trial: int | None = None
+    is_promising: Callable[[ValidationLosses], bool] | None = None
+
+    def on_trial(self, rivals: list["Entrant"], epochs: int = NETWORK_TRIAL) -> "Entrant":
+        return self._replace(after=tuple(rival.name for rival in rivals), trial=epochs)
+
+    def only_if(self, after: list["Entrant"], is_promising: Callable[[ValidationLosses], bool]) -> "Entrant":
+        return self._replace(after=tuple(each.name for each in after), is_promising=is_promising)
 
     @property
     def takes_effort(self) -> bool:
@@ -53,39 +73,28 @@ class Entrant(NamedTuple):
         return self.built_in != "label_propagation"
 
 
-def entrants(
-    shape: Shape, homophily: Homophily | None, losses: ValidationLosses, cross_validates: bool = False
-) -> Iterator[Entrant]:
-    """The members to train, in turn. By the time the next is asked for, `losses` holds each one's validation loss."""
+def entrants(shape: Shape, homophily: Homophily | None, cross_validates: bool = False) -> list[Entrant]:
+    """Roughly from the quickest to the slowest. Each comes after those that it waits for."""
+    if "history" in shape:
+        return list(_on_history(shape))
     has_few_labels = shape["train_nodes"] <= FEW_LABELS_PER_CLASS * shape["classes"]
     may_be_alike = homophily is None or homophily.edges < 30 or homophily.adjusted > 0.2
-    if "history" in shape:
-        yield from _on_history(shape)
-        return
-    if isinstance(target_of(shape), Numbers):
-        yield from _lassos(shape)
+    quick = list(_lassos(shape)) if isinstance(target_of(shape), Numbers) else []
     if cross_validates:
-        yield from _with_fixed_schedules(shape, homophily)
-        return
+        return [*quick, *_with_fixed_schedules(shape, homophily)]
     if shape["edges"] and _size(shape) > LARGE_GRAPH:
-        yield from _on_large_graph(shape, may_be_alike, has_few_labels)
-        return
-    if shape["features"]:
-        yield from _on_features(shape)
+        return [*quick, *_on_large_graph(shape, may_be_alike, has_few_labels)]
+    quick += _quick_models(shape, has_few_labels)
     if not shape["edges"]:
-        return
-    yield from _graph_trees(shape)
-    if not target_of(shape).has_classes:
-        yield from _without_classes(shape, may_be_alike, has_few_labels, losses)
-        return
-    if may_be_alike:
-        yield _named("label_propagation")
-        if not shape["features"]:
-            yield from (_named("gcn"), _named("deepwalk"))
-        elif has_few_labels:
-            yield from _smoothing(shape, losses)
-    if shape.get("views") or not (may_be_alike and has_few_labels):
-        yield from _residual_networks(shape, losses)
+        return quick
+    # GRAND gains by leaning toward a class, which takes classes, few labels and neighbours that are alike.
+    smooths = bool(target_of(shape).has_classes and shape["features"] and may_be_alike and has_few_labels)
+    costly = list(_smoothing(shape, quick)) if smooths else []
+    if not smooths or shape.get("views"):
+        costly += _residual_networks(shape, quick)
+    if not smooths and (may_be_alike or not shape["features"]):
+        costly.append(_deepwalk(shape, quick))
+    return [*quick, *costly]
 
 
 def _on_history(shape: Shape) -> Iterator[Entrant]:
@@ -111,17 +120,19 @@ def _lassos(shape: Shape) -> Iterator[Entrant]:
 
 def _with_fixed_schedules(shape: Shape, homophily: Homophily | None) -> Iterator[Entrant]:
     """Each is fitted once per fold, with no validation nodes to stop it, so they are few and short."""
-    suits_trees = shape["train_nodes"] >= FEWEST_FOR_TREES * shape["classes"] and shape["classes"] <= MOST_FOR_TREES
+    suits_trees = shape["train_nodes"] >= 2 * shape["classes"]
     may_differ = homophily is None or homophily.edges < 30 or homophily.adjusted < 0.5
     may_be_alike = homophily is None or homophily.edges < 30 or homophily.adjusted > 0.1
     trees: dict[str, Any] = {"lr": 0.1, "rounds": 60}
+    if shape["classes"] > MANY_CLASSES:  # Each class has trees of its own.
+        trees = {"lr": 0.15, "rounds": 30, "random_splits": True, "leaves": 8}
     if shape["features"]:
         yield from (_named("features", epochs=100), _named("mlp", epochs=100))
         if suits_trees:
             yield _named("trees", **trees)
     if not shape["edges"]:
         if suits_trees:
-            yield _named("trees", "smooth", **trees, **SMOOTH_TREES)
+            yield _named("trees", "smooth", **trees | SMOOTH_TREES)
         return
     if suits_trees:
         yield _named("graph_trees", **trees)
@@ -159,56 +170,67 @@ def _on_large_graph(shape: Shape, may_be_alike: bool, has_few_labels: bool) -> I
         yield _named("resgnn")
 
 
-def _on_features(shape: Shape) -> Iterator[Entrant]:
-    yield _named("features")
-    yield _named("mlp")
-    if _suits_trees(shape):
-        yield _named("trees")
-        if not shape["edges"]:
-            yield _named("trees", "smooth", **SMOOTH_TREES)
-
-
-def _graph_trees(shape: Shape) -> Iterator[Entrant]:
-    if _suits_trees(shape):
-        yield _named("graph_trees")
-        yield _named("graph_trees", "smooth", random_splits=True, leaves=8)
-        if shape["features"]:
-            yield _named("joint_trees")
-            yield _named("joint_trees", "smooth", **SMOOTH_TREES)
-
-
-def _without_classes(
-    shape: Shape, may_be_alike: bool, has_few_labels: bool, losses: ValidationLosses
-) -> Iterator[Entrant]:
-    """GRAND gains by leaning toward a class, so it is left out. A node's place in the graph tells more instead."""
-    if may_be_alike:
+def _quick_models(shape: Shape, has_few_labels: bool) -> Iterator[Entrant]:
+    has_features, has_edges = shape["features"] > 0, shape["edges"] > 0
+    if has_features:
+        yield from (_named("features"), _named("mlp"))
+    if has_edges:
         yield _named("label_propagation")
-        if has_few_labels:
+        if has_few_labels or not has_features:
             yield _named("gcn")
-    yield from _residual_networks(shape, losses)
-    if may_be_alike or not shape["features"]:
+    if not _suits_trees(shape):
+        return
+    if has_features:
+        yield _named("trees", **QUICK_TREES)
+    if has_edges:
+        yield _named("graph_trees", "smooth", **QUICK_TREES, random_splits=True, leaves=8)
+        yield _named("joint_trees" if has_features else "graph_trees", **QUICK_TREES)
+    if has_features:
+        yield _named("joint_trees" if has_edges else "trees", "smooth", **QUICK_TREES, **SMOOTH_TREES)
+
+
+def _deepwalk(shape: Shape, quick: list[Entrant]) -> Entrant:
+    """It shows nothing until its embeddings are learnt, so the quick models say whether a node's place tells much."""
+    if not shape["features"]:
         is_dense = shape["edges"] > DENSE_GRAPH * shape["nodes"] and shape["nodes"] <= 2 * SMALL_GRAPH
-        yield _named("deepwalk", **DENSE_DEEPWALK if is_dense and not shape["features"] else {})
+        return _named("deepwalk", **DENSE_DEEPWALK if is_dense else {})
+
+    def edges_suffice(losses: ValidationLosses) -> bool:
+        of_edges = min(losses["label_propagation"], losses.get("graph_trees-smooth", math.inf))
+        return of_edges < 1.02 * min(losses.values())
+
+    return _named("deepwalk").only_if(quick, edges_suffice)
 
 
-def _smoothing(shape: Shape, losses: ValidationLosses) -> Iterator[Entrant]:
-    """With few labels and neighbours that are alike, most is gained by making the unlabelled nodes agree."""
-    yield _named("gcn")
-    yield _grand_plus(shape, "", 1000, 500)
-    yield _grand_plus(shape, "linear", 1500, 100, **LINEAR_GRAND_PLUS)
-    if losses["grand_plus-linear"] < 1.15 * losses["grand_plus"]:
-        # It is promising, but one seed can be far from another. So it gets more, in a steadier form.
-        steadier = LINEAR_GRAND_PLUS | {"labelled": 10, "select_by": "loss"}
-        yield from (_grand_plus(shape, f"linear-{copy}", 1500, 100, **steadier) for copy in (2, 3, 4))
-    elif losses["label_propagation"] < losses["mlp"]:
-        yield _grand_plus(shape, "far", 2500, 1000, order=20, consistency=1.5, dropout=0.7)
-    else:
-        yield _grand_plus(shape, "near", 1500, 500, alpha=0.4, consistency=0.8, input_dropout=0.0, dropout=0.0)
+def _smoothing(shape: Shape, quick: list[Entrant]) -> Iterator[Entrant]:
+    """With few labels and neighbours that are alike, most is gained by making the unlabelled nodes agree.
+
+    These models gain late, once their consistency loss has warmed up. So their trial is a whole, short schedule.
+    """
+    linear = LINEAR_GRAND_PLUS | {"labelled": 10, "select_by": "loss"}
+    trial = _grand_plus(shape, "trial", 250, 15, **linear)
+
+    def lead_of_linear(losses: ValidationLosses) -> float:
+        return 1 - losses[trial.name] / losses["gcn"]
+
+    def edges_tell_more(losses: ValidationLosses) -> bool:
+        return losses["label_propagation"] < losses["mlp"]
+
+    yield trial
     if shape["nodes"] <= SMALL_GRAPH:
-        yield _named("grand", "near", epochs=math.ceil(_length(shape) * 1500), **PUBLISHED_GRAND)
         yield _grand(shape, "far", 500, order=8, temperature=0.3, weight_decay=1e-3)
+        yield _named("grand", "near", epochs=math.ceil(_length(shape) * 1500), **PUBLISHED_GRAND)
     else:
         yield _named("planetoid_t")
+    earlier = [*quick, trial]
+    for copy in (1, 2, 3):  # One seed of the linear form can be far from another.
+        entrant = _grand_plus(shape, f"linear-{copy}", 1500, 100, **linear)
+        yield entrant.only_if(earlier, lambda losses: lead_of_linear(losses) > 0)
+    yield _grand_plus(shape, "", 1000, 500).only_if(earlier, lambda losses: lead_of_linear(losses) < 0.1)
+    far = _grand_plus(shape, "far", 2500, 1000, order=20, consistency=1.5, dropout=0.7)
+    near = _grand_plus(shape, "near", 1500, 500, alpha=0.4, consistency=0.8, input_dropout=0.0, dropout=0.0)
+    yield far.only_if(earlier, lambda losses: lead_of_linear(losses) <= 0 and edges_tell_more(losses))
+    yield near.only_if(earlier, lambda losses: lead_of_linear(losses) <= 0 and not edges_tell_more(losses))
 
 
 def _grand_plus(shape: Shape, kind: str, steps: int, warmup: int, **options: Any) -> Entrant:
@@ -226,16 +248,22 @@ def _length(shape: Shape) -> float:
     return min(1.0, max(0.1, shape["nodes"] / 2000))
 
 
-def _residual_networks(shape: Shape, losses: ValidationLosses) -> Iterator[Entrant]:
-    yield _named("resgnn")
-    if losses["resgnn"] < 0.95 * min((loss for name, loss in losses.items() if name != "resgnn"), default=0):
-        # It finds a rule that no mean over neighbours gives, and more steps of reasoning may find more.
-        yield _named("resgnn", "deep", layers=8, hidden=32, dropout=0.1, shown_labels=0.8, lr=0.015, epochs=700)
-        return
-    yield _named("resgnn", "symmetric", aggregation="symmetric", layers=3, dropout=0.5, shown_labels=0.0)
+def _residual_networks(shape: Shape, quick: list[Entrant]) -> Iterator[Entrant]:
+    def finds_a_rule(losses: ValidationLosses) -> bool:
+        """It finds a rule that no mean over neighbours gives, and more steps of reasoning may find more."""
+        return losses["resgnn"] < 0.9 * min(losses[rival.name] for rival in quick)
+
     if shape["features"] > shape["train_nodes"] / 5:
         narrow = {"layers": 4, "hidden": 32, "input_dropout": 0.8, "dropout": 0.5, "weight_decay": 0.01}
-        yield _named("resgnn", "narrow", aggregation="symmetric", **narrow)
+        yield _named("resgnn", "narrow", aggregation="symmetric", **narrow).on_trial(quick)
+    symmetric = _named("resgnn", "symmetric", aggregation="symmetric", layers=3, dropout=0.5, shown_labels=0.0)
+    yield symmetric.on_trial(quick)
+    # This form can start slowly, so where epochs are cheap its trial has more of them.
+    plain = _named("resgnn").on_trial(quick, max(NETWORK_TRIAL, int(LONG_TRIAL / _size(shape))))
+    rivals = [*quick, plain]
+    yield plain
+    deep = _named("resgnn", "deep", layers=8, hidden=32, dropout=0.1, shown_labels=0.8, lr=0.015, epochs=700)
+    yield deep.on_trial(rivals, 4 * NETWORK_TRIAL).only_if(rivals, finds_a_rule)
 
 
 def _size(shape: Shape) -> float:

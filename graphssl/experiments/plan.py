@@ -10,6 +10,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import torch
+
 from graphssl.data.encoding.encoder import Encoder
 from graphssl.data.encoding.text_model import embedding_on
 from graphssl.data.graph import Graph
@@ -24,7 +26,7 @@ from graphssl.runs.migrations import options_to_hash
 from graphssl.tracking.tracker import RunDescription
 from graphssl.training.devices import HARDWARE_FLAGS, ONE_CPU, Placement
 from graphssl.training.task import Task
-from graphssl.training.threads import cpu_threads, threads_for
+from graphssl.training.threads import cpu_threads, threads_for, usable_cores
 from graphssl.utils.arguments import REQUIRED
 from graphssl.utils.digests import digest, file_digest
 from graphssl.utils.errors import GraphSSLError
@@ -63,6 +65,13 @@ class Plan:
     @classmethod
     def of(cls, settings: Settings, data: SplitData | None = None, placement: Placement | None = None) -> "Plan":
         placement, model = placement or Placement.from_flags(settings.trainer), settings.model
+        if model.cls.has_members:
+            placement = placement.shared_by_members()
+            if placement.world_size > 1:
+                raise GraphSSLError(
+                    f"{model.name} trains its members side by side on the cores and GPUs of one machine. Drop "
+                    "--trainer.num_nodes, and on a CPU give --threads in place of --trainer.devices."
+                )
         if placement.world_size > 1 and (model.cls.reads_whole_graph or not model.cls.has_trainer):
             raise GraphSSLError(
                 f"{model.name} reads the whole graph in every step, so more devices would only repeat the "
@@ -156,6 +165,8 @@ class Plan:
 
     @property
     def threads(self) -> int:
+        if self.settings.model.cls.has_members:
+            return self.settings.run.threads or min(torch.get_num_threads(), usable_cores())
         return self.settings.run.threads or threads_for(self.data.size, is_dense=self.settings.model.may_be_dense)
 
     @cached_property

@@ -44,6 +44,7 @@ class RunOptions:
         seed: Seeds the model, and picks one of several fixed splits. A random split has its own, data.split_seed.
         out: The folder to write. By default one under runs/.
         threads: CPU threads. By default fit takes as many as the graph can use, and each job of a benchmark one.
+            auto trains this many members at once.
         quiet: Print only errors.
         replay: On a GPU, replay each training step as a CUDA graph. The result is the same without.
         shuffle_graph: Train on the graph with its nodes permuted, as a benchmark's control does.

@@ -6,7 +6,7 @@ import numpy as np
 
 from graphssl.data.graph import Graph, Split
 from graphssl.data.loading import with_training_nodes
-from graphssl.ensemble.members import MOST_FOR_TREES
+from graphssl.ensemble.members import MANY_CLASSES
 from graphssl.ensemble.mixing import out_of_fold
 from graphssl.fitting import fit_model
 from graphssl.models.outside.resolver import find_model
@@ -31,7 +31,7 @@ def jurors(graph: Graph) -> list[str]:
     names = ["features"] if has_features else []
     names += ["label_propagation", "resgnn"] if has_edges else ["mlp"]
     trees = "trees" if not has_edges else "joint_trees" if has_features else "graph_trees"
-    return [*names, trees] if len(graph.source.class_names) <= MOST_FOR_TREES else names
+    return [*names, trees] if len(graph.source.class_names) <= MANY_CLASSES else names
 
 
 def cross_validated(graph: Graph, nodes: np.ndarray, seed: int, quiet: bool) -> Answers:

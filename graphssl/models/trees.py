@@ -151,7 +151,7 @@ class Trees(Model):
         )
         rounds = task.frozen_epochs or rounds
         with task.reporting("round", rounds) as report:
-            selection = Selection(self.selection_criterion, validation.labels, self.patience, report)
+            selection = Selection(self.selection_criterion, validation.labels, self.patience, report, trial=task.trial)
             self._boost(booster, self._derivatives(training), held_out, rounds, selection)
         history = selection.outcome(booster.current_iteration())
         self.booster = lightgbm.Booster(model_str=booster.model_to_string(history.best_epoch))

@@ -23,11 +23,17 @@ STRATEGIES = ("auto", "ddp", "ddp_find_unused_parameters_true")
 
 @dataclass(frozen=True)
 class Placement:
-    """`devices` holds GPU indices, or on the CPU one entry per process."""
+    """Where a run trains.
+
+    Attributes:
+        devices: GPU indices, or on the CPU one entry per process.
+        for_members: The GPUs that an ensemble spreads its members over, if they are several.
+    """
 
     accelerator: str
     devices: list[int]
     num_nodes: int
+    for_members: tuple[int, ...] = ()
 
     @classmethod
     def from_flags(cls, flags: dict[str, Any]) -> "Placement":
@@ -41,6 +47,11 @@ class Placement:
         if flags["num_nodes"] < 1:
             raise GraphSSLError("--trainer.num_nodes must be at least 1.")
         return cls(accelerator, _devices(flags["devices"], accelerator), flags["num_nodes"])
+
+    def shared_by_members(self) -> "Placement":
+        """One process leads on the first GPU, and each member takes one of them."""
+        is_shared = self.accelerator == "cuda" and self.num_nodes == 1 and len(self.devices) > 1
+        return Placement("cuda", self.devices[:1], 1, tuple(self.devices)) if is_shared else self
 
     @property
     def world_size(self) -> int:
@@ -63,7 +74,8 @@ class Placement:
         """The hardware of one run, or of this many jobs at once."""
         name = "CPU"
         if self.accelerator == "cuda":
-            name = f"{torch.cuda.get_device_name(self.devices[0])} (GPU {', '.join(map(str, self.devices))})"
+            gpus = ", ".join(map(str, self.for_members or self.devices))
+            name = f"{torch.cuda.get_device_name(self.devices[0])} (GPU {gpus})"
         use = f"threads: {threads}, processes: {self.world_size}" if jobs is None else f"workers: {jobs}"
         return f"Device: {name}, {use}. {unusable_gpu()}".rstrip()
 

@@ -35,7 +35,13 @@ def fit_network(network: Network, task: Task, pace: Pace) -> TrainingHistory:
     with task.reporting("epoch", max(0, epochs)) as report, handling_signals(saver.on_signal):
         cross_fitted = CrossFitted(network.selection_criterion, labels) if task.cross_fit else None
         selection = Selection(
-            network.selection_criterion, labels, schedule.patience, report, cross_fitted, network.own_metrics
+            network.selection_criterion,
+            labels,
+            schedule.patience,
+            report,
+            cross_fitted,
+            network.own_metrics,
+            task.trial,
         )
         if pace == "trainer" or _needs_trainer(task):
             loop = TrainerLoop(network, task, selection, saver)

@@ -12,8 +12,10 @@ from torch import Tensor
 from graphssl.data.tensors.heads import Head
 from graphssl.metrics import SCALES, Metric
 from graphssl.training.own_metrics import OwnMetrics
-from graphssl.training.task import Scores, TrainingHistory
+from graphssl.training.task import Scores, TrainingHistory, Trial
 from graphssl.utils.errors import GraphSSLError
+
+CLEARLY_HIGHER = 1.02
 
 SelectBy = Literal[Metric, "loss", "last"]
 Weights = dict[str, Tensor]
@@ -88,6 +90,7 @@ class Selection:
     report: Callable[[Scores], None]
     cross_fitted: CrossFitted | None = None
     own_metrics: OwnMetrics | None = None
+    trial: Trial | None = None
     history: list[Scores] = field(default_factory=list)
     best_row: Scores | None = None
     weights: Weights = field(default_factory=dict)
@@ -115,7 +118,7 @@ class Selection:
             if not self.best_row or self.criterion.selection_key(row) > self.criterion.selection_key(self.best_row):
                 self.weights = {}  # First, so that two copies of a large table never coexist.
                 self.best_row, self.weights = row, weights()
-            self.has_ended |= self._is_exhausted(epoch, self.best_row)
+            self.has_ended |= self._is_exhausted(epoch, self.best_row) or self._fails_trial(epoch, logits)
         self.report(row)
 
     def outcome(self, last_epoch: int, earlier_seconds: float = 0.0) -> TrainingHistory:
@@ -134,3 +137,18 @@ class Selection:
         if not self.patience or epoch - best["epoch"] < self.patience:
             return False
         return epoch - min(self.history, key=lambda row: row.get("val_loss", math.inf))["epoch"] >= self.patience
+
+    def _fails_trial(self, epoch: int, logits: Tensor) -> bool:
+        losses = {row["epoch"]: row["val_loss"] for row in self.history if "val_loss" in row}
+        if not self.trial or len(losses) < 2:
+            return False
+        rounds_before, rounds_now = ((int(each) // self.trial.epochs).bit_length() for each in list(losses)[-2:])
+        earlier = [loss for at, loss in losses.items() if at <= epoch / 2]
+        if rounds_now == rounds_before or not earlier:
+            return False
+        later = [loss for at, loss in losses.items() if at > epoch / 2]
+        progress = min(later) / max(min(earlier), 1e-12)
+        # A loss can stall or jump for a while and still fall later, so it must be both clearly higher and rising.
+        if progress > CLEARLY_HIGHER and later[-1] > later[0]:
+            return True
+        return not self.trial.is_passed(logits.numpy(), min(1, progress))

@@ -18,6 +18,18 @@ from graphssl.utils.progress import show_progress
 Scores = dict[str, float]  # The epoch, step, losses and scores of one validation.
 
 
+class Trial(NamedTuple):
+    """After this many epochs, and whenever their number has doubled, training ends if the model is overfitting.
+
+    Attributes:
+        is_passed: Decides if it is not. It takes the validation logits, and the loss as a share of what that was
+            after half as many epochs.
+    """
+
+    epochs: int
+    is_passed: Callable[[np.ndarray, float], bool]
+
+
 @dataclass(frozen=True)
 class Task:
     """One split of a graph, and the conditions under which to learn it.
@@ -44,6 +56,7 @@ class Task:
     replay: bool = True
     effort: float = 1.0
     frozen_epochs: int | None = None
+    trial: Trial | None = None
     cross_fit: bool = False
     state: Path | None = None
     quiet: bool = True

@@ -19,14 +19,22 @@ VALUES_PER_THREAD, VALUES_PER_NODE = 150_000, 30
 SECONDS_BETWEEN_LOOKS, MOST_PREEMPTIONS = 0.05, 8
 
 
+def usable_cores() -> int:
+    """Not every cluster hides the cores that a job was not given."""
+    return min(cpu_count(), int(os.environ.get("SLURM_CPUS_ON_NODE", sys.maxsize)))
+
+
+def work_of(size: GraphSize, is_dense: bool = False) -> int:
+    return size.values + size.nodes * (VALUES_PER_NODE + is_dense * size.columns)
+
+
 def threads_for(size: GraphSize, is_dense: bool) -> int:
     """It depends on no passing load, since the last bits of a result depend on it.
 
     Args:
         is_dense: The model may make sparse features dense, as one of the user's can.
     """
-    work = size.values + size.nodes * (VALUES_PER_NODE + is_dense * size.columns)
-    return max(1, min(work // VALUES_PER_THREAD, torch.get_num_threads(), cpu_count()))
+    return max(1, min(work_of(size, is_dense) // VALUES_PER_THREAD, torch.get_num_threads(), cpu_count()))
 
 
 @contextmanager

@@ -93,12 +93,14 @@ def test_every_member_that_auto_may_choose_can_be_built():
     sizes = product([100, 50_000, 600_000], [30, 3000], [0, 500], [0, 900], [{}, {"views": 2, "edge_columns": 0}])
     for toy, (nodes, train_nodes, features, edges, views) in product(toys, sizes):
         shape = toy | {"nodes": nodes, "train_nodes": train_nodes, "features": features, "edges": edges, **views}
-        for homophily, cross_validates, seed in product([None, Homophily(0.3, 0.3, 900)], [False, True], range(12)):
-            random, losses = np.random.default_rng(seed), {}
-            for entrant in entrants(shape, homophily, losses, cross_validates):
-                assert entrant.name not in losses
-                losses[entrant.name] = random.random() ** 3
-                built[repr(entrant)] = entrant, shape | {"nodes": 100}
+        for homophily, cross_validates in product([None, Homophily(0.3, 0.3, 900)], [False, True]):
+            losses = {}
+            for entrant in entrants(shape, homophily, cross_validates):
+                assert entrant.name not in losses and set(entrant.after) <= losses.keys()
+                if entrant.is_promising:
+                    assert entrant.is_promising({name: losses[name] for name in entrant.after}) in (True, False)
+                losses[entrant.name] = 0.5
+                built[repr(entrant[:4])] = entrant, shape | {"nodes": 100}
     for entrant, shape in built.values():
         built_in_class(entrant.built_in)(shape, **entrant.options)
     kinds = {entrant.name for entrant, _ in built.values()}
@@ -106,13 +108,6 @@ def test_every_member_that_auto_may_choose_can_be_built():
     assert {name.partition("-")[2] for name in kinds} >= written != set()
     assert {entrant.built_in for entrant, _ in built.values()} == {*members.MEMBER_MODELS, *NUMBER_MEMBERS}
     assert any(entrant.batch_size for entrant, _ in built.values())
-
-
-def test_a_network_that_is_the_only_member_so_far_needs_no_rival():
-    shape = graphssl.GraphDataModule(toy_source()).shape
-    shape |= {"nodes": 40_000, "train_nodes": 24_000, "classes": 50, "features": 0}
-    chosen = entrants(shape, Homophily(0.0, 0.0, 900), {"resgnn": 1.0})
-    assert [entrant.name for entrant in chosen] == ["resgnn", "resgnn-symmetric"]
 
 
 def test_a_new_version_of_a_member_makes_a_new_run(monkeypatch):
@@ -123,7 +118,7 @@ def test_a_new_version_of_a_member_makes_a_new_run(monkeypatch):
 
 def test_a_time_limit_keeps_the_members_so_far(capsys):
     graphssl.fit(short("auto", time_limit=1e-9), toy_source())
-    assert "is spent, so mlp and any later members were not trained" in capsys.readouterr().out
+    assert "is spent, so these members were not trained: mlp, " in capsys.readouterr().out
 
 
 def test_the_ensembles_validation_score_is_not_fitted_to_itself():

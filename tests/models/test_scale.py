@@ -46,10 +46,11 @@ def test_on_a_huge_graph_auto_trains_each_light_member_once(graph, monkeypatch, 
     monkeypatch.setattr(members, "LARGE_GRAPH", 0)
     monkeypatch.setattr(members, "MOST_STATES", 0)
     assert graphssl.fit({"name": "auto", "effort": 0.02}, graph).test_accuracy > 0.6
-    trained = [line.split()[2] for line in capsys.readouterr().out.splitlines() if line.startswith("member ")]
-    assert trained == ["features", "mlp", "trees", "graph_trees", "joint_trees", "label_propagation", "gcn"]
+    board = capsys.readouterr().out.partition("weight  seconds\n")[2].partition("auto on")[0]
+    trained = {line.split()[0] for line in board.splitlines()}
+    assert trained == {"features", "mlp", "trees", "graph_trees", "joint_trees", "label_propagation", "gcn"}
 
 
 def test_a_huge_graph_without_features_still_gets_a_member():
     shape = {"nodes": 2_000_000, "edges": 5_000_000, "features": 0, "train_nodes": 200_000, "classes": 10}
-    assert [each.name for each in members.entrants(shape, Homophily(0.1, 0.1, 1000), {})] == ["graph_trees"]
+    assert [each.name for each in members.entrants(shape, Homophily(0.1, 0.1, 1000))] == ["graph_trees"]

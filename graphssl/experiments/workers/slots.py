@@ -1,16 +1,15 @@
 """How many jobs run at once, and on which GPUs."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
 import torch
-from joblib import cpu_count
 from pydantic import Field
 
 from graphssl.experiments.plan import Plan
 from graphssl.training.devices import Placement
+from graphssl.training.threads import usable_cores
 from graphssl.utils.errors import GraphSSLError
 from graphssl.utils.memory import free_memory
 
@@ -42,9 +41,7 @@ class WorkerOptions:
         gpus: list[Any] = placement.devices if placement.accelerator == "cuda" else [None]
         if len(placement.devices) > len(gpus):
             raise GraphSSLError("Each job takes one device. On a CPU, set the number of jobs with --workers.")
-        # Not every cluster hides the cores that a job was not given.
-        cores = min(cpu_count(), int(os.environ.get("SLURM_CPUS_ON_NODE", MOST_WORKERS)))
-        count = max(1, cores // plans[0].threads)
+        count = max(1, usable_cores() // plans[0].threads)
         if placement.accelerator == "cuda":
             count = len(gpus) * (self.jobs_per_gpu or _jobs_that_fit(gpus, count, plans))
         return [gpus[slot % len(gpus)] for slot in range(count if self.workers is None else self.workers)]

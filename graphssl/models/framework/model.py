@@ -74,6 +74,7 @@ class Model(Traits):
     dense_version: ClassVar[int] = 1  # Likewise, for a change to runs on features that are mostly numbers.
     runs_on_cpu: ClassVar[bool] = False  # Even where there is a GPU.
     has_trainer: ClassVar[bool] = False  # It is one network, and so can take callbacks, loggers and several devices.
+    has_members: ClassVar[bool] = False  # It trains other models, and spreads them over its threads and GPUs.
     fits_validation: ClassVar[bool] = False  # It is fitted to the validation labels by design.
     reads_edge_weights: ClassVar[bool] = True
     reads_edge_columns: ClassVar[bool] = False
