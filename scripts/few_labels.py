@@ -1,7 +1,8 @@
 """How `auto` does on the nodes without labels, beside four baselines at their defaults.
 
 `generated` has ten graphs of each kind in `ordinary_graphs.py`. `citation` gives Cora, Citeseer and Pubmed as a user's
-own data, with 5 or 20 labels per class. Finished cases are kept in the record, so the same command continues.
+own data, with 5 or 20 labels per class. `featureless` has graphs with many classes and no features, on which
+the baselines are the candidates of `auto`. Finished cases are kept in the record, so the same command continues.
 """
 
 import argparse
@@ -29,6 +30,8 @@ from graphssl.utils.files import write_text
 SEED = 2  # The defaults were chosen on the graphs of seed 1.
 MODELS = ("auto", "gcn", "label_propagation")
 PEERS = {"logistic_regression": LogisticRegression, "boosted_trees": HistGradientBoostingClassifier}
+CANDIDATES = ("auto", "graph_trees", "label_propagation", "gcn", "deepwalk")
+FEATURELESS_SIZES = [(30, 5), (30, 30), (45, 12), (60, 5), (60, 20), (100, 8)]
 Row = dict[str, Any]
 
 
@@ -60,18 +63,21 @@ def citation_problem(name: str, per_class: int, draw: int) -> Problem:
 def cases(part: str) -> Iterator[Row]:
     if part == "generated":
         return ({"kind": kind, "number": number} for number, kind in product(range(10), KINDS))
+    if part == "featureless":
+        return ({"kind": "no features", "number": n, "size": size} for n, size in enumerate(FEATURELESS_SIZES))
     return ({"name": name, "per_class": count, "draw": 0} for count, name in product((5, 20), CITATION_GRAPHS))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("part", choices=["generated", "citation"])
+    parser.add_argument("part", choices=["generated", "citation", "featureless"])
     parser.add_argument("--results", type=Path, default=Path(__file__).parent.parent / "results")
     arguments = parser.parse_args()
     path = arguments.results / "records" / f"few_labels_{arguments.part}.json"
     rows = json.loads(path.read_text())["cases"] if path.exists() else []
     for case in list(cases(arguments.part))[len(rows) :]:
-        rows.append(case | scores(problem(**case, seed=SEED) if "kind" in case else citation_problem(**case)))
+        made = problem(**case, seed=SEED) if "kind" in case else citation_problem(**case)
+        rows.append(case | scores(made, CANDIDATES if arguments.part == "featureless" else MODELS))
         print(rows[-1], flush=True)
         write_text(path, '{"cases": [\n' + ",\n".join(map(json.dumps, rows)) + "\n]}\n")
 

@@ -109,6 +109,14 @@ def few_citation_labels(measured: dict[str, Any]) -> str:
     return markdown(["Labels per class", "Graph", *(f"`{name}`" for name in means)], rows)
 
 
+def featureless(measured: dict[str, Any]) -> str:
+    cases = pd.DataFrame(measured["cases"])
+    scores = 100 * cases.drop(columns=["kind", "number", "size", "seconds"])
+    rows = [[*size, *map(_or_blank, row)] for size, row in zip(cases["size"], scores.to_numpy(), strict=True)]
+    rows.append(["Mean", "", *map(_or_blank, scores.mean())])
+    return markdown(["Classes", "Labels per class", *(f"`{name}`" for name in scores)], rows)
+
+
 def _with_margin(cell: Any) -> str:
     return f"{100 * cell.mean:.1f}" + ("" if pd.isna(cell.high) else f" ± {100 * (cell.high - cell.mean):.1f}")
 

@@ -118,11 +118,11 @@ SIZES = [(2, 3), (3, 5), (5, 10), (2, 30), (8, 20), (3, 100), (2, 300), (6, 3), 
 SIZES_OF_MANY = [(20, 3), (20, 30), (50, 5), (50, 20), (100, 3), (200, 3), (200, 10), (30, 10), (100, 10), (15, 100)]
 
 
-def problem(kind: str, number: int, seed: int) -> Problem:
-    """The sizes, as classes and labels per class, cycle with `number`."""
+def problem(kind: str, number: int, seed: int, size: tuple[int, int] | None = None) -> Problem:
+    """Unless it is given, the size, as classes and labels per class, cycles with `number`."""
     random = np.random.default_rng([seed, list(KINDS).index(kind), number])
     sizes = SIZES_OF_MANY if kind == "many classes" else SIZES
-    classes, per_class = sizes[number % len(sizes)]
+    classes, per_class = size or sizes[number % len(sizes)]
     world = KINDS[kind](random, 2 * classes * per_class + max(FEWEST_UNLABELLED, 8 * classes) + 200, classes)
     askable = random.permutation(np.arange(len(world.y)) if world.askable is None else world.askable)
     # Rare classes are labelled as they come, and have at least two labels.
