@@ -65,6 +65,7 @@ class FileOptions:
         exact: Tell apart labels and categories that differ in letter case, and 1 from 1.0. By default they are
             merged, unless they are codes such as AA and Aa, which are asked about.
         encoding: That of text files, such as cp1252. By default UTF-8, or UTF-16 with a BOM.
+        separator: What separates the cells of a text file, if that is not evident. Write a tab as \\t.
         header: Whether the tables have a header. Without one, columns are named by position from 1.
         edges_header: Whether the edge table has a header, if it differs from the node table in that.
         decimal: The decimal mark of numbers such as 1,234 that can be read either way.
@@ -99,6 +100,7 @@ class FileOptions:
     missing: str | None = option(None, _NAMES | Is.INHERITED)
     exact: bool | None = option(None, Is.INHERITED)
     encoding: str | None = option(None, Is.INHERITED)
+    separator: str | None = option(None, Is.INHERITED)
     header: bool = option(True, Is.INHERITED)
     edges_header: bool | None = option(None, Is.INHERITED)
     # A run's layout has these two, where a new file can overrule them.

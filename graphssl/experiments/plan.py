@@ -139,7 +139,8 @@ class Plan:
         A callback may be part of how the model learns, and cannot be used twice.
         """
         data, run = self.settings.data, self.settings.run
-        if self.settings.model_options.get(REFIT) is not None or self.settings.model.code or run.shuffle_graph:
+        is_outside = not self.settings.model.nearest_built_in  # A subclass must differ from its parent in nothing else.
+        if self.settings.model_options.get(REFIT) is not None or is_outside or self._has_own_refit or run.shuffle_graph:
             return self
         is_drawn = data.split in ("random", "dated") and not (data.is_built_in or data.labels_per_class)
         return self.with_options({REFIT: is_drawn and not (self.callbacks or self._was_begun_before_models_refitted)})

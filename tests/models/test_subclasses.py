@@ -39,6 +39,14 @@ def test_an_empty_subclass_gives_its_parents_predictions(name):
         assert ours == theirs
 
 
+def test_an_empty_subclass_is_refitted_as_its_parent_is():
+    nodes = pd.DataFrame({"id": range(90), "x": np.arange(90) % 7, "label": ["a", "b", None] * 30})
+    data = nodes, pd.DataFrame({"source": range(87), "target": range(3, 90)})
+    models = ({"name": model, "epochs": 5} for model in (type("Child", (GCN,), {}), "gcn"))
+    ours, theirs = (graphssl.fit(model, data, quiet=True) for model in models)
+    assert ours.predictions.equals(theirs.predictions) and (ours.folder / "scored.ckpt").exists()
+
+
 def test_an_empty_subclass_repeats_its_parents_run_and_names_the_preset(real_data, capsys):
     class MyGCN(GCN):
         pass

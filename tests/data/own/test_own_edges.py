@@ -259,3 +259,12 @@ def test_bad_times_get_a_message(read_tables, nodes, edges, message):
 def test_the_summary_says_what_settled_direction(write, nodes, edges, options, line):
     graph = GraphDataModule((write("n.csv", nodes), write("e.csv", edges)), **options).graph
     assert f"Direction: {line}" in "".join(describe(graph))
+
+
+@pytest.mark.parametrize(("mark", "given"), [("-", "-"), (" and ", " and "), ("\t", "\\t")])
+def test_a_given_separator_holds_for_the_files_that_have_it(read_tables, mark, given):
+    usual = "source,target\na,b\nb,c\n"
+    assert (
+        read_tables(NODES, usual.replace(",", mark), separator=given).fingerprint
+        == read_tables(NODES, usual).fingerprint
+    )

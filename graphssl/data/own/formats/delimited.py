@@ -49,8 +49,10 @@ def column_names(first_row: list[str], width: int, header: bool) -> list[str]:
     return (first_row + [""] * width)[:width] if header else [str(index + 1) for index in range(width)]
 
 
-def read_delimited(path: Path, text: str, wanted: Sequence[str], header: bool) -> InputTable:
-    unusual = _unusual_separator(text, wanted)
+def read_delimited(path: Path, text: str, wanted: Sequence[str], header: bool, given: str | None = None) -> InputTable:
+    """The `given` separator holds for a file that has it, so that the other files may have usual ones."""
+    given = given and given.replace("\\t", "\t")
+    unusual = given if given and given in text else _unusual_separator(text, wanted)
     stream = io.StringIO(text.replace(unusual, UNUSUAL) if unusual else text, newline=None)
     lines = list(islice(stream, HEADER_SEARCH_ROWS + 20))
     start = _first_line(path, lines, wanted, header)

@@ -67,7 +67,7 @@ def _table(source: Any, wanted: list[str], what: str, called: str, reading: Read
     options, option = reading.options, "edges_header" if what == "edge" else "header"
     header = options.header if getattr(options, option) is None else getattr(options, option)
     aliases = list(chain(*USUAL_ENDS)) if what == "edge" else []
-    table = read_table(source, wanted, header, options.encoding, called, aliases)
+    table = read_table(source, wanted, header, options.encoding, called, aliases, options.separator)
     table.name = name_of(source)
     reading.notes += table.notes
     if not table.has_header and len(table) > 1 and (word := _header_word(table)):

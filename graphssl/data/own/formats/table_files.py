@@ -44,6 +44,7 @@ def read_table(
     encoding: str | None = None,
     called: str = "the table",
     aliases: Sequence[str] = (),
+    separator: str | None = None,
 ) -> InputTable:
     """`wanted` names the columns that the caller needs, by which the header and the sheet are found.
 
@@ -75,7 +76,7 @@ def read_table(
         if edge := NETWORKX_EDGE.match(text):
             lines = NUMPY_SCALAR.sub(r"\1", text).splitlines()
             return edge_table(str(path), nx.parse_edgelist(lines, None, edge[1], nx.MultiDiGraph).edges(data=True))
-        return read_delimited(path, text, wanted, header)
+        return read_delimited(path, text, wanted, header, separator)
 
 
 def _read_json(path: Path, text: str, wanted: Sequence[str]) -> InputTable:
