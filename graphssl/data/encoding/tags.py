@@ -57,9 +57,12 @@ class TagColumn(Role):
     @classmethod
     def _of_cells(cls, name: str, cells: pd.Index) -> Self | None:
         """None unless the distinct cells are lists of short items that recur."""
-        separator = max(SEPARATORS, key=lambda mark: cells.str.contains(mark, regex=False).sum())
+        cells_with = {mark: cells.str.contains(mark, regex=False).sum() for mark in SEPARATORS}
+        separator, fewest_lists = max(cells_with, key=cells_with.__getitem__), max(2, len(cells) / 10)
+        if cells_with[separator] < fewest_lists:  # That spares splitting a column of text.
+            return None
         lists = [_tags_of(cell, separator) for cell in cells]
-        if sum(len(tags) > 1 for tags in lists) < max(2, len(lists) / 10):
+        if sum(len(tags) > 1 for tags in lists) < fewest_lists:
             return None
         uses = Counter(tag for tags in lists for tag in tags)
         is_recurring = 2 * sum(count for count in uses.values() if count > 1) >= uses.total()

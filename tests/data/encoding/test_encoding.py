@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
+from sklearn.feature_extraction.text import TfidfVectorizer
 
 from graphssl.data.encoding.encoder import Encoder
+from graphssl.data.encoding.text import Tokens, Vocabulary
 from graphssl.data.node_table import NodeTable
 from graphssl.utils.errors import GraphSSLError
 
@@ -124,3 +126,18 @@ def test_each_feature_knows_its_column_and_a_refit_learns_the_other_rows(people)
 def test_another_width_is_refused():
     with pytest.raises(GraphSSLError, match="3 features, but these nodes have 2"):
         fitted(np.eye(3))[2].transform(np.eye(2), 2)
+
+
+@pytest.mark.parametrize("how", [{}, {"analyzer": "char_wb", "ngram_range": (3, 4)}])
+@pytest.mark.parametrize("most_terms", [7, 1000])
+def test_terms_are_weighed_exactly_as_by_scikit_learn(how, most_terms):
+    pieces = ["Red", "red,fish", "a", "ΟΔΟΣ", "İz", "don't", "東京都", "x_1", " ", "\t", "\xa0", "\x1c", "\n ", "-"]
+    texts = ["".join(row) for row in np.random.default_rng(0).choice(pieces, (80, 6))] + ["", " "]
+    theirs = TfidfVectorizer(max_features=most_terms, min_df=2, **how).fit(texts[:60])
+    ours = Vocabulary.fit(Tokens.of(pd.Series(texts[:60])), most_terms, 2, **how)
+    assert ours == Vocabulary(theirs.get_feature_names_out().tolist(), theirs.idf_.round(4).tolist())
+    stored = TfidfVectorizer(vocabulary=ours.terms, sublinear_tf=True, dtype=np.float32, **how)
+    stored.idf_ = np.array(ours.idf, np.float32)
+    for some in (texts, ["", " "]):
+        weights = ours.tf_idf(Tokens.of(pd.Series(some)), **how)
+        np.testing.assert_array_equal(weights.toarray(), stored.transform(some).toarray(), strict=True)
