@@ -44,6 +44,8 @@ def _is_sum(table: InputTable, name: str, cell: str) -> bool:
     if not (total := number(cell)) or not np.isfinite(total) or cells.ndim > 1:
         return False
     # Nearly always, a few cells show that it is not, and the column need not be parsed.
+    if any(abs(number(text) or 0) > abs(total) for text in as_text(cells[1:-1][:1000])):
+        return False
     some = [number(text) or 0 for text in as_text(cells[1:-1][:20])]
     if (min(some, default=0) >= 0 and sum(some) > 1.01 * abs(total)) or not holds_numbers(cells):
         return False
