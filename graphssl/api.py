@@ -20,6 +20,7 @@ from graphssl.experiments.benchmark import items_of, run_benchmark
 from graphssl.experiments.plan import Plan
 from graphssl.experiments.run import train
 from graphssl.experiments.settings import merge, resolve, with_configs
+from graphssl.experiments.split_data import SplitData
 from graphssl.experiments.tuning import Tuning, run_tuning
 from graphssl.explaining.explanation import explain_run
 from graphssl.models.outside.code_hash import object_hash
@@ -66,10 +67,15 @@ def fit(model: Any = None, data: Any = None, *, callbacks: Any = (), logger: Any
         settings: `config` (a YAML file, which the other arguments override), `seed`, `out`, `threads`, `quiet`,
             and dicts for `trainer` and `wandb`.
     """
-    given = merge(*with_configs(_named(model=model, data=data) | settings))
+    return fit_given(_named(model=model, data=data) | settings, callbacks, logger)
+
+
+def fit_given(settings: dict[str, Any], callbacks: Any = (), logger: Any = (), read: SplitData | None = None) -> Result:
+    """`fit`, for the command too. `read` is the data that the settings name, if it has been read already."""
+    given = merge(*with_configs(settings))
     callbacks = _instances(Callback, given.pop("trainer.callbacks", callbacks))
     loggers = _instances(Logger, given.pop("trainer.logger", logger))
-    plan = replace(Plan.of(resolve(given)), callbacks=_describe(callbacks)).with_usual_refit()
+    plan = replace(Plan.of(resolve(given), read), callbacks=_describe(callbacks)).with_usual_refit()
     result = Result(**vars(train(plan, callbacks, loggers, keeps_graph=True)), folder=plan.folder.path)
     _ = result.predictions  # Read now, as the folder may be moved or deleted.
     return result

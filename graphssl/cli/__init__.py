@@ -1,7 +1,6 @@
 """The `graphssl` command. A subcommand's module is imported only when it is chosen."""
 
 import errno
-import gc
 import io
 import os
 import sys
@@ -11,7 +10,7 @@ from graphssl import __version__
 from graphssl.utils.errors import GraphSSLError, unknown
 from graphssl.utils.escape import terminal_text
 from graphssl.utils.interrupts import Interrupted, exit_on_signals
-from graphssl.utils.startup import import_quickly, start_fork_server
+from graphssl.utils.startup import import_for_command, start_fork_server
 from graphssl.utils.wording import as_command
 
 COMMANDS = {
@@ -89,10 +88,7 @@ def _run(command: str, arguments: list[str]) -> int:
         return 0
     if command not in COMMANDS:
         raise unknown("command", command, COMMANDS)
-    is_first_use = f"graphssl.cli.{command}" not in sys.modules
-    if is_first_use and command in ("benchmark", "tune"):
+    module = f"graphssl.cli.{command}"
+    if module not in sys.modules and command in ("benchmark", "tune"):
         start_fork_server()  # It imports while this process does.
-    module = import_quickly(f"graphssl.cli.{command}")
-    if is_first_use:
-        gc.freeze()  # Later collections, and the exit, then skip all that was imported.
-    return module.main(arguments)
+    return import_for_command(module).main(arguments)

@@ -15,8 +15,9 @@ class Parser(argparse.ArgumentParser):
     The values of settings stay text here. They are typed and checked where Python's are.
     """
 
-    def __init__(self, command: str, description: str | None, usage: str | None = None) -> None:
-        super().__init__(f"graphssl {command}", usage and f"%(prog)s {usage}", description, allow_abbrev=False)
+    def __init__(self, command: str, description: str | None, usage: str | None = None, add_help: bool = True) -> None:
+        usage = usage and f"%(prog)s {usage}"
+        super().__init__(f"graphssl {command}", usage, description, add_help=add_help, allow_abbrev=False)
 
     def add_setting(self, name: str, help: str, metavar: str = "VALUE", group: Any = None, **how: Any) -> None:
         (group or self).add_argument(

@@ -1,13 +1,20 @@
 """Classify nodes with a finished run. With no data, these are the run's own nodes."""
 
+from argparse import Namespace
 from pathlib import Path
+from typing import Any
+
+import pandas as pd
 
 from graphssl.cli.destinations import check_destination
 from graphssl.cli.parser import Parser
 from graphssl.data.file_options import FileOptions
+from graphssl.runs.finished import load_run
 from graphssl.runs.folder import TABLES
+from graphssl.runs.tables import embedding_frame, stored_predictions, write_csv
 from graphssl.utils.arguments import Is, arguments_of
 from graphssl.utils.errors import GraphSSLError
+from graphssl.utils.startup import import_bare_torchmetrics, import_for_command
 from graphssl.utils.wording import say
 
 
@@ -36,16 +43,25 @@ def main(argv: list[str]) -> int:
     for path in filter(None, (arguments.out, arguments.embeddings)):
         check_destination(path, inputs, arguments.overwrite)
 
-    # Imported late, so that --help and mistakes are answered without loading torch.
-    from graphssl.prediction.applying import apply_run
-    from graphssl.runs.tables import write_csv
-
-    add_to_graph = None if arguments.add_to_graph is None else arguments.add_to_graph == "true"
-    classes, embeddings, notes = apply_run(arguments.run, options, arguments.model, add_to_graph)
-    for note in notes:
-        say(note)
+    if options:
+        classes, embeddings = _of_new_data(arguments, options)
+    else:
+        nodes = load_run(arguments.run).nodes
+        classes, embeddings = stored_predictions(nodes), embedding_frame(nodes.keys, nodes.embeddings)
     for table, path in ((classes, arguments.out), (embeddings, arguments.embeddings)):
         if path:
             write_csv(table, path)
             say(f"Wrote {len(table):,} nodes to {path}")
     return 0
+
+
+def _of_new_data(arguments: Namespace, options: dict[str, Any]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Only this loads torch."""
+    if arguments.model is None:
+        import_bare_torchmetrics()
+    applying = import_for_command("graphssl.prediction.applying")
+    add_to_graph = None if arguments.add_to_graph is None else arguments.add_to_graph == "true"
+    classes, embeddings, notes = applying.apply_run(arguments.run, options, arguments.model, add_to_graph)
+    for note in notes:
+        say(note)
+    return classes, embeddings

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from scipy.stats import hypergeom
 
 from graphssl.data.graph import Source
 from graphssl.data.own.cells.spelling import MARKER, value_key
@@ -60,6 +59,8 @@ def filled_by_one_class(attributes: pd.DataFrame, source: Source, rows: np.ndarr
         own, others = is_filled[classes == best], is_filled[classes != best]
         if not len(others) or own.mean() < LEAST_FILLED or others.mean() > MOST_STRAYS * own.mean():
             continue
+        from scipy.stats import hypergeom  # Slow to load, and few tables get this far.
+
         chance = hypergeom.sf(own.sum() - 1, len(classes), len(own), is_filled.sum())
         if chance < FALSE_ALARM_CHANCE / attributes.shape[1] / len(source.class_names):
             found[str(name)] = str(source.class_names[best])

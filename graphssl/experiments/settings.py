@@ -21,6 +21,7 @@ from graphssl.runs.manifest import MANIFEST_FILE
 from graphssl.tracking.options import WandbOptions
 from graphssl.utils.arguments import Argument, Arguments, Is, arguments_of
 from graphssl.utils.errors import GraphSSLError, unknown
+from graphssl.utils.files import absolute_paths
 
 Flat = dict[str, Any]
 T = TypeVar("T")
@@ -97,15 +98,6 @@ class Settings:
             "trainer": self.trainer,
             "wandb": asdict(self.wandb),
         }
-
-
-def absolute_paths(given: Any) -> str | list[str] | None:
-    """A path or a list of them, as text. None for a Python object."""
-    paths = given if isinstance(given, list) else [given]
-    if not all(isinstance(path, str | os.PathLike) for path in paths):
-        return None
-    texts = [str(Path(path).expanduser().absolute()) for path in paths]
-    return texts if isinstance(given, list) else texts[0]
 
 
 def sections() -> dict[str, Arguments]:

@@ -2,16 +2,18 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from graphssl.data.encoding.encoder import Encoder
 from graphssl.data.file_options import listed
 from graphssl.data.graph import Graph, Source
 from graphssl.data.loading import prepare, read_source
 from graphssl.data.options import DataOptions
-from graphssl.experiments.settings import absolute_paths
-from graphssl.models.framework.model import Model
 from graphssl.utils.digests import digest
+from graphssl.utils.files import absolute_paths
+
+if TYPE_CHECKING:  # The data is read before torch is loaded.
+    from graphssl.models.framework.model import Model
 
 FIXED_GRAPH = "one fixed graph"
 ALREADY_READ: Any = ...  # Stands for a Python object of the user's, which need not travel to the workers.
@@ -53,7 +55,7 @@ class SplitData:
         parts = [nodes for split in self.source.splits for nodes in split] if options.split == "given" else []
         return digest(*roles, *parts) if any(roles) or parts else ""
 
-    def lacks_for(self, model: type[Model]) -> str:
+    def lacks_for(self, model: type["Model"]) -> str:
         """What the model needs and this data lacks, if anything."""
         if model.family != "features" and model.needs_edges and not self.has_edges:
             return "edges"

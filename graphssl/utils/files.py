@@ -67,3 +67,12 @@ def locked(folder: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def absolute_paths(given: Any) -> str | list[str] | None:
+    """A path or a list of them, as text. None for a Python object."""
+    paths = given if isinstance(given, list) else [given]
+    if not all(isinstance(path, str | os.PathLike) for path in paths):
+        return None
+    texts = [str(Path(path).expanduser().absolute()) for path in paths]
+    return texts if isinstance(given, list) else texts[0]

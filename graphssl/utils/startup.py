@@ -12,6 +12,9 @@ from multiprocessing.process import BaseProcess
 from types import ModuleType
 from typing import Any
 
+# Lightning loads torchmetrics, which loads these if they are installed, for plots and for scores of audio and text.
+TORCHMETRICS_EXTRAS = ("matplotlib", "scipy", "transformers")
+
 
 def import_quickly(name: str) -> ModuleType:
     """An import makes no garbage, and looking for some takes a third of its time."""
@@ -22,6 +25,32 @@ def import_quickly(name: str) -> ModuleType:
     finally:
         if was_enabled:
             gc.enable()
+
+
+def import_for_command(name: str) -> ModuleType:
+    """Later collections, and the exit, skip all that was imported. That suits only a short-lived process."""
+    is_first_use, module = name not in sys.modules, import_quickly(name)
+    if is_first_use:
+        gc.freeze()
+    return module
+
+
+def import_bare_torchmetrics() -> None:
+    """Load torchmetrics as if its extras were not installed. Only for a process that runs none of the user's code."""
+    from unittest.mock import patch
+
+    from lightning_utilities.core import imports
+
+    is_met, is_installed = imports.RequirementCache.__bool__, imports.package_available
+
+    def is_met_and_needed(wanted: imports.RequirementCache) -> bool:
+        return not (wanted.requirement or "").startswith(TORCHMETRICS_EXTRAS) and is_met(wanted)
+
+    with (
+        patch.object(imports.RequirementCache, "__bool__", is_met_and_needed),
+        patch.object(imports, "package_available", lambda name: name not in TORCHMETRICS_EXTRAS and is_installed(name)),
+    ):
+        import_quickly("torchmetrics")
 
 
 def start_fork_server() -> None:
