@@ -4,8 +4,8 @@ Whatever is unusual is left to `fit` itself, which checks every flag before it r
 """
 
 import io
-import os
 from contextlib import redirect_stdout
+from pathlib import Path
 from typing import Any
 
 from graphssl.cli.parser import Parser
@@ -63,12 +63,12 @@ def _data_options(flags: dict[str, Any]) -> DataOptions | None:
 
 
 def _has_begun(out: str | None) -> bool:
-    return out is not None and os.path.exists(os.path.expanduser(os.path.join(out, MANIFEST_FILE)))
+    return out is not None and _size(Path(out, MANIFEST_FILE)) > 0
 
 
-def _size(path: str) -> int:
-    """The reader says what is wrong with a path."""
+def _size(path: str | Path) -> int:
+    """What is wrong with a path is said by whoever opens it."""
     try:
-        return os.path.getsize(os.path.expanduser(path))
-    except OSError:
+        return Path(path).expanduser().stat().st_size
+    except (OSError, RuntimeError):  # The second is for a "~" that is nobody's home.
         return 0
