@@ -1,21 +1,24 @@
 """The same work in other libraries, each set up as an expert would.
 
-PyG gets the fastest of dense or sparse features with COO or CSR edges, a cached normalisation and fused Adam. It has
-the same settings, validates as often and keeps its best weights too. Only its epochs are timed.
+With `k_hop_subgraph`, each of PyG's layers computes only the rows that the training or the validation nodes depend on.
+PyG also gets its fastest layouts of the features and the edges, a cached normalisation and fused Adam. It has the same
+settings, validates as often and keeps its best weights too. Only its epochs are timed.
 """
 
 import time
 import warnings
 from collections.abc import Callable
-from copy import deepcopy
 from functools import partial
 from itertools import product
 from typing import Any
 
 import torch
 import torch.nn.functional as F
-from timing.pyg_networks import NETWORKS, Inputs, PyGGCN
+from timing.pyg_inputs import EDGE_LAYOUTS, FEATURE_LAYOUTS, Inputs
+from timing.pyg_networks import NETWORKS
+from torch import Tensor
 from torch.utils.benchmark import Timer
+from torch_geometric.nn import GCN
 
 from graphssl import GraphDataModule
 from graphssl.data.tensors.batches import Batch
@@ -26,50 +29,51 @@ from graphssl.models.parts.layers import table_group
 from graphssl.models.parts.walks import Walker
 from graphssl.training.replay import Replayed, can_capture, own_stream
 
-LAYOUTS = list(product(("dense", "sparse"), ("COO", "CSR")))
+LAYOUTS = list(product(FEATURE_LAYOUTS, EDGE_LAYOUTS))
 CPU = torch.device("cpu")
-TRIAL_EPOCHS, TRIAL_NOISE = 8, 1.5
+TRIAL_EPOCHS, TRIAL_NOISE, MOST_LAYOUTS = 8, 1.5, 3
 warnings.filterwarnings("ignore", "Sparse")
 
 
-def train(network: Any, inputs: Inputs, epochs: int, fused: bool = True) -> dict[str, float]:
+def train(network: Any, inputs: Inputs, epochs: int) -> dict[str, float]:
     options, best, weights = network.options, 0.0, network.state_dict()
-    optimizer = torch.optim.Adam(network.parameters(), options["lr"], weight_decay=options["weight_decay"], fused=fused)
+    optimizer = torch.optim.Adam(network.parameters(), options["lr"], weight_decay=options["weight_decay"], fused=True)
     started = time.perf_counter()
     for epoch in range(1, epochs + 1):
         optimizer.zero_grad()
-        logits, nodes = network.train()(inputs, inputs.train)
-        F.cross_entropy(logits, inputs.y[nodes]).backward()
+        F.cross_entropy(*network.train()(inputs.train)).backward()
         optimizer.step()
         if epoch % network.validation_interval == 0:
             with torch.no_grad():
-                logits, nodes = network.eval()(inputs, inputs.val)
-            if (
-                latest := score(inputs.metric, inputs.y[nodes].cpu().numpy(), logits.log_softmax(1).cpu().numpy())
-            ) > best:
-                best, weights = latest, deepcopy(network.state_dict())
+                logits, labels = network.eval()(inputs.val)
+            if (latest := score(inputs.metric, labels.cpu().numpy(), logits.log_softmax(1).cpu().numpy())) > best:
+                best, weights = latest, _copy_of_weights(network)
     network.load_state_dict(weights)
     return {"seconds": time.perf_counter() - started, "val_score": best}
 
 
+def _copy_of_weights(network: Any) -> dict[str, Tensor]:
+    return {name: weight.clone() for name, weight in network.state_dict().items()}
+
+
 def train_captured(network: Any, inputs: Inputs, epochs: int) -> dict[str, float]:
     """Each epoch is one CUDA graph, which also keeps the best weights by accuracy without waiting for the device."""
-    options, device = network.options, inputs.y.device
+    options, device = network.options, inputs.val.y.device
     optimizer = torch.optim.Adam(
         network.parameters(),
         options["lr"],
         weight_decay=options["weight_decay"],
         fused=True,
-        capturable=inputs.y.is_cuda,
+        capturable=inputs.val.y.is_cuda,
     )
-    best, weights = torch.zeros((), device=device), deepcopy(network.state_dict())
+    best, weights = torch.zeros((), device=device), _copy_of_weights(network)
 
     def epoch() -> None:
         optimizer.zero_grad()
-        F.cross_entropy(network.train()(inputs, inputs.train)[0], inputs.y[inputs.train]).backward()
+        F.cross_entropy(*network.train()(inputs.train)).backward()
         optimizer.step()
         with torch.no_grad():
-            accuracy = (network.eval()(inputs, inputs.val)[0].argmax(1) == inputs.y[inputs.val]).float().mean()
+            accuracy = (network.eval()(inputs.val)[0].argmax(1) == inputs.val.y).float().mean()
             for name, latest in network.state_dict().items():
                 weights[name].copy_(torch.where(accuracy > best, latest, weights[name]))
             best.copy_(best.maximum(accuracy))
@@ -89,29 +93,41 @@ def train_captured(network: Any, inputs: Inputs, epochs: int) -> dict[str, float
 def pyg_at_its_best(
     model: str, data: GraphDataModule, options: dict[str, Any], device: torch.device = CPU, captured: bool = False
 ) -> dict[str, Callable[[], Any]]:
-    """A function that trains, for each layout that a short trial cannot tell from the fastest."""
+    """A function that trains, for each of a few layouts that a short trial cannot tell from the fastest."""
+
+    def network() -> Any:
+        return NETWORKS[model](data.shape["features"], data.shape["classes"], options).to(device)
 
     def run(inputs: Inputs, epochs: int) -> dict[str, float]:
-        network = NETWORKS[model](data.shape["features"], data.shape["classes"], options).to(device)
-        return (train_captured if captured else train)(network, inputs, epochs)
+        return (train_captured if captured else train)(network(), inputs, epochs)
 
     # Attention needs each edge's two ends, and a sparse tensor that is built in each step cannot be captured.
     usable = LAYOUTS[:1] if captured else [each for each in LAYOUTS if model != "gat" or each[1] == "COO"]
-    layouts = {layout: Inputs.of(data, options["row_norm"], *layout, device) for layout in usable}
+    layouts = {layout: Inputs.of(data, network(), layout, device) for layout in usable}
     epochs = min(TRIAL_EPOCHS, options["epochs"])
     seconds = {layout: min(run(inputs, epochs)["seconds"] for _ in range(2)) for layout, inputs in layouts.items()}
     return {
-        "{} features, {} edges".format(*layout): partial(run, inputs, options["epochs"])
-        for layout, inputs in layouts.items()
+        "{} features, {} edges".format(*layout): partial(run, layouts[layout], options["epochs"])
+        for layout in sorted(seconds, key=seconds.__getitem__)[:MOST_LAYOUTS]
         if seconds[layout] <= TRIAL_NOISE * min(seconds.values())
     }
 
 
 def pyg_example(data: GraphDataModule, epochs: int) -> float:
     """The seconds of PyG's examples/gcn.py, which has dense features and none of those choices."""
-    options = {"hidden": 16, "input_dropout": 0.5, "dropout": 0.5, "lr": 0.01, "weight_decay": 5e-4}
-    network = PyGGCN(data.shape["features"], data.shape["classes"], options, cached=False)
-    return train(network, Inputs.of(data, "sum", "dense", "COO", CPU), epochs, fused=False)["seconds"]
+    graph, (train_nodes, val_nodes, _) = data.on_device(CPU), data.graph.split
+    x, y = graph.features("sum").to_dense(), torch.tensor(data.graph.source.labels)
+    network = GCN(data.shape["features"], 16, 2, data.shape["classes"], dropout=0.5)
+    optimizer = torch.optim.Adam(network.parameters(), 0.01, weight_decay=5e-4)
+    started = time.perf_counter()
+    for _ in range(epochs):
+        optimizer.zero_grad()
+        logits = network.train()(F.dropout(x, 0.5), graph.edge_index)
+        F.cross_entropy(logits[train_nodes], y[train_nodes]).backward()
+        optimizer.step()
+        with torch.no_grad():
+            score("accuracy", y[val_nodes].numpy(), network.eval()(x, graph.edge_index)[val_nodes].numpy())
+    return time.perf_counter() - started
 
 
 def pair_rates(name: str, steps: int) -> dict[str, Any]:

@@ -1,12 +1,18 @@
 """Time graphssl on an idle machine, and write the figures into the docs.
 
-    python scripts/speed.py                # all but gpu
-    python scripts/speed.py peers calls    # some of it
+    python scripts/speed.py              # pyg, peers, calls, scale and auto_at_scale
+    python scripts/speed.py pyg calls    # some parts
 
-peers  Beside PyG and gensim, the demo, a benchmark of 100 seeds, two fits at once, and a large PyG Data.
-calls  Every model, command and reader, on a small and a large generated graph.
-scale  Time, memory and accuracy on 200,000 and on 2.4 million nodes, and the extraction task at a tenth of DIEL.
-gpu    The main models on a GPU, eager and replayed, beside PyG, eager and captured.
+pyg               Five networks beside the same ones in PyG.
+peers             Beside gensim and PyG's example: the demo, 100 seeds, two fits at once, and a large PyG Data.
+calls             Every model, command and reader, on a small and a large generated graph.
+scale             Time, memory and accuracy on 200,000 and 2.4 million nodes, and extraction at a tenth of DIEL.
+auto_at_scale     The same for auto, with no option given.
+earlier           Whole commands that fit auto, beside those of the checkout that --earlier names.
+answers           A refusal, a run's own predictions and reading a CSV file, beside that checkout too.
+autogluon         AutoGluon's default, run by the Python that --autogluon names. It skips the runs in its record.
+beside_autogluon  auto on the same splits.
+gpu               The main models on a GPU, eager and replayed, beside PyG, eager and captured.
 """
 
 import argparse
@@ -27,7 +33,7 @@ from calls import calls
 from diel import Corpus
 from extraction import measure
 from generated_lists import write_folder
-from timing import servers
+from timing import autogluon_peer, earlier, servers
 from timing.measuring import command_seconds, in_fresh_process, save
 
 import graphssl
@@ -37,8 +43,8 @@ from graphssl.experiments.settings import resolve
 RESGNN = {"epochs": 100, "patience": None, "input_dropout": 0.0, "weight_decay": 1e-4}
 PYG_METHODS, WHOLE_SCHEDULE = ("gat", "appnp", "graphsage"), {"epochs": 100, "patience": None, "weight_decay": 5e-4}
 SCALE_RUNS = {
-    200_000: ["features", "gcn", "gcn, sampled", "resgnn", "grand_plus", "planetoid_t", "joint_trees", "auto"],
-    2_400_000: ["gcn, sampled", "auto"],
+    200_000: ["features", "gcn", "gcn, sampled", "resgnn", "grand_plus", "planetoid_t", "joint_trees"],
+    2_400_000: ["gcn, sampled"],
 }
 
 
@@ -64,18 +70,22 @@ def beside_pyg(model: str, data: Any, changes: dict[str, Any], repeats: int) -> 
     }
 
 
-def beside_peers(tiny: bool, own_graphs: list[Path]) -> dict[str, Any]:
-    names, short, seeds = (CITATION_GRAPHS[:1], {"epochs": 4}, 1) if tiny else (CITATION_GRAPHS, {}, 100)
+def networks_beside_pyg(tiny: bool, own_graphs: list[Path]) -> dict[str, Any]:
+    names, short = (CITATION_GRAPHS[:1], {"epochs": 4}) if tiny else (CITATION_GRAPHS, {})
     rows = [beside_pyg("gcn", name, short, 1 if tiny else 7) for name in names]
     rows += [
         beside_pyg("resgnn", data, RESGNN | short, 1 if tiny else 3)
         for data in ["chameleon_filtered" if tiny else "tolokers", *own_graphs]
     ]
     rows += [beside_pyg(model, names[-1], WHOLE_SCHEDULE | short, 1 if tiny else 3) for model in PYG_METHODS]
+    return {"rows": rows}
+
+
+def beside_peers(tiny: bool) -> dict[str, Any]:
+    names, short, seeds = (CITATION_GRAPHS[:1], {"epochs": 4}, 1) if tiny else (CITATION_GRAPHS, {}, 100)
     shared = [("gcn", "cora")] if tiny else [("gcn", "cora"), ("resgnn", "tolokers")]
     demo = re.findall(r'^graphssl (.*) "\$@"', Path(__file__).with_name("demo.sh").read_text(), re.MULTILINE)[0]
     return {
-        "pyg": rows,
         "example_seconds": round(peers.pyg_example(graphssl.GraphDataModule("cora"), 2 if tiny else 200), 1),
         "seeds": seeds,
         "benchmark_seconds": command_seconds(f"benchmark --models gcn --data cora --seeds {seeds}"),
@@ -89,7 +99,9 @@ def beside_peers(tiny: bool, own_graphs: list[Path]) -> dict[str, Any]:
 
 def on_hard_graph(name: str, nodes: int, threads: int, tiny: bool) -> dict[str, Any]:
     model, _, is_sampled = name.partition(", ")
-    data = {"graph": hard_graph.generate(nodes), "directed": False, "batch_size": 1024 if is_sampled else None}
+    data = {"graph": hard_graph.generate(nodes)}
+    if model != "auto":
+        data |= {"directed": False, "batch_size": 1024 if is_sampled else None}
     result = graphssl.fit(model, data, threads=threads, trainer={"max_epochs": 2 if tiny else None})
     scores = {key: getattr(result, key) for key in ("val_accuracy", "test_accuracy", "train_seconds", "hardware")}
     return {"model": name, "nodes": nodes, **scores}
@@ -113,21 +125,47 @@ def scale(tiny: bool) -> dict[str, Any]:
     }
 
 
+def auto_at_scale(tiny: bool) -> dict[str, Any]:
+    sizes = [500] if tiny else list(SCALE_RUNS)
+    return {"runs": [in_fresh_process(on_hard_graph, "auto", nodes, torch.get_num_threads(), tiny) for nodes in sizes]}
+
+
+def absolute(path: str) -> Path:
+    """Links stay, as an environment's Python is one."""
+    return Path(path).absolute()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("parts", nargs="*", default=["peers", "calls", "scale"])
-    parser.add_argument("--graph", type=Path, action="append", default=[], help="a graph file to time resgnn on too")
+    parser.add_argument("parts", nargs="*", default=["pyg", "peers", "calls", "scale", "auto_at_scale"])
+    parser.add_argument("--graph", type=absolute, action="append", default=[], help="a further graph file for resgnn")
+    parser.add_argument("--files", type=absolute, help="the folder of the tables that docs/performance.md names")
+    parser.add_argument("--earlier", type=absolute, help="a checkout of an earlier commit")
+    parser.add_argument("--autogluon", type=absolute, help="the Python of an environment that has AutoGluon")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--results", type=Path, default=render.RESULTS)
     parser.add_argument("--tiny", action="store_true", help="a few steps of each, to check the script")
     arguments = parser.parse_args()
-    tiny, results, graphs = arguments.tiny, arguments.results.resolve(), [path.resolve() for path in arguments.graph]
+    tiny, results, files = arguments.tiny, arguments.results.resolve(), arguments.files
     parts: dict[str, Any] = {
-        "peers": partial(beside_peers, own_graphs=graphs),
+        "pyg": partial(networks_beside_pyg, own_graphs=arguments.graph),
+        "peers": beside_peers,
         "calls": calls,
         "scale": scale,
+        "auto_at_scale": auto_at_scale,
+        "earlier": partial(earlier.beside_earlier, checkout=arguments.earlier, files=files),
+        "answers": partial(earlier.answers, checkout=arguments.earlier),
+        "autogluon": partial(
+            autogluon_peer.autogluon, python=arguments.autogluon, files=files, record=results / "records/autogluon.json"
+        ),
+        "beside_autogluon": partial(autogluon_peer.beside_autogluon, files=files),
         "gpu": servers.on_a_gpu,
     }
+    has_checkout = arguments.earlier and (arguments.earlier / "graphssl" / "__init__.py").exists()
+    if {"earlier", "answers"} & set(arguments.parts) and not has_checkout:
+        parser.error("earlier and answers need --earlier, naming a checkout of graphssl")
+    if "autogluon" in arguments.parts and not arguments.autogluon:
+        parser.error("autogluon needs --autogluon: see docs/performance.md")
     if "gpu" in arguments.parts and not (tiny or torch.cuda.is_available()):
         parser.error("PyTorch sees no GPU here")
     if tiny and results == render.RESULTS:

@@ -1,19 +1,20 @@
 """The tables of speed and scale, from the records that `speed.py` writes."""
 
+from statistics import fmean, geometric_mean
 from typing import Any
 
 from graphssl.metrics import TITLES
 from publishing.tables import markdown
 
 
-def peers(measured: dict[str, Any]) -> str:
+def pyg(measured: dict[str, Any]) -> str:
     beside_pyg = markdown(
         [
             "Model",
             "Graph",
             "graphssl (s)",
             "PyG (s)",
-            "Times faster",
+            "Times as fast",
             "PyG's fastest layout",
             "Validation score (%)",
         ],
@@ -27,9 +28,13 @@ def peers(measured: dict[str, Any]) -> str:
                 row["layout"],
                 f"{100 * row['val_score']:.1f} against {100 * row['pyg_val_score']:.1f}",
             ]
-            for row in measured["pyg"]
+            for row in measured["rows"]
         ),
     )
+    return f"{beside_pyg}\nMachine: {measured['machine']}.\n"
+
+
+def peers(measured: dict[str, Any]) -> str:
     rates = markdown(
         ["Million context pairs per second", "graphssl", "gensim"],
         (
@@ -51,7 +56,6 @@ def peers(measured: dict[str, Any]) -> str:
     large, products = measured["large_data"], _products(measured)
     benchmark, example = measured["benchmark_seconds"], measured["example_seconds"]
     return (
-        f"{beside_pyg}\n"
         f"A `gcn` benchmark of {measured['seeds']} seeds on Cora takes {benchmark:.0f} s from start to table. That is "
         f"{benchmark / max(example, 0.1):.1f} runs of PyG's `examples/gcn.py`, which takes {example:.0f} s. "
         f"The demo takes {measured['demo_seconds']:.0f} s.\n\n"
@@ -60,6 +64,63 @@ def peers(measured: dict[str, Any]) -> str:
         f"{large['pyg_seconds']:.1f} s on those edges.\n\n"
         f"{shared}\n{rates}\n{products}\nMachine: {measured['machine']}.\n"
     )
+
+
+def earlier(measured: dict[str, Any]) -> str:
+    revision, fits = measured["earlier_revision"], [(row["now"], row["earlier"]) for row in measured["fits"]]
+    header = ["Graph", "Now (s)", f"At {revision} (s)", "Times as fast", "Metric", "Test score (%)"]
+    rows = (
+        [
+            row["data"],
+            *(f"{run['seconds']:.1f}" for run in (now, then)),
+            f"{then['seconds'] / now['seconds']:.1f}",
+            TITLES[now["metric"]],
+            f"{100 * now['score']:.1f} against {100 * then['score']:.1f}",
+        ]
+        for row, (now, then) in zip(measured["fits"], fits, strict=True)
+    )
+    factor = geometric_mean(then["seconds"] / now["seconds"] for now, then in fits)
+    change = 100 * fmean(now["score"] - then["score"] for now, then in fits)
+    return (
+        f"{markdown(header, rows)}\nIn geometric mean, it is {factor:.1f} times as fast. The mean score differs by "
+        f"{change:+.1f} points.\n\nMachine: {measured['machine']}.\n"
+    )
+
+
+def answers(measured: dict[str, Any]) -> str:
+    titles = {
+        "refusal": "`fit` refuses a small file",
+        "predict": "`predict` writes a run's own nodes",
+        "import_lightning": "Python imports Lightning",
+        "csv": f"A CSV file of {measured['rows']:,} rows is read and encoded, after the imports",
+    }
+    rows = (
+        [title, *(f"{measured['seconds'][name][side]:.1f}" for side in ("now", "earlier"))]
+        for name, title in titles.items()
+    )
+    table = markdown(["Work", "Now (s)", f"At {measured['earlier_revision']} (s)"], rows)
+    return f"{table}\nMachine: {measured['machine']}.\n"
+
+
+def autogluon(peer: dict[str, Any], auto: dict[str, Any]) -> str:
+    """Only the graphs on which both ran with the same split."""
+    pairs = {
+        name: (ours, theirs)
+        for name, ours in auto["runs"].items()
+        if (theirs := peer["runs"].get(name)) and theirs["split"] == ours["split"]
+    }
+    header = ["Graph", "`auto` (CPU s)", "AutoGluon (CPU s)", "Times as fast", "Test accuracy (%)"]
+    rows = (
+        [
+            name,
+            *(f"{run['cpu_seconds']:.0f}" for run in (ours, theirs)),
+            f"{theirs['cpu_seconds'] / ours['cpu_seconds']:.1f}",
+            f"{100 * ours['score']:.1f} against {100 * theirs['score']:.1f}",
+        ]
+        for name, (ours, theirs) in pairs.items()
+    )
+    versions = " and ".join(sorted({theirs["version"] for _, theirs in pairs.values()}))
+    return f"{markdown(header, rows)}\nThe version of AutoGluon is {versions}.\n"
 
 
 def gpu(measured: dict[str, Any]) -> str:
@@ -83,12 +144,12 @@ def _products(measured: dict[str, Any]) -> str:
 
 
 def speed_headline(measured: dict[str, Any]) -> str:
-    rows = [row for row in measured["pyg"] if row["model"] == "gcn"]
+    rows = [row for row in measured["rows"] if row["model"] == "gcn"]
     seconds = " / ".join(f"{row['seconds']:.1f}" for row in rows)
     factors = " / ".join(f"{row['pyg_seconds'] / row['seconds']:.1f}" for row in rows)
     return (
-        f"On two CPU cores, `gcn` trains on these graphs in {seconds} s. That is {factors} times faster than "
-        "[PyG at its best](docs/performance.md).\n"
+        f"On two CPU cores, `gcn` trains on these graphs in {seconds} s. That is {factors} times as fast as "
+        "[PyG with the same savings](docs/performance.md).\n"
     )
 
 
@@ -133,3 +194,7 @@ def scale(measured: dict[str, Any]) -> str:
         for run in measured["runs"]
     )
     return f"{markdown(header, rows)}\nMachine: {measured['machine']}.\n"
+
+
+def auto_at_scale(measured: dict[str, Any]) -> str:
+    return scale(measured)

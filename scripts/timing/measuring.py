@@ -2,6 +2,7 @@
 
 import json
 import multiprocessing
+import os
 import re
 import subprocess
 import sys
@@ -25,8 +26,16 @@ def seconds_of(function: Callable[[], Any]) -> float:
 
 def command_seconds(words: str) -> float:
     """A whole `graphssl` command, from the start of Python to its exit."""
-    command = [sys.executable, "-m", "graphssl", *words.split()]
-    return seconds_of(lambda: subprocess.run(command, check=True, stdout=subprocess.DEVNULL))
+    return seconds_of(lambda: python_output(["-m", "graphssl", *words.split()]))
+
+
+def python_output(words: list[str], checkout: Path | None = None, status: int = 0) -> str:
+    """What Python prints with these arguments. It imports graphssl from the checkout, if one is named."""
+    environment = os.environ | ({"PYTHONPATH": str(checkout)} if checkout else {})
+    done = subprocess.run([sys.executable, *words], env=environment, capture_output=True, text=True, check=False)
+    if done.returncode != status:
+        raise RuntimeError(f"python {' '.join(words)} ended with status {done.returncode}:\n{done.stderr}")
+    return done.stdout
 
 
 def in_fresh_process(function: Callable[..., dict[str, Any]], *arguments: Any) -> dict[str, Any]:

@@ -1,153 +1,151 @@
-"""Our networks as an expert would write them with PyG. Each gives the logits of some nodes, and those nodes."""
+"""Our networks as an expert would write them with PyG. Each gives the logits of a field's nodes, and their labels."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch_geometric.nn import GATConv, GCNConv, Linear, SimpleConv
+from torch_geometric.nn import GATConv
 from torch_geometric.nn.conv.gcn_conv import gcn_norm
-from torch_geometric.utils import add_self_loops, degree, to_torch_csr_tensor
+from torch_geometric.utils import degree
 
-from graphssl import GraphDataModule
-from graphssl.metrics import Metric
-
-
-class Inputs(NamedTuple):
-    x: Tensor
-    edges: Tensor
-    log_degrees: Tensor
-    y: Tensor
-    train: Tensor
-    val: Tensor
-    metric: Metric
-
-    @classmethod
-    def of(cls, data: GraphDataModule, row_norm: Any, features: str, edges: str, device: torch.device) -> "Inputs":
-        graph, split = data.on_device(device), data.graph.split
-        x = graph.features(row_norm).to_dense()
-        y, train, val = (torch.tensor(each, device=device) for each in (data.graph.source.labels, *split[:2]))
-        return cls(
-            x.to_sparse_csr() if features == "sparse" else x,
-            to_torch_csr_tensor(graph.edge_index, size=len(x)) if edges == "CSR" else graph.edge_index,
-            degree(graph.edge_index[0], len(x)).log1p()[:, None] / 4,
-            y,
-            train,
-            val,
-            data.graph.metric,
-        )
+from timing.pyg_inputs import Field, Hop
 
 
-def drop_features(x: Tensor, rate: float, training: bool) -> Tensor:
-    if x.layout == torch.strided or not (training and rate):
-        return F.dropout(x, rate, training)
-    return torch.sparse_csr_tensor(x.crow_indices(), x.col_indices(), F.dropout(x.values(), rate), x.shape)
+class Affine(nn.Module):
+    """The weight is [inputs, outputs], which a sparse product reads without a copy."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(nn.init.xavier_uniform_(torch.empty(inputs, outputs)))
+        self.bias = nn.Parameter(torch.zeros(outputs))
 
 
-class PyGGCN(nn.Module):
+class PyGNetwork(nn.Module):
+    depth = 2
     validation_interval = 1
 
-    def __init__(self, features: int, classes: int, options: dict[str, Any], cached: bool = True) -> None:
+    def __init__(self, options: dict[str, Any]) -> None:
         super().__init__()
-        self.options, hidden = options, options["hidden"]
-        self.first, self.second = GCNConv(features, hidden, cached=cached), GCNConv(hidden, classes, cached=cached)
+        self.options = options
 
-    def forward(self, inputs: Inputs, nodes: Tensor) -> tuple[Tensor, Tensor]:
-        hidden = self.first(drop_features(inputs.x, self.options["input_dropout"], self.training), inputs.edges)
-        return self.second(F.dropout(hidden.relu(), self.options["dropout"], self.training), inputs.edges)[nodes], nodes
+    def weighted_edges(self, edges: Tensor, count: int) -> tuple[Tensor, Tensor]:
+        """Normalised on the whole graph, as a subgraph's degrees would be wrong at its rim."""
+        return gcn_norm(edges, None, count)
+
+    def rate(self, name: str = "dropout") -> float:
+        return self.options[name] if self.training else 0.0
+
+    def drop(self, states: Tensor) -> Tensor:
+        return F.dropout(states, self.rate()) if self.rate() else states
+
+
+class PyGMeanNetwork(PyGNetwork):
+    def weighted_edges(self, edges: Tensor, count: int) -> tuple[Tensor, Tensor]:
+        return edges, 1 / degree(edges[1], count)[edges[1]]
+
+
+class PyGGCN(PyGNetwork):
+    """`GCNConv` would compute each layer for all of a subgraph's nodes."""
+
+    def __init__(self, features: int, classes: int, options: dict[str, Any]) -> None:
+        super().__init__(options)
+        self.first, self.second = Affine(features, options["hidden"]), Affine(options["hidden"], classes)
+
+    def forward(self, field: Field) -> tuple[Tensor, Tensor]:
+        inner, outer = field.hops
+        sent = field.features_times(self.first.weight, self.rate("input_dropout"))
+        hidden = self.drop((inner.matrix.times(sent) + self.first.bias).relu())
+        return outer.matrix.times(hidden @ self.second.weight) + self.second.bias, field.y
 
 
 class PyGBlock(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.norm, self.mean = nn.LayerNorm(width), SimpleConv("mean")
+        self.norm = nn.LayerNorm(width)
         self.own, self.neighbours = nn.Linear(width, width), nn.Linear(width, width, bias=False)
         self.standardise = nn.BatchNorm1d(width, momentum=0.5, affine=False)
 
-    def forward(self, state: Tensor, edges: Tensor) -> Tensor:
+    def forward(self, state: Tensor, hop: Hop) -> Tensor:
         z = self.norm(state)
-        return (self.own(z) + self.neighbours(self.standardise(self.mean(z, edges)))).relu()
+        return (self.own(hop.own_rows(z)) + self.neighbours(self.standardise(hop.matrix.times(z)))).relu()
 
 
-class PyGResGNN(nn.Module):
+class PyGResGNN(PyGMeanNetwork):
     validation_interval = 4
 
     def __init__(self, features: int, classes: int, options: dict[str, Any]) -> None:
-        super().__init__()
-        self.options, hidden = options, options["hidden"]
-        self.features, self.degree = nn.Linear(features, hidden), nn.Linear(1, hidden)
+        super().__init__(options)
+        self.depth, hidden = options["layers"], options["hidden"]
+        self.features, self.degree = Affine(features, hidden), nn.Linear(1, hidden)
         self.labels, self.output = nn.Embedding(classes, hidden), nn.Linear(hidden, classes)
-        self.norm, self.blocks = nn.LayerNorm(hidden), nn.ModuleList(PyGBlock(hidden) for _ in range(options["layers"]))
+        self.norm, self.blocks = nn.LayerNorm(hidden), nn.ModuleList(PyGBlock(hidden) for _ in range(self.depth))
 
-    def forward(self, inputs: Inputs, nodes: Tensor) -> tuple[Tensor, Tensor]:
-        shown = inputs.train
+    def forward(self, field: Field) -> tuple[Tensor, Tensor]:
+        is_shown: Any = slice(None)
+        is_scored: Any = slice(None)
         if self.training:
-            is_shown = torch.rand(len(nodes), device=nodes.device) < self.options["shown_labels"]
-            shown, nodes = nodes[is_shown], nodes[~is_shown]
-        state = self.features(drop_features(inputs.x, self.options["input_dropout"], self.training))
-        state = (state + self.degree(inputs.log_degrees)).index_add(0, shown, self.labels(inputs.y[shown]))
-        for block in self.blocks:
-            state = state + F.dropout(block(state, inputs.edges), self.options["dropout"], self.training)
-        return self.output(self.norm(state[nodes])), nodes
+            is_shown = torch.rand(len(field.y), device=field.y.device) < self.options["shown_labels"]
+            is_scored = ~is_shown
+        state = field.features_times(self.features.weight, self.rate("input_dropout")) + self.degree(field.log_degrees)
+        state = state.index_add(0, field.known[is_shown], self.labels(field.known_labels[is_shown]))
+        for block, hop in zip(self.blocks, field.hops, strict=True):
+            state = hop.own_rows(state) + self.drop(block(state, hop))
+        return self.output(self.norm(state[is_scored])), field.y[is_scored]
 
 
-class PyGGAT(nn.Module):
-    validation_interval = 1
-
+class PyGGAT(PyGNetwork):
     def __init__(self, features: int, classes: int, options: dict[str, Any]) -> None:
-        super().__init__()
-        self.options, self.edges, hidden, heads = options, None, options["hidden"], options["heads"]
+        super().__init__(options)
+        hidden, heads = options["hidden"], options["heads"]
         shared = {"dropout": options["dropout"], "add_self_loops": False}
-        self.first = GATConv(features, hidden, heads, **shared)
+        self.features, self.first = Affine(features, hidden * heads), GATConv(1, hidden, heads, **shared)
+        self.first.lin = nn.Identity()  # The features' own layout does that product.
         self.second = GATConv(hidden * heads, classes, options["output_heads"], concat=False, **shared)
 
-    def forward(self, inputs: Inputs, nodes: Tensor) -> tuple[Tensor, Tensor]:
-        if self.edges is None:
-            self.edges, _ = add_self_loops(inputs.edges, num_nodes=len(inputs.y))
-        rate = self.options["dropout"]
-        hidden = F.elu(self.first(drop_features(inputs.x, rate, self.training), self.edges))
-        return self.second(F.dropout(hidden, rate, self.training), self.edges)[nodes], nodes
+    def forward(self, field: Field) -> tuple[Tensor, Tensor]:
+        inner, outer = field.hops
+        sent = field.features_times(self.features.weight, self.rate())
+        hidden = self.drop(F.elu(inner.own_rows(self.first(sent, inner.edges))))
+        return outer.own_rows(self.second(hidden, outer.edges)), field.y
 
 
-class PyGAPPNP(nn.Module):
-    validation_interval = 1
+class PyGAPPNP(PyGNetwork):
+    def __init__(self, features: int, classes: int, options: dict[str, Any]) -> None:
+        super().__init__(options)
+        self.depth = options["order"]
+        self.first, self.second = Affine(features, options["hidden"]), nn.Linear(options["hidden"], classes)
+
+    def forward(self, field: Field) -> tuple[Tensor, Tensor]:
+        hidden = (field.features_times(self.first.weight, self.rate()) + self.first.bias).relu()
+        spread = own = self.second(self.drop(hidden))
+        for hop in field.hops:
+            own = hop.own_rows(own)
+            spread = hop.matrix.times(spread, self.rate()).lerp(own, self.options["alpha"])
+        return spread, field.y
+
+
+class PyGSAGE(PyGMeanNetwork):
+    """A mean of sparse rows would be dense, so there the linear map goes first."""
 
     def __init__(self, features: int, classes: int, options: dict[str, Any]) -> None:
-        super().__init__()
-        self.options, self.normalised, self.spread = options, None, SimpleConv("sum")
-        self.first, self.second = Linear(features, options["hidden"]), Linear(options["hidden"], classes)
+        super().__init__(options)
+        hidden = options["hidden"]
+        self.own, self.neighbours = Affine(features, hidden), Affine(features, hidden)
+        self.second, self.output = nn.Linear(2 * hidden, hidden), nn.Linear(hidden, classes)
 
-    def forward(self, inputs: Inputs, nodes: Tensor) -> tuple[Tensor, Tensor]:
-        edges, weights = self.normalised = self.normalised or gcn_norm(inputs.edges, None, len(inputs.y))
-        rate, alpha = self.options["dropout"], self.options["alpha"]
-        hidden = self.first(drop_features(inputs.x, rate, self.training)).relu()
-        spread = own = self.second(F.dropout(hidden, rate, self.training))
-        for _ in range(self.options["order"]):
-            if edges.layout == torch.strided:
-                spread = self.spread(spread, edges, F.dropout(weights, rate, self.training))
-            else:
-                spread = self.spread(spread, drop_features(edges, rate, self.training))
-            spread = (1 - alpha) * spread + alpha * own
-        return spread[nodes], nodes
-
-
-class PyGSAGE(nn.Module):
-    """`SAGEConv` would average all the feature columns first, and compute its last layer for every node."""
-
-    validation_interval = 1
-
-    def __init__(self, features: int, classes: int, options: dict[str, Any]) -> None:
-        super().__init__()
-        self.options, self.mean, hidden = options, SimpleConv("mean"), options["hidden"]
-        self.first, self.second = Linear(features, 2 * hidden), Linear(2 * hidden, hidden)
-        self.output = Linear(hidden, classes)
-
-    def forward(self, inputs: Inputs, nodes: Tensor) -> tuple[Tensor, Tensor]:
-        rate = self.options["dropout"]
-        own, sent = self.first(drop_features(inputs.x, rate, self.training)).chunk(2, dim=1)
-        hidden = F.dropout(F.normalize((own + self.mean(sent, inputs.edges)).relu()), rate, self.training)
-        joined = torch.cat([hidden[nodes], self.mean(hidden, inputs.edges)[nodes]], dim=1)
-        return self.output(F.normalize(self.second(joined).relu())), nodes
+    def forward(self, field: Field) -> tuple[Tensor, Tensor]:
+        inner, outer = field.hops
+        if isinstance(field.x, Tensor):
+            x = self.drop(field.x)
+            own, mean = inner.own_rows(x) @ self.own.weight, inner.matrix.times(x) @ self.neighbours.weight
+        else:
+            both = torch.cat([self.own.weight, self.neighbours.weight], dim=1)
+            own, sent = field.features_times(both, self.rate()).chunk(2, dim=1)
+            own, mean = inner.own_rows(own), inner.matrix.times(sent)
+        hidden = self.drop(F.normalize((own + mean + self.own.bias).relu()))
+        joined = torch.cat([outer.own_rows(hidden), outer.matrix.times(hidden)], dim=1)
+        return self.output(F.normalize(self.second(joined).relu())), field.y
 
 
 NETWORKS = {"gcn": PyGGCN, "resgnn": PyGResGNN, "gat": PyGGAT, "appnp": PyGAPPNP, "graphsage": PyGSAGE}

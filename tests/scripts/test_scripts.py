@@ -133,10 +133,12 @@ def test_the_winner_of_a_search_becomes_the_preset(real_data):
 
 
 def test_speed(real_data):
-    script("speed.py", "peers", "calls", "scale", "gpu", "--tiny", "--threads=1", "--results=results")
+    parts = ["pyg", "peers", "calls", "scale", "earlier", "gpu"]
+    script("speed.py", *parts, "--tiny", "--threads=1", "--results=results", f"--earlier={ROOT}")
     tables = Path("results/tables/all.md").read_text()
-    assert all(part in tables for part in ("times faster", "`.graphml`", "from Python", "| gcn, sampled | 2,000 |"))
+    assert all(part in tables for part in ("times as fast", "`.graphml`", "from Python", "| gcn, sampled | 2,000 |"))
     assert "PyG, captured (s)" in tables
+    assert "The mean score differs by +0.0 points" in tables
 
 
 def test_demo(real_data, tmp_path):
