@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Lint, types and tests. Arguments go to pytest.
+# Lint, types, the manual and tests. Arguments go to pytest.
 set -euo pipefail
 if [ -n "${GRAPHSSL_DATA:-}" ]; then
     GRAPHSSL_DATA="$(cd "$GRAPHSSL_DATA" && pwd)" # Tests run in folders of their own.
@@ -10,4 +10,5 @@ ruff check .
 ruff format --check .
 mypy
 lint-imports --no-cache
+mkdocs build --strict
 pytest --numprocesses 2 --dist worksteal "$@"
