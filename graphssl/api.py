@@ -66,6 +66,11 @@ def fit(model: Any = None, data: Any = None, *, callbacks: Any = (), logger: Any
         logger: A Lightning logger, or several.
         settings: `config` (a YAML file, which the other arguments override), `seed`, `out`, `threads`, `quiet`,
             and dicts for `trainer` and `wandb`.
+
+    Example:
+        >>> result = graphssl.fit({"name": "gcn", "epochs": 20}, "love_island", seed=1, quiet=True)
+        >>> result.metric, len(result.predictions)
+        ('accuracy', 28)
     """
     return fit_given(_named(model=model, data=data) | settings, callbacks, logger)
 
@@ -97,6 +102,11 @@ def predict(
         model: The run's model, if it is your own and there is new data. A run folder never imports code by itself.
         embeddings: Return each node's embedding in place of its class and probabilities.
         add_to_graph: Whether the data adds to the run's graph, or is a whole graph. By default, their overlap decides.
+
+    Example:
+        >>> run = graphssl.fit({"name": "gcn", "hidden": 8, "epochs": 20}, "love_island", quiet=True)
+        >>> graphssl.predict(run, embeddings=True).filter(regex="[0-9]").shape
+        (28, 8)
     """
     predictions = apply_run(_folder_of(run), as_options(data), model, add_to_graph)
     for note in predictions.notes:
@@ -124,6 +134,12 @@ def explain(
         out: The folder to write. By default `explanation` in the run folder.
         suspects: Look for wrong labels, which trains a few quick models.
         quiet: Print nothing.
+
+    Example:
+        >>> run = graphssl.fit({"name": "gcn", "epochs": 20}, "love_island", quiet=True)
+        >>> explanation = graphssl.explain(run, node="Davide", suspects=False, quiet=True)
+        >>> (explanation.folder / "explanation.html").exists()
+        True
     """
     ids = [] if node is None else list(node) if pd.api.types.is_list_like(node) else [node]
     return explain_run(_folder_of(run), as_options(data), model, ids, Path(out) if out else None, suspects, quiet)
@@ -142,6 +158,12 @@ def benchmark(models: Any = None, data: Any = None, **settings: Any) -> Report |
 
     Returns:
         The report of these runs, or None after a dry run.
+
+    Example:
+        >>> models = [{"name": "mlp", "epochs": 20}, {"name": "gcn", "epochs": 20}]
+        >>> report = graphssl.benchmark(models, "love_island", seeds=2, control=False, workers=0, quiet=True)
+        >>> len(report.records)
+        4
     """
     models = [models] if isinstance(models, dict) else models
     given = merge(*with_configs(_named(models=models, data=data) | settings))
@@ -162,6 +184,12 @@ def tune(model: Any = None, data: Any = None, **settings: Any) -> Tuning:
         settings: `trials`, `space`, `out`, `seed`, `workers`, `jobs_per_gpu`, `threads`, `quiet` and `config`, and
             dicts for `trainer` and `wandb`. A space holds a list of values or a range for each setting, as in
             `{"hidden": [16, 64], "lr": {"low": 0.001, "high": 0.1, "log": True}}`. By default it is the model's own.
+
+    Example:
+        >>> model, space = {"name": "gcn", "epochs": 20}, {"hidden": [8, 16]}
+        >>> tuning = graphssl.tune(model, "love_island", space=space, trials=1, workers=0, quiet=True)
+        >>> list(tuning.best)
+        ['hidden']
     """
     return run_tuning(merge(*with_configs(_named(model=model, data=data) | settings)))
 

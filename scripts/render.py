@@ -66,7 +66,8 @@ def texts(results: Path) -> dict[Path, str]:
         (forecasts.forecasts, ("forecasts",)),
         (tables.suspects, ("suspects",)),
         (interval_coverage.coverage, ("coverage",)),
-        (tables.first_verdict, ("citation",)),
+        (tables.demo, ("demo",)),
+        (tables.paper_cost, ("citation",)),
         (tables.extraction, ("extraction",)),
         (tables.claims, ("citation",)),
         (tables.ablations, ("ablations", "citation")),
@@ -90,7 +91,7 @@ def texts(results: Path) -> dict[Path, str]:
     files |= {results / "tables" / f"{name}.md": blocks[name] for name in ("calls", "gpu") if name in blocks}
     if results != RESULTS:  # The pages describe the project's own results, and no others.
         return {**files, results / "tables" / "all.md": "\n".join(blocks.values())}
-    blocks |= {"models": reference.models(), "api": reference.api()}
+    blocks |= {"models": reference.models(), "api": reference.api(), "classes": reference.classes()}
     return {**files, **{page: _filled(page, blocks) for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))}}
 
 

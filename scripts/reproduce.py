@@ -46,6 +46,7 @@ GRIDS = {
         experiments.labels_per_class,
         experiments.sampled,
         experiments.cora_csv,
+        experiments.demo,
         love_island.love_island,
         other_kinds.other_kinds,
     )

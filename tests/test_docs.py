@@ -1,18 +1,21 @@
 """The examples of the README and the docs run as written, outside the checkout, with their schedules cut short."""
 
 import ast
+import doctest
 import re
 import shlex
 from pathlib import Path
 
 import pandas as pd
 import pytest
+from publishing import reference
 from wandb_files import isolate
 
+import graphssl
 from graphssl.cli import main
 
 ROOT = Path(__file__).parent.parent
-PAGES = {path.name: path for path in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))}
+PAGES = {path.name: path for path in (ROOT / "README.md", ROOT / "CONTRIBUTING.md", *(ROOT / "docs").glob("*.md"))}
 BLOCK = re.compile(r"^```(\w+)(?: file=(\S+))?\n(.*?)^```", re.MULTILINE | re.DOTALL)
 FEW_EPOCHS = {"trainer.max_epochs": 3}
 LEAST_WORK = {
@@ -102,3 +105,16 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+DOCUMENTED = [*(thing for things in reference.PUBLIC.values() for thing in things), *reference.CLASSES]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "thing", [each for each in DOCUMENTED if ">>>" in each.__doc__], ids=lambda each: each.__name__
+)
+def test_a_docstrings_example_prints_what_it_shows(thing):
+    names = {"graphssl": graphssl, "__name__": "__main__"}
+    example = doctest.DocTestParser().get_doctest(thing.__doc__, names, thing.__name__, None, None)
+    assert doctest.DocTestRunner().run(example).failed == 0

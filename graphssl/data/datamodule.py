@@ -52,6 +52,11 @@ class GraphDataModule(LightningDataModule):
     Args:
         data: A data set's name, a PyG `Data` or `Dataset`, a networkx graph, or a node and an edge table as a pair.
         options: The `--data.*` settings, such as `split_seed=3` or `nodes="nodes.csv"`.
+
+    Example:
+        >>> data = graphssl.GraphDataModule("love_island", split_seed=3)
+        >>> data.shape["nodes"], data.shape["classes"]
+        (28, 2)
     """
 
     def __init__(self, data: Any = None, **options: Any) -> None:

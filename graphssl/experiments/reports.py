@@ -42,6 +42,11 @@ def report(
         costs: Any of "parameters", "time" and "peak_memory". Each gets a table.
         newest: Leave out the runs of a model's earlier versions.
         wandb: The `project`, and optionally the `entity` and `group`, to log the table and its figure to.
+
+    Example:
+        >>> run = graphssl.fit({"name": "gcn", "epochs": 20}, "love_island", quiet=True)
+        >>> graphssl.report(run.folder).cells["model"].tolist()
+        ['gcn']
     """
     if strangers := sorted((wandb or {}).keys() - set(WANDB_KEYS)):
         raise unknown("option", f"--wandb.{strangers[0]}", [f"--wandb.{known}" for known in WANDB_KEYS])

@@ -37,6 +37,16 @@ class GCN(NodeClassifier):
             features at all always gets this.
         patience: Stop after this many epochs without a better validation score or loss.
         layers: The number of graph convolutions.
+
+    Example:
+        >>> import lightning
+        >>> from graphssl.models import GCN
+        >>> data = graphssl.GraphDataModule("love_island")
+        >>> model = GCN(data.shape, hidden=16, layers=3, epochs=20)
+        >>> trainer = lightning.Trainer(**model.trainer_defaults(), accelerator="cpu", barebones=True)
+        >>> trainer.fit(model, datamodule=data)
+        >>> trainer.current_epoch
+        20
     """
 
     needs_features = False

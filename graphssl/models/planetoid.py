@@ -53,6 +53,12 @@ class PlanetoidT(NodeClassifier):
         embedding_lr: The learning rate of the embeddings and contexts.
         embedding_decay: Their decoupled weight decay. It keeps the directions that many walks agree on.
         patience: Stop after this many epochs without a better validation score or loss.
+
+    Example:
+        >>> from graphssl.models import PlanetoidT
+        >>> data = graphssl.GraphDataModule("love_island")
+        >>> PlanetoidT(data.shape, dimensions=16).embeddings.shape  # One row per node.
+        torch.Size([28, 16])
     """
 
     search_space: ClassVar[Space] = {
@@ -131,6 +137,7 @@ class PlanetoidT(NodeClassifier):
         return self.classifier["output"](self.dropout(torch.cat(branches, dim=1).relu(), batch))
 
     def embed(self, batch: Batch) -> Tensor:
+        """The embeddings [targets, dimensions] of the batch's nodes, scaled to unit length."""
         return unit_length(self.embeddings.index_select(0, batch.nodes))
 
     def training_phases(self) -> list[Phase]:
@@ -205,7 +212,14 @@ class PlanetoidT(NodeClassifier):
 
 
 class PlanetoidG(PlanetoidT):
-    """Planetoid-T without its feature branch."""
+    """Planetoid-T without its feature branch.
+
+    Example:
+        >>> from graphssl.models import PlanetoidG
+        >>> data = graphssl.GraphDataModule("love_island")
+        >>> list(PlanetoidG(data.shape).classifier)
+        ['embedding', 'output']
+    """
 
     family = "graph"
     needs_features = False
@@ -216,7 +230,14 @@ class PlanetoidG(PlanetoidT):
 
 
 class PlanetoidI(PlanetoidT):
-    """Planetoid with embeddings computed from the features, so a node needs no place in the graph."""
+    """Planetoid with embeddings computed from the features, so a node needs no place in the graph.
+
+    Example:
+        >>> from graphssl.models import PlanetoidI
+        >>> data = graphssl.GraphDataModule("love_island")
+        >>> PlanetoidI(data.shape, dimensions=16).embeddings.shape  # One row per feature.
+        torch.Size([1, 16])
+    """
 
     inductive = True
     new_nodes_need = "features"

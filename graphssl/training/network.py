@@ -52,6 +52,7 @@ class Network(LightningModule):
         return OwnMetrics(self.configure_metrics(), self.selection_criterion.head.target)
 
     def training_phases(self) -> list[Phase]:
+        """The phases of training, in order. By default there is one, which minimises `losses`."""
         if length := self.epochs or self.steps:
             return [Phase(self.losses, length)]
         raise GraphSSLError(f"{type(self).__name__} has no schedule. Set self.epochs or self.steps in its constructor.")

@@ -19,7 +19,15 @@ FILE_FENCE = re.compile(r"^(```\w+) file=(\S+)$", re.MULTILINE)
 TABLE_ROW = re.compile(r"^\|.*$", re.MULTILINE)
 CODE_SPAN = re.compile(r"`[^`]*`")
 # These are shown as pages. Any other file is copied as it is.
-LANGUAGES = {".py": "python", ".sh": "bash", ".sbatch": "bash", ".yaml": "yaml", ".yml": "yaml", "": "text"}
+LANGUAGES = {
+    ".py": "python",
+    ".sh": "bash",
+    ".sbatch": "bash",
+    ".yaml": "yaml",
+    ".yml": "yaml",
+    ".cff": "yaml",
+    "": "text",
+}
 NOT_SEARCHED = "---\nsearch:\n  exclude: true\n---\n"
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 from extraction import summary as extraction_summary
 from other_kinds import MODELS as OTHER_KINDS_MODELS
 from scipy.stats import bootstrap, rankdata
+from studies.experiments import PAPER_MODELS
 
 from graphssl.families import FAMILIES
 from graphssl.metrics import TITLES
@@ -72,9 +73,20 @@ def _cells(records: list[Record]) -> pd.DataFrame:
     return build_report(records).cells.query("control == ''").set_index(["model", "data"])
 
 
-def first_verdict(citation: list[Record]) -> str:
-    verdict = build_report(citation).verdicts[0]
-    return f"> **{verdict.title}.** {verdict.lines[0]}\n"
+def demo(records: list[Record]) -> str:
+    """The table and the verdict as the demo prints them, without the legend between the two."""
+    table, *_, verdict = build_report(records).text().strip().split("\n\n")
+    return f"```text\n{table}\n\n{verdict}\n```\n"
+
+
+def paper_cost(citation: list[Record]) -> str:
+    runs = [run for run in citation if run.model in PAPER_MODELS and not run.control]
+    on_cora = [run for run in runs if run.data == "cora" and run.seed == 0]
+    minutes, seconds = sum(run.train_seconds for run in runs) / 60, sum(run.train_seconds for run in on_cora)
+    return (
+        f"The table's {len(runs)} runs took {minutes:.0f} minutes of one CPU core, and a benchmark divides its runs "
+        f"among all your cores. The column for Cora, with one seed, took {seconds:.0f} seconds.\n"
+    )
 
 
 def auto(records: list[Record], from_csv: list[Record], citation: list[Record], heterophilous: list[Record]) -> str:

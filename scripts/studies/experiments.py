@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
+from demo import COMPARISONS
 
 import graphssl
 from graphssl.api import Result
@@ -137,6 +138,12 @@ def labels_per_class(lab: Lab) -> list[Record]:
 
 def sampled(lab: Lab) -> list[Record]:
     return lab.table(["gcn"], [{"name": "pubmed", "batch_size": 20, "fanout": 10}], 10)
+
+
+def demo(lab: Lab) -> list[Record]:
+    """The demo's comparison on Cora, which the README shows."""
+    models, seeds = COMPARISONS["cora"]
+    return lab.table(models.split(","), ["cora"], seeds)
 
 
 def cora_csv(lab: Lab) -> list[Record]:

@@ -16,13 +16,25 @@ from graphssl.data.tensors.features import Features
 
 @dataclass
 class Batch:
-    """One step's target nodes, of which each rank takes its own share.
+    """One step's target nodes, together with the graph that they lie in.
+
+    On several devices, each rank takes its own share of the targets.
 
     Attributes:
+        graph: The whole graph on the training device. It has `num_nodes`, `x`, `edge_index`, `edge_weight`,
+            `train_nodes`, `train_labels` and a `cache`.
         all_nodes: The targets of all ranks together.
         all_labels: Their labels, as the target encodes them. Empty for prediction.
+        step: The number of training steps before this one.
         fanout: The most neighbours of a node to read, if they are sampled.
         cache: Slices of the graph that depend only on the targets. Steps with the same targets share it.
+
+    Example:
+        >>> import torch
+        >>> data = graphssl.GraphDataModule("love_island")
+        >>> batch = data.training_batch(torch.device("cpu"), inductive=False)
+        >>> len(batch.nodes), batch.graph.num_nodes
+        (16, 28)
     """
 
     graph: DeviceGraph
@@ -41,10 +53,12 @@ class Batch:
 
     @property
     def nodes(self) -> Tensor:
+        """The targets of this rank, which `forward` classifies."""
         return self.all_nodes[self.share]
 
     @property
     def labels(self) -> Tensor:
+        """The labels of `nodes`."""
         return self.all_labels[self.share]
 
     @cached_property

@@ -31,9 +31,25 @@ KNOWN_PACKAGES = ("graphssl", "lightning", "torch", "builtins")
 
 
 class NodeClassifier(Model, Network):
-    """A network sets `epochs` or `steps`, and defines `forward` and `configure_optimizers`.
+    """The LightningModule that every network extends.
 
-    It overrides `losses` if it learns from more than the labels, and `training_phases` if it pretrains.
+    A subclass sets `epochs` or `steps`, and defines `forward` and `configure_optimizers`. It overrides `losses` if it
+    learns from more than the labels, and `training_phases` if it pretrains.
+
+    Example:
+        >>> from graphssl.models import Linear, NodeClassifier
+        >>> class Softmax(NodeClassifier):
+        ...     family = "features"
+        ...     def __init__(self, shape, **shared):
+        ...         super().__init__(shape, **shared)
+        ...         self.epochs = 20
+        ...         self.linear = Linear(shape["features"], shape["classes"])
+        ...     def forward(self, batch):
+        ...         return self.linear(batch.features("none"))
+        ...     def configure_optimizers(self):
+        ...         return self.adam(self.parameters(), lr=0.1)
+        >>> graphssl.fit(Softmax, "love_island", quiet=True).model
+        'Softmax'
     """
 
     has_trainer = True
@@ -67,6 +83,7 @@ class NodeClassifier(Model, Network):
         return self(batch)
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
+        """The weighted terms of a step's loss, by name. Their sum is minimised, and each is logged as a curve."""
         return {"supervised": self.supervised_loss(self(batch), batch)}
 
     def l2_penalty(self, given: float | None, at_few_labels: float = 5e-4) -> float:
@@ -79,7 +96,7 @@ class NodeClassifier(Model, Network):
         return 0.5 * (width >= 100 and self.shape["train_nodes"] < 5 * width) if given is None else given
 
     def supervised_loss(self, logits: Tensor, batch: Batch) -> Tensor:
-        """The target's: cross-entropy, its binary form summed over a list's labels, or squared error."""
+        """The task's loss: cross-entropy, binary cross-entropy summed over the labels, or a regression error."""
         return self.mean_over_targets(batch.graph.head.losses(logits, batch.labels), batch)
 
     def mean_over_targets(self, losses: Tensor, batch: Batch) -> Tensor:

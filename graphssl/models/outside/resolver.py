@@ -104,7 +104,12 @@ def model_class(model: Any) -> type[Model]:
 
 
 def preset(model: Any, data: str | None) -> dict[str, Any]:
-    """The constructor arguments chosen for a built-in data set. A subclass has its parent's, and other graphs none."""
+    """The constructor arguments chosen for a built-in data set. A subclass has its parent's, and other graphs none.
+
+    Example:
+        >>> graphssl.models.preset("gcn", "cora")["hidden"]
+        16
+    """
     return find_model(model).preset(data).options
 
 
