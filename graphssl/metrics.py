@@ -109,7 +109,9 @@ def score(metric: Metric, labels: np.ndarray, estimates: np.ndarray, predicted: 
     predicted = estimates.argmax(1) if predicted is None else predicted
     if metric == "accuracy":
         return int(np.count_nonzero(predicted == labels)) / len(labels)
-    return _macro_f1(labels, predicted)
+    if metric == "macro_f1":
+        return _macro_f1(labels, predicted)
+    raise NotImplementedError(f"`score` has no formula for {metric} on classes.")
 
 
 def influence(metric: Metric, labels: np.ndarray, estimates: np.ndarray, predicted: np.ndarray) -> np.ndarray:
@@ -128,6 +130,8 @@ def influence(metric: Metric, labels: np.ndarray, estimates: np.ndarray, predict
         return _f1_of_lists(metric, labels > 0, predicted > 0)[1]
     if metric == "accuracy":
         return accuracy_influence(predicted == labels)
+    if metric != "macro_f1":
+        raise NotImplementedError(f"`influence` has no formula for {metric} on classes.")
     f1, mentions = _f1_by_class(labels, predicted)
     gain = (2 * (labels == predicted) - f1[labels]) / mentions[labels] - f1[predicted] / mentions[predicted]
     return gain / np.count_nonzero(mentions)
@@ -202,6 +206,8 @@ def _error_score(metric: Metric, labels: np.ndarray, predicted: np.ndarray) -> t
     if metric == "rmse":
         root = float(np.sqrt(squares.mean()))
         return root, (squares - squares.mean()) / (2 * len(errors) * (root or 1))
+    if metric != "r2":
+        raise NotImplementedError(f"There is no formula for {metric} on numbers.")
     if not np.ptp(labels):
         return np.nan, errors * np.nan
     deviations = np.square(labels - labels.mean(dtype=np.float64))
@@ -211,6 +217,8 @@ def _error_score(metric: Metric, labels: np.ndarray, predicted: np.ndarray) -> t
 
 def _hits_and_mentions(metric: Metric, has: np.ndarray, answered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Both as [nodes, labels]. Micro-F1 counts all labels as one."""
+    if metric not in ("macro_f1", "micro_f1"):
+        raise NotImplementedError(f"There is no formula for {metric} on lists of labels.")
     hits, mentions = (has & answered).astype(int), has.astype(int) + answered
     if metric == "micro_f1":
         return hits.sum(1, keepdims=True), mentions.sum(1, keepdims=True)

@@ -67,3 +67,10 @@ def test_a_score_of_numbers_or_lists_and_each_nodes_influence_on_it(metric):
     losses = [whole - score(metric, *(np.delete(each, node, 0) for each in given)) for node in range(60)]
     derivatives = influence(metric, *given)[:60]
     assert np.linalg.norm(derivatives - losses) < 0.1 * np.linalg.norm(losses)
+
+
+@pytest.mark.parametrize("labels", [np.array([0, 1]), np.eye(2)], ids=["classes", "lists"])
+def test_a_metric_without_a_formula_is_not_scored_as_another(labels):
+    for measure in (score, influence):
+        with pytest.raises(NotImplementedError, match="kappa"):
+            measure("kappa", labels, np.eye(2), labels)

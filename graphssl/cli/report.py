@@ -4,6 +4,7 @@ from pathlib import Path
 
 from graphssl.cli.parser import Parser
 from graphssl.cli.row_flags import add_row_flags, new_names
+from graphssl.metrics import METRICS
 from graphssl.utils.wording import say
 
 
@@ -16,9 +17,7 @@ def main(argv: list[str]) -> int:
         nargs="+",
         help="a run folder, a folder of runs, a result.json, or a .jsonl file of records",
     )
-    parser.add_argument(
-        "--metric", help="accuracy, macro_f1, roc_auc or average_precision (default: each data set's own)"
-    )
+    parser.add_argument("--metric", help=f"one of {', '.join(METRICS)} (default: each data set's own)")
     parser.add_argument("--compare", metavar="A,B", help="two models to compare on each data set, such as gcn,gat")
     parser.add_argument(
         "--spread",

@@ -32,7 +32,7 @@ def report(
 
     Args:
         paths: Run folders, folders of runs, `result.json` files or `.jsonl` files of records.
-        metric: "accuracy", "macro_f1", "roc_auc" or "average_precision". By default, each data set's own.
+        metric: Any that suits the task, such as "macro_f1" or "mae". By default, each data set's own.
         out: The folder to write to. By default, that of the first path.
         compare: Two models to compare on each data set, such as ("gcn", "gat") or "gcn,gat".
         spread: What follows a mean: its 95% "interval", or "std" for the standard deviation over the runs.

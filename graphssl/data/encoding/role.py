@@ -77,7 +77,8 @@ class Unassigned:
 class Role(ABC):
     """One way to turn columns into features, once it is fitted. Its fields are what a run stores.
 
-    To add a role, write a subclass in a file of this folder, and list it in `ROLES` in `encoder.py`.
+    To add a role, write a subclass in a file of this folder, and list it in `ROLES` in `encoder.py`, before the
+    roles that would otherwise take its columns.
 
     Attributes:
         key: What `run.json` calls the role.
