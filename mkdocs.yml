@@ -7,6 +7,7 @@ theme:
   font: false # The built site asks nothing of the network.
   features: [navigation.sections, navigation.footer, content.code.copy, search.highlight]
 
+extra_css: [site.css]
 plugins: [search]
 hooks: [scripts/publishing/site_links.py]
 
