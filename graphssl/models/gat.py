@@ -15,7 +15,7 @@ from graphssl.data.tensors.features import Features
 from graphssl.data.tensors.sparse import Pattern, SparseMatrix
 from graphssl.models.framework.model import Space
 from graphssl.models.framework.node_classifier import ADAM_SPACE, NodeClassifier
-from graphssl.models.parts.like_pyg import drop_features, edge_mask
+from graphssl.models.parts.like_pyg import drop_features, dropout_factors, edge_mask
 from graphssl.utils.arguments import Count, NonNegative, Positive, Rate
 
 
@@ -67,7 +67,12 @@ class GAT(NodeClassifier):
     def forward(self, batch: Batch) -> Tensor:
         graph, (first, second) = batch.graph, self.module.values()
         inner, outer = batch.cache.once(self, lambda: self._receivers(batch))
-        hidden = F.elu(self._attend(first, graph.features(self.row_norm), inner, graph).flatten(1) + first.bias)
+        features = drop_features(graph.features(self.row_norm), self.dropout, self.training)
+        hidden = F.elu(self._attend(first, features, inner, graph).flatten(1) + first.bias)
+        if self.training and self.dropout:
+            hidden = hidden * dropout_factors(
+                (graph.num_nodes, hidden.shape[1]), self.dropout, graph.device, inner.nodes
+            )
         everyone = hidden.new_zeros(graph.num_nodes, hidden.shape[1]).index_add(0, inner.nodes, hidden)
         return self._attend(second, everyone, outer, graph).mean(1) + second.bias
 
@@ -82,7 +87,6 @@ class GAT(NodeClassifier):
 
     def _attend(self, layer: Any, x: Features, to: "_Receivers", graph: DeviceGraph) -> Tensor:
         """The new states [receivers, heads, width]."""
-        x = drop_features(x, self.dropout, self.training)
         states = (x @ layer.lin.weight.T).float().unflatten(1, (layer.heads, -1))
         sent, received = (states * layer.att_src).sum(2), (states.index_select(0, to.nodes) * layer.att_dst).sum(2)
         scores = F.leaky_relu(sent.index_select(0, to.senders) + received.index_select(0, to.rows), 0.2)
@@ -91,7 +95,7 @@ class GAT(NodeClassifier):
         weights = (scores - largest.index_select(0, to.rows)).exp()
         totals = torch.zeros_like(received).index_add(0, to.rows, weights)
         if self.training and self.dropout:
-            weights = weights * edge_mask(graph, self.dropout, layer.heads).index_select(0, to.entries)
+            weights = weights * edge_mask(graph, self.dropout, layer.heads, to.entries)
         sums = SparseMatrix(to.by_head, weights.flatten().index_select(0, to.order)) @ states.flatten(0, 1)
         return sums.unflatten(0, totals.shape) / totals[:, :, None]
 

@@ -202,9 +202,10 @@ def _multiply(matrix: SparseMatrix, dense: Tensor) -> Tensor:
 
 def _row_sums(pattern: Pattern, values: Tensor | None, dense: Tensor) -> Tensor:
     """A weighted sum of embeddings is a CSR product. It beats torch.sparse's on a CPU, and repeats itself on a GPU."""
-    return F.embedding_bag(
-        pattern.columns, dense, pattern.row_starts, mode="sum", per_sample_weights=values, include_last_offset=True
-    )
+    # The checks of F.embedding_bag take as long as a small product. The default mode is the sum.
+    return torch.embedding_bag(
+        dense, pattern.columns, pattern.row_starts, per_sample_weights=values, include_last_offset=True
+    )[0]
 
 
 class _Product(torch.autograd.Function):

@@ -74,12 +74,13 @@ class Slicer:
 
     def around(self, batch: Batch, shape: Shape) -> ReceptiveField:
         """That of the batch's nodes."""
-        whole = self.whole_graph(batch, shape)
         if batch.fanout:
-            return self._sliced(whole, batch)
-        if len(batch.nodes) == batch.graph.num_nodes:
-            return whole
-        return batch.cache.once(self, lambda: self._sliced(whole, batch))
+            return self._sliced(self.whole_graph(batch, shape), batch)
+        return batch.cache.once(self, lambda: self._exact(batch, shape))
+
+    def _exact(self, batch: Batch, shape: Shape) -> ReceptiveField:
+        whole = self.whole_graph(batch, shape)
+        return whole if len(batch.nodes) == batch.graph.num_nodes else self._sliced(whole, batch)
 
     def _sliced(self, whole: ReceptiveField, batch: Batch) -> ReceptiveField:
         """From the last layer back to the first: one layer's senders are the receivers of the one before."""
