@@ -34,6 +34,9 @@ class LogLayout:
         header: The `name_key` of each column, by which a new table is matched with this one.
         columns: Those that are used, and what each holds.
         actor: The one column of ids, if the table lists events and not edges.
+        ends: The `name_key` of the column of sources, and then that of the targets.
+        relation: The column of relations, if there is one.
+        categories: The commonest values of each column of categories, so that new ones are spelt alike.
     """
 
     header: list[str]
@@ -41,6 +44,9 @@ class LogLayout:
     actor: str | None
     is_dated: bool
     is_directed: bool
+    ends: list[str] = field(default_factory=list)
+    relation: str | None = None
+    categories: dict[str, list[str]] = field(default_factory=dict)
 
 
 @dataclass

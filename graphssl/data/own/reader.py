@@ -119,9 +119,12 @@ def _roster(parts: Parts, reading: Reading) -> Roster:
         set_clock([part for part in dated if part.find(label) or part.find(label.partition(".")[2])] or dated, reading)
     tables = by_kind(tables, parts.edges, label, reading)
     kinds = list(dict.fromkeys([*reading.stored.kinds, *(part.kind for part in tables if part.kind)]))
+    for name in listed(reading.options.categorical) + listed(reading.options.ignore) if reading.is_timed else ():
+        if any(table.find(name) for table in parts.edges) and not any(part.find(name) for part in tables):
+            reading.of_edges_alone.append(name)
     for option in COLUMN_LISTS if kinds and parts.nodes[0].form != "arrays" else ():
         for name in listed(getattr(reading.options, option)):
-            if not any(part.find(name) for part in tables):
+            if name not in reading.of_edges_alone and not any(part.find(name) for part in tables):
                 tables[0].table.require(name, f"--data.{option}")
     for part in tables:
         table = part.table
@@ -133,10 +136,10 @@ def _roster(parts: Parts, reading: Reading) -> Roster:
 
 
 def _lacks_time(table: InputTable, reading: Reading) -> GraphSSLError:
+    untimed = " If the labels do not lie in the future, use --data.time none." if reading.training else ""
     return GraphSSLError(
         f"{table.origin} has no column '{reading.time_names[0]}' to say when each row's prediction is made. Its "
-        f"columns are: {abridged(table.columns)}. Add one, or name the right one with {TWO_NAMES}. If the labels do "
-        "not lie in the future, use --data.time none."
+        f"columns are: {abridged(table.columns)}. Add one, or name the right one with {TWO_NAMES}.{untimed}"
     )
 
 

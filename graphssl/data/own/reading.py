@@ -55,6 +55,7 @@ class Reading:
             ".", ",", "/", "list", "time" or "weight".
         notes: What was understood, merged or left out, as lines to show.
         logs: As in `Layout`, like `labelled_kinds`, `record_columns` and `clock`.
+        of_edges_alone: The names in --data.categorical and --data.ignore that only a log's edge tables have.
     """
 
     options: FileOptions
@@ -67,6 +68,7 @@ class Reading:
     labelled_kinds: list[str] = field(default_factory=list)
     record_columns: list[str] = field(default_factory=list)
     clock: Clock | None = None
+    of_edges_alone: list[str] = field(default_factory=list)
 
     @property
     def time_names(self) -> list[str]:
@@ -113,7 +115,7 @@ class Reading:
         for option in options:
             names = getattr(self.options, option)
             parts = [names] if names and table.find(names) else listed(names)
-            columns += [table.require(name, f"--data.{option}") for name in parts]
+            columns += [table.require(name, f"--data.{option}") for name in parts if name not in self.of_edges_alone]
         return columns
 
     def kept(self, table: InputTable) -> list[str]:

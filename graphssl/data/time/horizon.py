@@ -16,6 +16,8 @@ MONTHS = {"month": 1, "year": 12}
 SHORT_FORMS = {"s": "second", "min": "minute", "h": "hour", "d": "day", "w": "week", "mo": "month", "y": "year"}
 USUAL_MONTH = 30 * DAY
 UNIX_SECONDS = (3e8, 4e9)  # The years 1980 to 2096.
+FARTHEST_ZONES = (-12, 14)  # In hours ahead of UTC.
+MOST_WEEKS = 53
 _WRITTEN = re.compile(r"(?P<amount>\d+\.?\d*(e\+?\d+)?)\s*(?P<unit>[a-z]*)")
 
 
@@ -50,6 +52,8 @@ class Horizon:
                 f"{', '.join(SHORT_FORMS)}, or with none if the times are plain numbers, such as {example}."
             )
         amount = float(match["amount"])
+        if not are_dates and (unit or amount > 1):
+            _refuse_numbered_periods(times)
         if not unit:
             if are_dates and amount:
                 raise GraphSSLError(f"The times are dates, so the horizon needs a unit: --data.horizon {amount:g}d.")
@@ -70,9 +74,14 @@ class Horizon:
         """When the labels of rows at these times become known."""
         if not (self.months and self.second):
             return times + self.length
-        dates = pd.to_datetime(times / self.second, unit="s")
-        shifts = (dates + pd.DateOffset(months=self.months)) - dates
-        return times + shifts.total_seconds().to_numpy() * self.second
+        # The first of March in Berlin starts in February by UTC, and the month that follows must not be cut short.
+        seconds = times / self.second
+        is_whole_day = seconds % DAY == 0
+        lengths = []
+        for hours in FARTHEST_ZONES:
+            dates = pd.to_datetime(np.where(is_whole_day, seconds, seconds + hours * SECONDS["hour"]), unit="s")
+            lengths.append(((dates + pd.DateOffset(months=self.months)) - dates).total_seconds().to_numpy())
+        return times + np.max(lengths, axis=0) * self.second
 
     def in_words(self, span: float) -> str:
         """A span in the unit of the times, such as "90 days"."""
@@ -93,6 +102,16 @@ class Horizon:
         if self.months:
             return "a month" if self.months == 1 else f"{self.months} months"
         return self.in_words(self.length)
+
+
+def _refuse_numbered_periods(times: np.ndarray) -> None:
+    """202412 + 3 is less than 202501, so a label of December would seem to be known in January."""
+    years, periods = np.divmod(times, 100)
+    if years.min() >= 1900 and years.max() <= 2100 and np.isin(periods, range(1, MOST_WEEKS + 1)).all():
+        raise GraphSSLError(
+            f"Times such as {times.max():.0f} seem to be a year with its month or week, so no horizon can be added to "
+            "them. Write the times of all tables as dates, such as 2024-11 or 2024-11-04, and give the horizon a unit."
+        )
 
 
 def _second_of_unix_times(times: np.ndarray, written: str | float) -> float:

@@ -103,9 +103,11 @@ class Timeline:
     def as_forecast(self, split: Parts, strata: np.ndarray) -> Parts:
         """A split that was given, less the labels that are not known by its first test date, if it is in date order."""
         train, val, test = split
-        if self.is_forecast(split) or self.times[train].max() >= self.times[test].min():
+        if self.is_forecast(split) or self.times[train].max() > self.times[test].min():
             return split
         known_train, known_val = (rows[self._is_known_by(rows, test)] for rows in (train, val))
+        if not len(known_train) and self.times[train].max() == self.times[test].min():
+            return split  # The rows may all be of one date.
         if not len(known_train):
             raise GraphSSLError(
                 f"No training label is known by the first test date, as each takes {self.horizon}. Give the split "

@@ -178,3 +178,24 @@ def test_a_horizon_that_is_missing_or_unclear_is_asked_for(horizon, as_dates, me
     rows["day"] = pd.to_datetime(rows["day"], unit="D") if as_dates else rows["day"]
     with pytest.raises(GraphSSLError, match=message):
         graph_of(timed(rows, None, horizon))
+
+
+@pytest.mark.parametrize("zone", ["Europe/Berlin", "Asia/Tokyo", "America/Los_Angeles"])
+def test_a_month_is_not_cut_short_in_another_time_zone(zone):
+    dates = pd.date_range("2023-01-01", periods=365, tz=zone) + pd.Timedelta(hours=20 if "America" in zone else 5)
+    times, due = (np.array([date.timestamp() for date in each]) for each in (dates, dates + pd.DateOffset(months=1)))
+    assert (Horizon.parse("1mo", times, True).end(times) >= due - 3600).all()  # The clocks may be put back.
+
+
+def test_no_horizon_is_added_to_a_year_with_its_month():
+    rows = pd.DataFrame({"id": [1, 2] * 4, "day": np.repeat([202410, 202411, 202412, 202501], 2), "label": [0, 1] * 4})
+    with pytest.raises(GraphSSLError, match="a year with its month"):
+        graph_of(timed(rows, None, 2))
+    as_dates = rows.assign(day=[f"{day // 100}-{day % 100:02}" for day in rows["day"]])
+    assert graph_of(timed(as_dates, None, "2mo")).split.test.tolist() == [6, 7]
+
+
+def test_a_given_split_that_cuts_through_a_date_is_still_a_forecast():
+    rows, log = trades(0)
+    rows["split"] = np.where(2 * rows["day"] + rows["id"] % 2 > 100, "test", "train")
+    assert rows["day"][graph_of(timed(rows, log, 20)).split.train].max() == 30

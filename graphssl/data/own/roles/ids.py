@@ -9,7 +9,7 @@ from graphssl.data.file_options import listed
 from graphssl.data.own.cells.spelling import id_keys
 from graphssl.data.own.reading import Parts, Reading
 from graphssl.data.own.roles.ends import NEARLY_ALL, is_named_as_ids, named_ends, neo4j_column, share_known
-from graphssl.data.own.roles.times import TWO_NAMES, times_of
+from graphssl.data.own.roles.times import TWO_NAMES, hint_on_own_dates, times_of
 from graphssl.data.own.roles.totals import refuse_totals
 from graphssl.data.own.table import InputTable, first, quoted
 from graphssl.utils.errors import GraphSSLError
@@ -61,6 +61,7 @@ def identified(table: InputTable, parts: Parts, reading: Reading) -> NodeRows:
     times = times_of(table, time, reading) if time else None
     may_be_timed = reading.training and reading.options.time is None and table.form != "graph"
     hint = " If each row is a node at a date, name the dates with --data.time." if may_be_timed else ""
+    hint += "" if time else hint_on_own_dates(table, reading)
     names = checked_ids(table, column, reading.ids(table.columns[column]), reading.options.exact, times, hint)
     return NodeRows(table, column, names, time, times, kind=next(iter(table.kinds), ""))
 
@@ -145,6 +146,7 @@ def _evident_id(table: InputTable, time: str | None, parts: Parts, reading: Read
     ranks = {name: evidence(name) for name in choices}
     best = [name for name, rank in ranks.items() if rank == max(ranks.values()) and any(rank[:3])]
     hint = " If nodes are numbered by their rows from 0, use --data.id none."
+    hint += "" if time else hint_on_own_dates(table, reading)
     return best[0] if len(best) == 1 else table.require("id", "--data.id", hint)
 
 

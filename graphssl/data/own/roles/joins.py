@@ -23,12 +23,11 @@ def all_joined(tables: list[NodeRows], label: str, reading: Reading) -> NodeRows
     """One table of all the columns. In a forecast, the tables that only describe nodes also follow it as records."""
     if not (any(part.time for part in tables) and reading.stored.rules.joins_earlier_rows):
         return reduce(lambda first, second: joined(first, second, reading), tables)
-    described = set(reading.stored.record_columns)
     has_rows = (
         any(part.find(label) for part in tables) if reading.training else tables[0].kind in reading.labelled_kinds
     )
     whole, *others = sorted(
-        tables, key=lambda part: (not part.time, not part.find(label), _own_columns(part) <= described)
+        tables, key=lambda part: (not part.time, not part.find(label), _only_describes(part, reading))
     )
     records = [part for part in others if not part.find(label) and not _has_rows_of(whole, part, reading)]
     for part in others:
@@ -52,6 +51,12 @@ def _on_the_rows_clock(part: NodeRows, reading: Reading) -> NodeRows:
 
 def _own_columns(part: NodeRows) -> set[str]:
     return {name_key(name) for name in part.table.columns if name not in (part.id, part.time)}
+
+
+def _only_describes(part: NodeRows, reading: Reading) -> bool:
+    """Whether it has columns, and the run took them all from tables with dates of their own."""
+    columns = _own_columns(part)
+    return bool(columns) and columns <= set(reading.stored.record_columns)
 
 
 def _has_rows_of(whole: NodeRows, part: NodeRows, reading: Reading) -> bool:

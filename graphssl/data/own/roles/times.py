@@ -100,6 +100,12 @@ def refuse_dated_edges(table: InputTable, nodes: list[InputTable], reading: Read
         )
 
 
+def hint_on_own_dates(table: InputTable, reading: Reading) -> str:
+    """For a node table of a forecast whose ids recur, if it may call its dates by a name that was not given."""
+    columns = [name for name in table.columns if may_hold_times(table, name)] if reading.is_timed else []
+    return f" If column '{columns[0]}' dates its rows, use {reading.adding('time', columns[0])}." if columns else ""
+
+
 def may_hold_times(table: InputTable, column: str) -> bool:
     return bool(_holds_moments(table, column)) or _may_count_time(table, column)
 
