@@ -1,0 +1,33 @@
+"""What a forecast asks of a user's module: that a row's answer depends on no later row."""
+
+import torch
+
+from graphssl.models.framework.node_classifier import NodeClassifier
+from graphssl.training.task import Task
+from graphssl.utils.errors import GraphSSLError
+
+ROUNDING = 1e-4  # As a share of the largest output.
+NOISE_MARGIN = 3  # A module may draw random numbers even when it predicts.
+
+
+def refuse_cached_edges(name: str, module: torch.nn.Module) -> None:
+    if any(getattr(layer, "cached", None) is True for layer in module.modules()):
+        raise GraphSSLError(
+            f"{name} has a layer with cached=True, but a forecast trains without the edges of its test rows, so those "
+            "would never be read. Use cached=False."
+        )
+
+
+def refuse_reading_later_rows(model: NodeClassifier, task: Task) -> None:
+    """No edge joins two rows, but a module may attend to all nodes. Its answers then change with the late rows."""
+    assert task.graph.is_late is not None
+    device, is_early = task.placement.device, torch.tensor(~task.graph.is_late)
+    whole, without_late = task.data.on_device(device), task.data.training_batch(device, inductive=False).graph
+    logits, again, without = (model.classify(graph)[0][is_early] for graph in (whole, whole, without_late))
+    tolerance = ROUNDING * logits.abs().max() + NOISE_MARGIN * (logits - again).abs().max()
+    if (logits - without).abs().max() > tolerance:
+        raise GraphSSLError(
+            f"{type(model).__name__} cannot forecast, as its answer for a row changes with later rows, which hold "
+            "later edges and labels. Remove whatever reads all nodes at once, such as global attention or "
+            "normalisation over the graph, or use a model that reads only neighbours, such as resgnn."
+        )
