@@ -7,6 +7,7 @@ import argparse
 import json
 import re
 import sys
+from functools import partial
 from itertools import cycle
 from pathlib import Path
 from typing import Any
@@ -28,7 +29,7 @@ from graphssl.utils.files import write_text
 ROOT = Path(__file__).resolve().parent.parent
 RESULTS = ROOT / "results"
 REPORTED = ("citation", "heterophilous", "random_splits", "nell", "labels_per_class", "love_island")
-FIRST_FIGURE_MODELS = ("features", "deepwalk", "gcn", "grand", "grand_plus")
+FIRST_FIGURE_MODELS = ("features", "deepwalk", "planetoid_g", "planetoid_i", "planetoid_t", "gcn")
 FIGURES = {
     "citation": comparison_figure,
     "heterophilous": comparison_figure,
@@ -129,7 +130,11 @@ def write_all(results: Path) -> None:
     inputs = read_inputs(results)
     if "citation" in inputs:
         inputs["headline"] = [run for run in inputs["citation"] if run.model in FIRST_FIGURE_MODELS]
-    figures: dict[str, Any] = {**FIGURES, "headline": comparison_figure, "extraction": recall_figure}
+    figures: dict[str, Any] = {
+        **FIGURES,
+        "headline": partial(comparison_figure, with_floor=False),
+        "extraction": recall_figure,
+    }
     for name, draw in figures.items():
         if name in inputs:
             save_figure(draw(inputs[name]), results / "figures" / f"{name}.png")

@@ -52,7 +52,7 @@ class FileOptions:
         edge_features: Edge columns to learn from, such as an amount or a signed rating, separated by commas.
             A forecast uses all of them by default.
         time: The column that says when an edge arose and when a node row's prediction is made. If the tables call
-            it by several names, separate them by commas. With none, the labels do not lie in the future.
+            it by several names, separate them by commas. Give none if this is not a forecast.
         horizon: How long after its row's date a label is known, such as 90d, 12h or 3mo. It is a plain number if the
             times are, and 0 if a label is known at once.
         kinds: Whether the node tables, or the edges' two ends, are different kinds of node, each with its own ids.

@@ -126,12 +126,12 @@ def _notes(run: TrainedRun) -> list[str]:
     if run.scored.model.need is None and run.scored.model.family != "features":
         notes.append(
             f"{run.found.name} stores what it learnt from the graph in weights for each node. Shuffling all edges "
-            "moves those too, but changing one relation or one tie does not, so its effect may be understated."
+            "moves those too, but changing one relation or one edge does not, so its effect may be understated."
         )
     labels = run.graph.source.labels[run.held_out]
     if (run.graph.target.tamed(labels) != labels).any():
         notes.append(
-            "Extreme held-out values count here as the nearest usual value, since they would hide every loss. "
+            "Extreme held-out values count here as the nearest usual value, since they would hide every effect. "
             "So the score differs from the run's."
         )
     if run.found.code != run.stored.record.code:

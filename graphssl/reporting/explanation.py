@@ -110,7 +110,8 @@ class Explanation:
         scale, top = SCALES[self.record.metric], pd.concat([part.head(5) for part in self.losses_shown])
         losses = [f"{name} ({scale.gain_text(loss)})" for name, loss in zip(top["input"], top["loss"], strict=True)]
         return [
-            f"Held-out {scale.title} lost by shuffling: {', '.join(losses) or 'too few held-out labels to tell'}",
+            f"Shuffling an input worsens the held-out {scale.title} by: "
+            + (", ".join(losses) or "too few held-out labels to tell"),
             *([f"Labels that the check disagrees with: {len(self.suspects):,}"] if self.jurors else []),
             *self.notes,
             f"Wrote {self.folder / PAGE_FILE}, with its tables beside it",

@@ -54,7 +54,7 @@ class Record:
         trials: How many candidates the benchmark tried on this split to choose the settings. 0 without tuning.
         linear: Whether the model is linear in the features.
         code: A hash of the model's code, if the model is not part of graphssl.
-        majority_accuracy: The test accuracy of always answering the commonest training class. The other
+        majority_accuracy: The test accuracy of always predicting the commonest training class. The other
             `majority_` fields are the same answer's other scores. For numbers, that answer is the training mean.
         test_nodes: `pack_bits` of a mask over all nodes.
         test_correct: `pack_bits` of whether each test node, in node order, got the right class or the right list, or

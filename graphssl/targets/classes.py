@@ -13,7 +13,7 @@ from graphssl.targets.answers import Answers, Calibration
 from graphssl.targets.class_calibration import ClassCalibration
 from graphssl.targets.target import UNLABELLED, Strata, Target, largest_first
 
-UNBALANCED_SHARE = 0.75  # From this share of one class, always answering it scores too well for accuracy to mean much.
+UNBALANCED_SHARE = 0.75  # From this share of one class, always predicting it scores too well for accuracy to mean much.
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Classes(Target):
     has_classes = True
     contents = "classes"
     constant_title = "majority class"
-    constant_phrase = "always answering the commonest class"
+    constant_phrase = "always predicting the commonest class"
 
     @property
     def stored(self) -> dict[str, Any]:

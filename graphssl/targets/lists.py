@@ -63,8 +63,8 @@ class Lists(Target):
     task = "multilabel"
     metrics = ("average_precision", "macro_f1", "micro_f1", "roc_auc")
     contents = "lists of labels"
-    constant_title = "same answer for all"
-    constant_phrase = "giving every node the same answer"
+    constant_title = "same labels for all"
+    constant_phrase = "giving every node the same labels"
 
     def blank(self, count: int) -> np.ndarray:
         return np.full((count, self.width), UNLABELLED, np.int8)

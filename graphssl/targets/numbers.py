@@ -75,7 +75,7 @@ class Numbers(Target):
     metrics = ("r2", "mae", "rmse")
     contents = "numbers"
     constant_title = "training mean"
-    constant_phrase = "always answering the training mean"
+    constant_phrase = "always predicting the training mean"
     version = 2
 
     def blank(self, count: int) -> np.ndarray:

@@ -56,9 +56,9 @@ class EdgeEncoder:
 
     def describe(self, edges: Edges) -> list[str]:
         """Lines for the summary."""
-        counts = "counts" if edges.is_directed else "does not count"
+        kind = "directed" if edges.is_directed else "undirected"
         remedy = f"--data.directed {str(not edges.is_directed).lower()} overrules this"
-        lines = [f"Direction: {counts} ({edges.direction_reason()}; {remedy})"]
+        lines = [f"Edges are {kind} ({edges.direction_reason()}; {remedy})"]
         if self.relations:
             pooled = f", and {self.pooled:,} rarer ones pooled" if self.pooled else ""
             lines.append(f"Relations: {', '.join(self.relations)}{pooled}")

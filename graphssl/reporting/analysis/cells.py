@@ -210,7 +210,7 @@ def rows_of(cells: Iterable[Cell]) -> list[Row]:
 
 
 def floor_of(cells: Sequence[Cell]) -> float | None:
-    """The score, in one column, of giving every node the same answer."""
+    """The score, in one column, of giving every node the same labels."""
     return mean_score((run for cell in cells for run in cell.runs), "majority", cells[0].column.metric)
 
 

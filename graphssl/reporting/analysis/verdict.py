@@ -60,7 +60,10 @@ class Verdict:
 
     @property
     def questions(self) -> dict[str, Finding]:
-        return {"Does the graph help?": self.graph_helps, "Does joining beat both parts?": self.joining_wins}
+        return {
+            "Does the graph help?": self.graph_helps,
+            "Does the joint model beat the features-only and graph-only models?": self.joining_wins,
+        }
 
     @property
     def lines(self) -> list[str]:

@@ -24,6 +24,7 @@ from graphssl.reporting.analysis.cells import (
 )
 from graphssl.reporting.analysis.names import renamed
 from graphssl.reporting.figures.style import (
+    CURVE_COLOURS,
     GROUP_COLOURS,
     INK,
     MARKERS,
@@ -45,7 +46,7 @@ CURVES = {
     "label_noise": ("label_noise_curve", "Share of training labels changed"),
 }
 Names = Mapping[str, str] | None
-DASHES = ("-", "--", ":", "-.")
+DASHES = {"features": "--", "graph": "-.", "joint": "-", "control": ":"}
 PUBLISHED_MARK: dict[str, Any] = {"markersize": 4, "markerfacecolor": "none", "markeredgewidth": 0.7}
 
 
@@ -59,8 +60,13 @@ def benchmark_figures(records: Sequence[Record], metric: str | None = None, rena
 
 
 @house_style()
-def comparison_figure(records: Iterable[Record], metric: str | None = None, rename: Names = None) -> Figure:
-    """Each model's mean and 95% interval beside its published figure, with a panel per data set."""
+def comparison_figure(
+    records: Iterable[Record], metric: str | None = None, rename: Names = None, with_floor: bool = True
+) -> Figure:
+    """Each model's mean and 95% interval beside its published figure, with a panel per data set.
+
+    Without the floor, which is the score of a constant prediction, the axes span only the models' scores.
+    """
     cells = _tested_cells(records, metric, rename)
     columns, rows = by_column(cells), rows_of(cells)
     # Half a line of space sets the families apart.
@@ -70,7 +76,7 @@ def comparison_figure(records: Iterable[Record], metric: str | None = None, rena
     for axes, (column, members) in zip(panels, columns.items(), strict=True):
         for cell in members:
             _draw_interval(axes, cell, heights[cell.row])
-        if (floor := floor_of(members)) is not None:
+        if with_floor and (floor := floor_of(members)) is not None:
             axes.axvline(column.scale.factor * floor, color=MUTED, linestyle=":", linewidth=1)
         axes.set_title(_title(column, with_protocol=len(protocols) > 1))
         axes.set_xlabel(score_title(column.metric))
@@ -84,7 +90,7 @@ def comparison_figure(records: Iterable[Record], metric: str | None = None, rena
     keys: dict[str, Artist] = {GROUP_TITLES[row.group]: key(GROUP_COLOURS[row.group], linestyle="-") for row in rows}
     if any(cell.published is not None for cell in cells):
         keys["Published"] = key(INK, "D", **PUBLISHED_MARK)
-    if any(floor_of(members) is not None for members in columns.values()):
+    if with_floor and any(floor_of(members) is not None for members in columns.values()):
         keys[cells[0].target.constant_title.capitalize()] = key(MUTED, "", linestyle=":", linewidth=1)
     legend_below(figure, list(keys.items()))
     return figure
@@ -106,8 +112,7 @@ def study_figure(records: Iterable[Record], setting: str, metric: str | None = N
     keys: dict[Row, Artist] = {}
     for axes, (column, points) in zip(panels, sweeps.items(), strict=True):
         for row in rows_of(cell for _, cell in points):
-            sibling = [other for other in rows if other.group == row.group].index(row)
-            keys[row] = _draw_curve(axes, [(value, cell) for value, cell in points if cell.row == row], sibling)
+            keys[row] = _draw_curve(axes, [(value, cell) for value, cell in points if cell.row == row], rows.index(row))
         values = sorted({value for value, _ in points})
         axes.set_xscale("log" if setting == "labels_per_class" else "linear")
         axes.set_xticks(values, [f"{value:g}" for value in values])
@@ -166,11 +171,11 @@ def _draw_interval(axes: Axes, cell: Cell, height: float) -> None:
         axes.plot(cell.column.scale.factor * cell.published.score, height, "D", color=INK, **PUBLISHED_MARK)
 
 
-def _draw_curve(axes: Axes, points: Sequence[tuple[float, Cell]], sibling: int) -> Line2D:
-    """Colour tells the family, and marker and dashes the model within it."""
+def _draw_curve(axes: Axes, points: Sequence[tuple[float, Cell]], place: int) -> Line2D:
+    """Each model has a colour and a marker of its own, and the dashes tell its family."""
     values, cells = zip(*points, strict=True)
     mean, low, high = np.transpose([_as_shown(cell) for cell in cells])
-    colour = GROUP_COLOURS[cells[0].row.group]
+    colour, group = CURVE_COLOURS[place % len(CURVE_COLOURS)], cells[0].row.group
     axes.fill_between(values, low, high, color=colour, alpha=0.15, linewidth=0)
-    marker, dashes = MARKERS[sibling % len(MARKERS)], DASHES[sibling % len(DASHES)]
+    marker, dashes = MARKERS[place % len(MARKERS)], DASHES[group]
     return axes.plot(values, mean, color=colour, marker=marker, linestyle=dashes, markersize=3.5)[0]

@@ -22,6 +22,8 @@ from graphssl.utils.files import atomic_write
 
 # Okabe and Ito's palette, which survives the common kinds of colour blindness.
 PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#222222")
+# Its yellow is too faint for a line. Some of Paul Tol's muted colours follow, for plots of many models.
+CURVE_COLOURS = (*PALETTE[:6], PALETTE[7], "#882255", "#999933", "#332288", "#44AA99", "#AA4499")
 GROUP_COLOURS = {"features": PALETTE[1], "graph": PALETTE[2], "joint": PALETTE[0], "control": "#999999"}
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", ">", "p", "*", "h", "d", "H")
 INK, MUTED, FAINT = "#222222", "#777777", "#CCCCCC"

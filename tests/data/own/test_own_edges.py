@@ -252,13 +252,13 @@ def test_bad_times_get_a_message(read_tables, nodes, edges, message):
 @pytest.mark.parametrize(
     ("nodes", "edges", "options", "line"),
     [
-        (NODES, "source,target\na,b\nb,a\nb,c\n", {"edge_noise": 0.5}, "counts (1 of 2 pairs are listed both ways;"),
-        (NODES, "id,film_id\na,1\nb,2\n", {"kinds": True}, "does not count (every edge joins two kinds of node;"),
+        (NODES, "source,target\na,b\nb,a\nb,c\n", {"edge_noise": 0.5}, "directed (1 of 2 pairs are listed both ways;"),
+        (NODES, "id,film_id\na,1\nb,2\n", {"kinds": True}, "undirected (every edge joins two kinds of node;"),
     ],
 )
 def test_the_summary_says_what_settled_direction(write, nodes, edges, options, line):
     graph = GraphDataModule((write("n.csv", nodes), write("e.csv", edges)), **options).graph
-    assert f"Direction: {line}" in "".join(describe(graph))
+    assert f"Edges are {line}" in "".join(describe(graph))
 
 
 @pytest.mark.parametrize(("mark", "given"), [("-", "-"), (" and ", " and "), ("\t", "\\t")])

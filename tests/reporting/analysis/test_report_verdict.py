@@ -82,7 +82,7 @@ def test_verdict_says_what_is_missing_and_when_nothing_was_learnt():
     assert "They include no graph-only model." in verdict
     assert "run graphssl benchmark" in verdict
     assert "Add mlp or trees" in verdict
-    assert "None of them beats always answering the commonest class (30.0%)." in verdict
+    assert "None of them beats always predicting the commonest class (30.0%)." in verdict
     assert "Add mlp or trees" not in str(verdict_on(runs_of(features=250, mlp=200, gcn=290)))
 
 

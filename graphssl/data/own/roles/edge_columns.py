@@ -148,7 +148,7 @@ def _weights(table: InputTable, column: str | None, reading: Reading) -> np.ndar
         raise table.error(
             first(negative),
             f"negative weight {weights.flat[first(negative)]:g} in column '{column}'. A weight is the strength of "
-            f"a tie. To learn from signed numbers, use {reading.adding('edge_features', column)}"
+            f"an edge. To learn from signed numbers, use {reading.adding('edge_features', column)}"
             + (" in place of --data.weight." if reading.options.weight else "."),
         )
     blanks = int(np.isnan(weights).sum())
