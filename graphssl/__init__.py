@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from graphssl.data.datamodule import GraphDataModule
     from graphssl.experiments.reports import report
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = ["GraphDataModule", "GraphSSLError", "benchmark", "explain", "fit", "predict", "report", "tune"]
 
 # Imported on first use: Lightning takes seconds to load, and `--help` and `report` do not need it.
