@@ -83,3 +83,11 @@ def test_todays_rows_may_come_before_or_after_a_dated_table_of_their_columns():
     run, today = graphssl.fit({"name": "trees", "rounds": 5}, data, quiet=True), TODAY[["id", "day"]]
     one, other = (graphssl.predict(run, {"nodes": nodes}) for nodes in ([today, limits], [limits, today]))
     assert len(one) == len(today) and one.equals(other)
+
+
+def test_the_order_of_a_new_tables_columns_does_not_reverse_untimed_edges_either():
+    nodes, edges = ROWS.drop_duplicates("id").drop(columns="day"), LOG[["buyer_id", "seller_id"]][:100]
+    data = {"nodes": nodes, "edges": edges, "directed": True, "unknown_nodes": "drop"}
+    run = graphssl.fit({"name": "resgnn", "epochs": 2}, data, quiet=True)
+    one, other = (graphssl.predict(run, (nodes, each), add_to_graph=False) for each in (edges, edges.iloc[:, ::-1]))
+    np.testing.assert_allclose(one["p_bad"], other["p_bad"], atol=1e-6)

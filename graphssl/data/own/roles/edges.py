@@ -57,11 +57,18 @@ def matched_ends(
     ends = "source", "target"
     if table.form != "arrays":
         ends = (actor, actor) if actor else end_columns(table, roster.keys, roster.kinds, reading)
+        ends = ends if any(table.given_ends) else _in_trained_order(ends, reading)
     kinds = end_kinds(table, ends, roster, len(parts.edges) == 1 and not actor, reading)
     if table.form != "arrays":
         columns = {f"'{end}'" + (f" ({kind})" if kind else ""): 0 for end, kind in zip(ends, kinds, strict=True)}
         reading.notes.append(f"{'Event ids: column' if actor else 'Edge ends: columns'} {' and '.join(columns)}")
     return ends, _matched(table, ends, kinds, roster, reading), [*map(name_key, ends), *kinds]
+
+
+def _in_trained_order(ends: tuple[str, str], reading: Reading) -> tuple[str, str]:
+    """A new table may list its columns in another order, which does not reverse its edges."""
+    keys, trained = list(map(name_key, ends)), [link[:2] for link in reading.stored.ends]
+    return (ends[1], ends[0]) if keys[::-1] in trained and keys not in trained else ends
 
 
 def _matched(

@@ -70,7 +70,7 @@ def _read(
         actor = layout.actor and (table.given_ends[0] or table.require(layout.actor, "--data.source"))
     ends, (sources, targets), link = matched_ends(table, parts, roster, reading, actor)
     end_keys = list(map(name_key, ends))
-    if layout and end_keys == layout.ends[::-1]:  # The order of the columns may have changed, but not the direction.
+    if layout and end_keys == layout.ends[::-1]:  # Pieces may list their columns in different orders.
         sources, targets = targets, sources
     relation = relation_column(table, [*ends, time, *reading.edge_features], reading) if not actor else None
     others = [name for name in table.columns if name not in (*ends, time, relation)]
