@@ -62,4 +62,6 @@ class UserColumns:
 
 
 def title_of(names: list[str]) -> str:
+    if len(names) > 1 and ", " in names[0] + names[-1]:  # Those of a history form no range.
+        return f"{names[0]} (and {len(names) - 1:,} more)"
     return names[0] if len(names) == 1 else f"{names[0]} to {names[-1]} ({len(names):,} columns)"

@@ -148,7 +148,7 @@ def contents(data):
 
 
 def assert_all_alike(reference, others):
-    graphssl.fit({"name": "gcn", "epochs": 5}, reference, out="run")
+    graphssl.fit({"name": "gcn", "epochs": 5, "refit": False}, reference, out="run")
     expected, predictions = contents(reference), graphssl.predict("run").filter(regex="^p_")
     for name, data in others:
         assert contents(data) == expected, name
