@@ -63,6 +63,7 @@ def texts(results: Path) -> dict[Path, str]:
         (tables.few_labels, ("few_labels_generated",)),
         (tables.few_citation_labels, ("few_labels_citation",)),
         (tables.featureless, ("few_labels_featureless",)),
+        (tables.shifts, ("shifts",)),
         (tables.verdicts, ("verdicts", "verdicts_regression", "verdicts_multilabel")),
         (tables.other_kinds, ("other_kinds",)),
         (forecasts.forecasts, ("forecasts",)),

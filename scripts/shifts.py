@@ -8,7 +8,7 @@ import argparse
 import json
 import tempfile
 from collections.abc import Iterator
-from itertools import cycle, product
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -39,10 +39,14 @@ def scores(case: Problem, model: Any = "auto") -> Row:
 
 def cases(seeds: list[int]) -> Iterator[Row]:
     """For each seed: every kind with every task, and every kind once without its shift."""
-    tasks_in_turn = cycle(TASKS)
     for seed, kind in product(seeds, KINDS):
         yield from ({"kind": kind, "task": task, "is_shifted": True, "seed": seed} for task in TASKS)
-        yield {"kind": kind, "task": next(tasks_in_turn), "is_shifted": False, "seed": seed}
+        yield {
+            "kind": kind,
+            "task": TASKS[(seed + list(KINDS).index(kind)) % len(TASKS)],
+            "is_shifted": False,
+            "seed": seed,
+        }
 
 
 def main() -> None:

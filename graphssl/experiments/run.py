@@ -89,7 +89,7 @@ def _lead(plan: Plan, extras: dict[str, Any], keeps_graph: bool) -> Record:
         )
         seconds = time.perf_counter() - started + history.earlier_seconds
         with cpu_threads(plan.threads):
-            expected = expectation(validated.graph, record, validated.fitted.fair_answers, nodes.answers)
+            expected = expectation(validated.graph, record, validated.fitted.fair_answers, nodes.answers, plan.refits)
         record = replace(record, train_seconds=round(seconds, 3), peak_memory=peak_memory(), **expected._asdict())
         folder.finish(record)
         tracker.log_result(record)

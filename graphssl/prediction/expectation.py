@@ -5,20 +5,22 @@ from typing import NamedTuple
 import numpy as np
 
 from graphssl.data.graph import Graph
+from graphssl.data.loading import with_every_label
 from graphssl.metrics import SCALES
-from graphssl.prediction.resemblance import Difference, beyond_all_held_out, clear_differences, importance_weights
+from graphssl.prediction.resemblance import beyond_all_held_out, clear_differences, importance_weights
 from graphssl.prediction.traits import Trait, bearings, distance_to_training, own_columns, traits_of, wild_test_nodes
 from graphssl.runs.record import Record
 from graphssl.targets import Answers
 
-FEWEST_HELD_OUT, MOST_NODES = 20, 4000
+FEWEST_HELD_OUT, MOST_NODES, MOST_NAMED = 20, 4000, 3
 DRAWN_LABELS, MOST_DRAWN_ESTIMATES = 40_000, 500_000
-# No figure is given if more than this share of the unlabelled nodes lies beyond all held-out ones in some trait.
+# No figure is given if more than this share of the unlabelled nodes lies beyond all held-out ones in some trait,
 MOST_BEYOND_IN_A_BEARING, MOST_BEYOND_IN_A_COLUMN = 0.05, 0.15
-# Nor if the weighted nodes are worth less than this many even ones, and less than this share of themselves.
+# or if the weighted nodes are worth less than this many even ones, and less than this share of themselves,
 FEWEST_ALIKE, LEAST_SHARE_ALIKE = 40, 0.4
-MOST_NAMED = 3
-CLEAR_GAIN, STANDARD_ERRORS = 0.1, 4
+# or if their score's standard error exceeds this, and this many times that of the even ones.
+LARGEST_ERROR, MOST_INFLATION = 0.04, 1.5
+CLEAR_GAIN = 2.0  # In standard errors.
 
 
 class Expectation(NamedTuple):
@@ -28,7 +30,7 @@ class Expectation(NamedTuple):
     unlabelled_differ_by: str = ""
 
 
-def expectation(graph: Graph, record: Record, validated: Answers, final: Answers) -> Expectation:
+def expectation(graph: Graph, record: Record, validated: Answers, final: Answers, is_refitted: bool) -> Expectation:
     """The score that the final answers claim, less what such claims fell short by on held-out nodes like these.
 
     Args:
@@ -40,33 +42,34 @@ def expectation(graph: Graph, record: Record, validated: Answers, final: Answers
     if len(held_out) < FEWEST_HELD_OUT or not len(asked):
         return Expectation()
     nodes, is_asked = np.r_[held_out, asked], np.repeat([False, True], [len(held_out), len(asked)])
-    placed, answers = bearings(graph, nodes, record.family), validated.at(nodes)
-    columns: list[Trait] = []
-    # In a timed graph, totals and ages grow, so each date lies beyond the last.
-    if record.family != "graph" and graph.columns.width and not graph.past:
-        placed, columns = [*placed, distance_to_training(graph, nodes)], list(own_columns(graph, nodes))
-    claims = [Trait(*each) for each in graph.target.claims(answers).items()]
+    answers, labels = validated.at(nodes), graph.source.labels[nodes]
+    placed, claims = _bearings(graph, nodes, record), [Trait(*each) for each in graph.target.claims(answers).items()]
+    columns = list(own_columns(graph, nodes)) if _compares_columns(graph, record) else []
 
     gaps = [
         *beyond_all_held_out(placed, is_asked, MOST_BEYOND_IN_A_BEARING),
         *beyond_all_held_out(columns + claims, is_asked, MOST_BEYOND_IN_A_COLUMN),
     ]
     differences = [*clear_differences(placed + columns, is_asked)] or gaps or [*clear_differences(claims, is_asked)]
-    weights = importance_weights(placed + claims, columns, is_asked)
-    if gaps or _worth(weights) < min(FEWEST_ALIKE, LEAST_SHARE_ALIKE * len(held_out)):
-        return Expectation(None, _in_words(differences) or "columns that, taken together, few held-out nodes have")
-    answers = answers.with_rows(is_asked, final.at(asked))
-    estimate = _estimate(graph, answers, graph.source.labels[nodes], traits_of(graph, nodes, placed), weights)
+    differences = sorted(differences, reverse=True)[:MOST_NAMED]
+    words = "; ".join(difference.words for difference in differences)
+    if gaps:
+        return Expectation(None, words)
+    shifted = [column for column in columns if any(column.name == difference.trait for difference in differences)]
+    weights = importance_weights(placed + claims + shifted, columns, is_asked)
+    if _are_too_uneven(weights, graph, answers.at(~is_asked), labels[~is_asked]):
+        return Expectation(None, words or "traits that, taken together, few held-out nodes have")
+
+    if is_refitted and not graph.past:  # The final model has more labels near the unlabelled nodes.
+        for trait, now in zip(placed, _bearings(with_every_label(graph), asked, record), strict=True):
+            trait.values[is_asked] = now.values
+    traits = traits_of(graph, nodes, placed + [trait.ranked for trait in shifted])
+    estimate = _estimate(graph, answers.with_rows(is_asked, final.at(asked)), labels, traits, weights)
     scale = SCALES[graph.metric]
     if graph.past and record.test_score is not None:
-        # Dates differ more than the rows of one date show, so it takes much to expect more than the test gave.
-        error = np.sqrt(validated.at(held_out).variance(graph.metric, graph.source.labels[held_out]))
-        gain = scale.merit(estimate - record.test_score)
-        if 0 < gain < max(CLEAR_GAIN * scale.unit(record.test_score), STANDARD_ERRORS * error):
-            estimate = record.test_score
-    return Expectation(
-        scale.rounded(scale.clipped(estimate)) if np.isfinite(estimate) else None, _in_words(differences)
-    )
+        best = _best_forecast(graph, record.test_score, answers.at(~is_asked), labels[~is_asked])
+        estimate = min(estimate, best, key=scale.merit)
+    return Expectation(scale.rounded(scale.clipped(estimate)) if np.isfinite(estimate) else None, words)
 
 
 def describe_expectation(graph: Graph, record: Record) -> list[str]:
@@ -85,6 +88,31 @@ def describe_expectation(graph: Graph, record: Record) -> list[str]:
             f"them. They have {record.unlabelled_differ_by}."
         )
     return lines
+
+
+def _compares_columns(graph: Graph, record: Record) -> bool:
+    """In a timed graph, totals and ages grow, so each date lies beyond the last."""
+    return record.family != "graph" and graph.columns.width > 0 and not graph.past
+
+
+def _bearings(graph: Graph, nodes: np.ndarray, record: Record) -> list[Trait]:
+    distances = [distance_to_training(graph, nodes)] if _compares_columns(graph, record) else []
+    return [*bearings(graph, nodes, record.family), *distances]
+
+
+def _are_too_uneven(weights: np.ndarray, graph: Graph, answers: Answers, labels: np.ndarray) -> bool:
+    """Whether these held-out nodes, once weighted, give too rough a score."""
+    metric, labels = graph.metric, graph.target.tamed(labels, answers.estimates)
+    even, weighted = (np.sqrt(answers.variance(metric, labels, each)) for each in (1.0, len(weights) * weights))
+    largest = max(LARGEST_ERROR * SCALES[metric].unit(answers.score(metric, labels)), MOST_INFLATION * even)
+    effective_size = 1 / np.square(weights).sum()
+    return bool(weighted > largest or effective_size < min(FEWEST_ALIKE, LEAST_SHARE_ALIKE * len(weights)))
+
+
+def _best_forecast(graph: Graph, test_score: float, answers: Answers, labels: np.ndarray) -> float:
+    """The most to expect of a later date: the test score, or the held-out rows' if that is clearly better."""
+    latest, error = answers.score(graph.metric, labels), np.sqrt(answers.variance(graph.metric, labels))
+    return latest if SCALES[graph.metric].merit(latest - test_score) > CLEAR_GAIN * error else test_score
 
 
 def _estimate(graph: Graph, answers: Answers, labels: np.ndarray, traits: np.ndarray, weights: np.ndarray) -> float:
@@ -107,17 +135,8 @@ def _estimate(graph: Graph, answers: Answers, labels: np.ndarray, traits: np.nda
     if not (np.isfinite(further) and further):
         return claimed + correction
     # Uneven weights add noise, so what they change is believed only as far as it exceeds that.
-    noise = answers.at(held_out).variance(metric, truth[held_out]) * (len(weights) / _worth(weights) - 1)
+    noise = answers.at(held_out).variance(metric, truth[held_out], len(weights) * weights - 1)
     return claimed + correction + further * max(0, 1 - noise / further**2)
-
-
-def _worth(weights: np.ndarray) -> float:
-    """Kish's effective sample size."""
-    return float(1 / np.square(weights).sum())
-
-
-def _in_words(differences: list[Difference]) -> str:
-    return "; ".join(words for _, words in sorted(differences, reverse=True)[:MOST_NAMED])
 
 
 def _some(nodes: np.ndarray) -> np.ndarray:

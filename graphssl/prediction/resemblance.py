@@ -17,15 +17,16 @@ CLEARLY_MORE_BLANKS = 0.05
 FALSE_ALARMS = 1e-4  # For each end of each trait.
 FEWEST_TO_WEIGH = 10
 INVERSE_PENALTIES = (1e-4, 1e-3, 1e-2, 1e-1, 1.0)
-EMPHASIS = 5.0  # A bearing is scaled by this, so that many columns that tell nothing do not shrink it away.
+EMPHASIS = 5.0  # A telling trait is scaled by this, so that many others do not shrink it away.
 
 
 class Difference(NamedTuple):
     strength: float
     words: str
+    trait: str
 
 
-def importance_weights(bearings: list[Trait], columns: list[Trait], is_asked: np.ndarray) -> np.ndarray:
+def importance_weights(telling: list[Trait], others: list[Trait], is_asked: np.ndarray) -> np.ndarray:
     """For each held-out node, how much commoner its like are among the unlabelled ones. They sum to 1.
 
     These are the odds of a logistic regression that tells the two sets apart (Bickel et al., JMLR 2009).
@@ -35,7 +36,7 @@ def importance_weights(bearings: list[Trait], columns: list[Trait], is_asked: np
 
     odds = np.ones(np.count_nonzero(~is_asked))
     if np.count_nonzero(is_asked) >= FEWEST_TO_WEIGH:
-        inputs = np.column_stack([EMPHASIS * _curves(bearings), *([_curves(columns)] if columns else [])])
+        inputs = np.column_stack([EMPHASIS * _curves(telling), *([_curves(others)] if others else [])])
         classifier = LogisticRegression(solver="newton-cg", tol=1e-3)
         search = GridSearchCV(classifier, {"C": INVERSE_PENALTIES}, scoring="neg_log_loss", cv=_folds(is_asked))
         logits = search.fit(inputs, is_asked).decision_function(inputs[~is_asked])
@@ -53,9 +54,9 @@ def beyond_all_held_out(traits: list[Trait], is_asked: np.ndarray, least_share: 
             if share <= least_share or hypergeom.pmf(count, len(values), len(theirs), count) > FALSE_ALARMS:
                 continue
             if _is_flag(values) or np.isnan(values[is_asked][is_beyond]).any() or np.isnan(values[~is_asked]).all():
-                yield Difference(share, _contrast(name, values[is_asked], values[~is_asked]))
+                yield Difference(share, _contrast(name, values[is_asked], values[~is_asked]), name)
             else:
-                yield Difference(share, f"a {word} {name} than any held-out node in {share:.0%} of cases")
+                yield Difference(share, f"a {word} {name} than any held-out node in {share:.0%} of cases", name)
 
 
 def clear_differences(traits: list[Trait], is_asked: np.ndarray) -> Iterator[Difference]:
@@ -65,7 +66,7 @@ def clear_differences(traits: list[Trait], is_asked: np.ndarray) -> Iterator[Dif
         filled = np.nan_to_num(values, nan=-np.inf)
         strength = abs(score("roc_auc", is_asked.astype(int), np.c_[filled, filled]) - 0.5)
         if strength > max(CLEAR_DIFFERENCE - 0.5, STANDARD_ERRORS * standard_error):
-            yield Difference(2 * strength, _contrast(name, values[is_asked], values[~is_asked]))
+            yield Difference(2 * strength, _contrast(name, values[is_asked], values[~is_asked]), name)
 
 
 def _curves(traits: list[Trait]) -> np.ndarray:

@@ -22,6 +22,12 @@ class Trait(NamedTuple):
     name: str
     values: np.ndarray
 
+    @property
+    def ranked(self) -> "Trait":
+        """With each value's rank in its place. A blank ranks lowest."""
+        filled = np.nan_to_num(self.values, nan=-np.inf)
+        return self._replace(values=np.searchsorted(np.sort(filled), filled).astype(float))
+
 
 def traits_of(graph: Graph, nodes: np.ndarray, known: list[Trait] | None = None) -> np.ndarray:
     """[nodes, any]: the `bearings`, unless they are `known`, and how unusual the numbers are, as logarithms."""
@@ -34,7 +40,9 @@ def traits_of(graph: Graph, nodes: np.ndarray, known: list[Trait] | None = None)
 def bearings(graph: Graph, nodes: np.ndarray, family: str = "joint") -> list[Trait]:
     """How nodes that were not trained on lie toward those that were, in what a model of this family reads."""
     of_graph = [] if family == "features" else _in_the_graph(graph, nodes)
-    of_columns = [] if family == "graph" else chain(_label_ages(graph, nodes), _unseen_values(graph, nodes))
+    of_columns = (
+        [] if family == "graph" else chain(*(each(graph, nodes) for each in (_label_ages, _blanks, _unseen_values)))
+    )
     return [*of_graph, *of_columns]
 
 
@@ -79,6 +87,11 @@ def _label_ages(graph: Graph, nodes: np.ndarray) -> Iterator[Trait]:
         ages = graph.past.label_ages
         period = np.nanquantile(ages[graph.split.train], 0.1)
         yield Trait("age of the last known label (in periods)", (ages[nodes] / period).round())
+
+
+def _blanks(graph: Graph, nodes: np.ndarray) -> Iterator[Trait]:
+    is_blank = np.isnan(graph.columns.numbers.values[nodes, : _own_numbers(graph).shape[1]])
+    yield Trait("number of blank cells", is_blank.sum(1).astype(float))
 
 
 def _in_the_graph(graph: Graph, nodes: np.ndarray) -> Iterator[Trait]:

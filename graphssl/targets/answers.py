@@ -59,11 +59,11 @@ class Answers(NamedTuple):
     def score(self, metric: Metric, labels: np.ndarray) -> float:
         return score(metric, labels, self.estimates, self.predicted)
 
-    def variance(self, metric: Metric, labels: np.ndarray) -> float:
-        """That of the score over samples of nodes, or infinity if these give none."""
-        return (
-            np.inf if np.isnan(self.score(metric, labels)) else float(np.square(self.influence(metric, labels)).sum())
-        )
+    def variance(self, metric: Metric, labels: np.ndarray, weights: np.ndarray | float = 1.0) -> float:
+        """That of the score over samples of nodes, or infinity if these give none. An even weight is 1."""
+        if np.isnan(self.score(metric, labels)):
+            return np.inf
+        return float(np.square(weights * self.influence(metric, labels)).sum())
 
     def influence(self, metric: Metric, labels: np.ndarray) -> np.ndarray:
         return influence(metric, labels, self.estimates, self.predicted)

@@ -129,6 +129,29 @@ def featureless(measured: dict[str, Any]) -> str:
     return markdown(["Classes", "Labels per class", *(f"`{name}`" for name in scores)], rows)
 
 
+def shifts(measured: dict[str, Any]) -> str:
+    """How near the expected score came to what was delivered, and what the refit gained."""
+    cases = pd.DataFrame(measured["cases"])
+    shifted, errors = cases[cases["is_shifted"]], 100 * (cases["expected"] - cases["delivered"])
+    groups = [*shifted.groupby("kind", sort=False), ("no shift", cases[~cases["is_shifted"]]), ("all", cases)]
+    rows = []
+    for kind, group in groups:
+        given = errors[group.index].dropna()
+        extremes = [f"{error:+.1f}" if len(given) else "" for error in (given.min(), given.max())]
+        gain = 100 * (group["delivered"] - group["before_refit"]).mean()
+        rows.append([kind, len(group), len(given), (given.abs() <= 5).sum(), *extremes, f"{gain:+.1f}"])
+    titles = [
+        "Kind",
+        "Graphs",
+        "With a figure",
+        "Within 5 points",
+        "Lowest error",
+        "Highest error",
+        "Gain of the refit",
+    ]
+    return markdown(titles, rows)
+
+
 def _with_margin(cell: Any) -> str:
     return f"{100 * cell.mean:.1f}" + ("" if pd.isna(cell.high) else f" ± {100 * (cell.high - cell.mean):.1f}")
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 Random = np.random.Generator
 TASKS = ("classification", "regression", "multilabel")
+MONTHS, LABELLED_MONTHS = 12, 10
 OUTPUTS = 3  # Classes, or labels of a list. A number is the first output.
 
 
@@ -18,6 +19,7 @@ class World(NamedTuple):
     signal: np.ndarray
     appeal: np.ndarray
     edges: np.ndarray | None = None
+    months: np.ndarray | None = None
 
 
 class Problem(NamedTuple):
@@ -95,27 +97,47 @@ def hubs(random: Random, nodes: int) -> World:
     return World(columns, signal, random.uniform(1, 5) * np.log1p(np.bincount(edges.ravel(), minlength=nodes)), edges)
 
 
+def lasting_rise(random: Random, nodes: int) -> World:
+    """From some month on, the first output is higher for good."""
+    (columns, signal), months = _table(random, nodes), np.arange(nodes) * MONTHS // nodes
+    signal[months >= random.integers(5, LABELLED_MONTHS - 1), 0] += random.uniform(1, 3)
+    return World(columns, signal, np.zeros(nodes), months=months)
+
+
+def launches(random: Random, nodes: int) -> World:
+    """In some month, six new products replace the old ones."""
+    (columns, signal), months = _table(random, nodes), np.arange(nodes) * MONTHS // nodes
+    product = random.integers(6, size=nodes) + 6 * (months >= random.integers(5, LABELLED_MONTHS - 1))
+    signal += random.normal(size=(12, OUTPUTS))[product]
+    return World(columns.assign(product=[f"p{each}" for each in product]), signal, np.zeros(nodes), months=months)
+
+
 KINDS: dict[str, Callable[[Random, int], World]] = {
     kind.__name__.replace("_", " "): kind
     for kind in (
         *(shifted_column, wider_columns, blanks, noisy_segment, selected_labels),
-        *(new_categories, new_patients, new_villages, thin_villages, hubs),
+        *(new_categories, new_patients, new_villages, thin_villages, hubs, lasting_rise, launches),
     )
 }
 
 
 def problem(kind: str, task: str, is_shifted: bool, seed: int, nodes: int | None = None) -> Problem:
-    """Without a shift, the same kind of world is labelled at random."""
+    """Without a shift, the same kind of world is labelled, or dated, at random."""
     random = np.random.default_rng([seed, list(KINDS).index(kind), TASKS.index(task), is_shifted])
     nodes = nodes or int(random.integers(2000, 4000))
     world = KINDS[kind](random, nodes)
     order = np.argsort(is_shifted * world.appeal + random.gumbel(size=nodes))
     asked = np.sort(order[: int(random.uniform(0.55, 0.7) * nodes)])
+    months = world.months if is_shifted or world.months is None else random.permutation(world.months)
+    if months is not None:
+        asked = np.flatnonzero(months >= LABELLED_MONTHS)
     truth, written = _labels(task, world.signal + random.normal(0, random.uniform(0.2, 0.6), world.signal.shape))
     table = world.columns.assign(id=range(nodes), label=pd.Series(written).drop(asked))
     data: dict[str, Any] = {"nodes": table, "task": task}
     if world.edges is not None:
         data |= {"edges": pd.DataFrame(world.edges, columns=["source", "target"]), "directed": False}
+    if months is not None:
+        data |= {"nodes": table.assign(month=months), "time": "month", "horizon": 0}
     return Problem(data, truth, asked)
 
 
