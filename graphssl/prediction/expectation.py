@@ -1,5 +1,6 @@
 """How good the predictions for the unlabelled nodes are likely to be. Test nodes need not resemble them."""
 
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ MOST_BEYOND_IN_A_BEARING, MOST_BEYOND_IN_A_COLUMN = 0.05, 0.15
 FEWEST_ALIKE, LEAST_SHARE_ALIKE = 40, 0.4
 # or if their score's standard error exceeds this, and this many times that of the even ones.
 LARGEST_ERROR, MOST_INFLATION = 0.04, 1.5
+LARGEST_RELATIVE_ERROR = 0.1  # For a score in the label's own units.
 CLEAR_GAIN = 2.0  # In standard errors.
 
 
@@ -50,8 +52,10 @@ def expectation(graph: Graph, record: Record, validated: Answers, final: Answers
         *beyond_all_held_out(placed, is_asked, MOST_BEYOND_IN_A_BEARING),
         *beyond_all_held_out(columns + claims, is_asked, MOST_BEYOND_IN_A_COLUMN),
     ]
-    differences = [*clear_differences(placed + columns, is_asked)] or gaps or [*clear_differences(claims, is_asked)]
-    differences = sorted(differences, reverse=True)[:MOST_NAMED]
+    by_trait = {
+        difference.trait: difference for difference in chain(gaps, clear_differences(placed + columns, is_asked))
+    }
+    differences = sorted(by_trait.values() or clear_differences(claims, is_asked), reverse=True)[:MOST_NAMED]
     words = "; ".join(difference.words for difference in differences)
     if gaps:
         return Expectation(None, words)
@@ -104,7 +108,8 @@ def _are_too_uneven(weights: np.ndarray, graph: Graph, answers: Answers, labels:
     """Whether these held-out nodes, once weighted, give too rough a score."""
     metric, labels = graph.metric, graph.target.tamed(labels, answers.estimates)
     even, weighted = (np.sqrt(answers.variance(metric, labels, each)) for each in (1.0, len(weights) * weights))
-    largest = max(LARGEST_ERROR * SCALES[metric].unit(answers.score(metric, labels)), MOST_INFLATION * even)
+    tolerated = LARGEST_ERROR if SCALES[metric].in_percent else LARGEST_RELATIVE_ERROR * answers.score(metric, labels)
+    largest = max(tolerated, MOST_INFLATION * even)
     effective_size = 1 / np.square(weights).sum()
     return bool(weighted > largest or effective_size < min(FEWEST_ALIKE, LEAST_SHARE_ALIKE * len(weights)))
 

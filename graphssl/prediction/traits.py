@@ -91,7 +91,8 @@ def _label_ages(graph: Graph, nodes: np.ndarray) -> Iterator[Trait]:
 
 def _blanks(graph: Graph, nodes: np.ndarray) -> Iterator[Trait]:
     is_blank = np.isnan(graph.columns.numbers.values[nodes, : _own_numbers(graph).shape[1]])
-    yield Trait("number of blank cells", is_blank.sum(1).astype(float))
+    counts = is_blank.sum(1).astype(float)
+    yield Trait("number of blank cells" if counts.max() > 1 else "a blank cell", counts)
 
 
 def _in_the_graph(graph: Graph, nodes: np.ndarray) -> Iterator[Trait]:

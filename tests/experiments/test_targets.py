@@ -152,12 +152,12 @@ def test_each_label_of_a_nodes_list_has_its_own_reasons_and_doubtful_nodes_are_t
 @pytest.mark.parametrize("metric", ["r2", "mae"])
 def test_numbers_are_least_certain_where_held_out_errors_are_largest(metric):
     random = np.random.default_rng(0)
-    x = np.r_[random.uniform(1, 10, 800), np.linspace(6, 10, 200)]
-    truth = 1e10 + x * random.normal(1, 0.2, 1000)  # Single precision would lose these differences.
-    nodes = pd.DataFrame({"id": range(1000), "x": x, "label": np.where(np.arange(1000) < 800, truth, np.nan)})
+    x = np.r_[random.uniform(1, 10, 4000), np.linspace(6, 10, 1000)]
+    truth = 1e10 + x * random.normal(1, 0.2, 5000)  # Single precision would lose these differences.
+    nodes = pd.DataFrame({"id": range(5000), "x": x, "label": np.where(np.arange(5000) < 4000, truth, np.nan)})
     data = {"nodes": nodes, "metric": metric, "task": "regression"}
     run = fit({"name": "trees", "rounds": 40, "lr": 0.2}, data)
-    actual = score(metric, truth[800:], run.predictions[["predicted"]].to_numpy()[800:])
+    actual = score(metric, truth[4000:], run.predictions[["predicted"]].to_numpy()[4000:])
     assert abs(run.expected_score - actual) < abs(run.test_score - actual) / 2
     order = graphssl.explain(run, data, suspects=False, quiet=True).to_label["node"]
     assert x[order[:20]].mean() > x[order[-20:]].mean() + 2

@@ -49,7 +49,7 @@ def test_a_column_that_only_unlabelled_rows_lack_gets_no_figure():
     x, is_asked = np.random.default_rng(0).normal(size=600), np.arange(600) >= 400
     nodes = nodes_of({"x": np.where(np.arange(600) < 540, x, np.nan)}, x + np.sin(range(600)), is_asked)
     run = graphssl.fit(TREES, nodes, quiet=True)
-    assert (run.expected_score, run.unlabelled_differ_by) == (None, "no 'x' in 30% of cases against 0%")
+    assert run.expected_score is None and "no 'x' in 30% of cases against 0%" in run.unlabelled_differ_by
 
 
 def test_the_held_out_nodes_that_resemble_the_unlabelled_ones_give_the_figure():
