@@ -81,11 +81,12 @@ def demo(records: list[Record]) -> str:
 
 def paper_cost(citation: list[Record]) -> str:
     runs = [run for run in citation if run.model in PAPER_MODELS and not run.control]
-    on_cora = [run for run in runs if run.data == "cora" and run.seed == 0]
-    minutes, seconds = sum(run.train_seconds for run in runs) / 60, sum(run.train_seconds for run in on_cora)
+    on_cora = [run for run in runs if run.data == "cora"]
+    minutes = sum(run.train_seconds for run in runs) / 60
+    seconds = sum(run.train_seconds for run in on_cora) / len({run.seed for run in on_cora})
     return (
         f"The table's {len(runs)} runs took {minutes:.0f} minutes of one CPU core, and a benchmark divides its runs "
-        f"among all your cores. The column for Cora, with one seed, took {seconds:.0f} seconds.\n"
+        f"among all your cores. The column for Cora took {seconds:.0f} seconds per seed.\n"
     )
 
 

@@ -40,12 +40,15 @@ class NodeClassifier(Model, Network):
         >>> from graphssl.models import Linear, NodeClassifier
         >>> class Softmax(NodeClassifier):
         ...     family = "features"
+        ...
         ...     def __init__(self, shape, **shared):
         ...         super().__init__(shape, **shared)
         ...         self.epochs = 20
         ...         self.linear = Linear(shape["features"], shape["classes"])
+        ...
         ...     def forward(self, batch):
         ...         return self.linear(batch.features("none"))
+        ...
         ...     def configure_optimizers(self):
         ...         return self.adam(self.parameters(), lr=0.1)
         >>> graphssl.fit(Softmax, "love_island", quiet=True).model
