@@ -13,7 +13,7 @@ from scipy.stats import bootstrap, rankdata
 from studies.experiments import PAPER_MODELS
 
 from graphssl.families import FAMILIES
-from graphssl.metrics import TITLES
+from graphssl.metrics import SCALES, TITLES
 from graphssl.reporting.report import build_report
 from graphssl.reporting.statistics import paired_difference
 from graphssl.runs.record import Record
@@ -97,7 +97,7 @@ def auto(records: list[Record], from_csv: list[Record], citation: list[Record], 
     for cell in build_report(records).cells.itertuples():
         runs = _of(records, cell.data, "auto")
         rivals = singles[singles["data"] == cell.data].nlargest(1, "val_mean")
-        rival = [f"`{each.model}` {100 * each.mean:.1f}" for each in rivals.itertuples()]
+        rival = [f"`{each.model}` {_percent(each.mean)}" for each in rivals.itertuples()]
         error = fmean(run.test_calibration_error or 0 for run in runs)
         rows.append([cell.data, TITLES[cell.metric], _with_margin(cell), "".join(rival), f"{error:.3f}"])
     return markdown(["Data", "Metric", "`auto`", "Best single model by validation", "Calibration error"], rows)
@@ -153,8 +153,13 @@ def shifts(measured: dict[str, Any]) -> str:
     return markdown(titles, rows)
 
 
+def _percent(share: float) -> str:
+    """Rounded as a report rounds it, so that a mean on a tie has one value in every table."""
+    return SCALES["accuracy"].number(float(share))
+
+
 def _with_margin(cell: Any) -> str:
-    return f"{100 * cell.mean:.1f}" + ("" if pd.isna(cell.high) else f" ± {100 * (cell.high - cell.mean):.1f}")
+    return _percent(cell.mean) + ("" if pd.isna(cell.high) else f" ± {_percent(cell.high - cell.mean)}")
 
 
 def _or_blank(score: float) -> str:
@@ -254,7 +259,7 @@ def _of(records: list[Record], data: str, model: str) -> list[Record]:
 
 
 def _accuracy(runs: list[Record]) -> str:
-    return f"{100 * fmean(run.test_accuracy or 0 for run in runs):.1f}"
+    return _percent(fmean(run.test_accuracy or 0 for run in runs))
 
 
 def _lead(runs: list[Record], rivals: list[Record]) -> str:
