@@ -18,7 +18,7 @@ def notes_on(cells: Sequence[Cell], table: Table) -> list[str]:
         "A cell is the mean ± the standard deviation, with the number of runs.": not has_intervals,
         "On one split, the interval is over seeds.": has_intervals
         and any(len(cell.splits) == 1 < len(cell.runs) for cell in cells),
-        "On several splits, it also allows for which nodes the graph happens to hold.": has_intervals
+        "With several splits, it includes the sampling error of the nodes.": has_intervals
         and any(len(cell.splits) > 1 for cell in cells),
         "The gap is our mean minus the published one.": any(cell.gap is not None for cell in cells),
         "The best published score is a mean over all of the data set's splits.": any(
