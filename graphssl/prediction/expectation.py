@@ -19,7 +19,7 @@ DRAWN_LABELS, MOST_DRAWN_ESTIMATES = 40_000, 500_000
 MOST_BEYOND_IN_A_BEARING, MOST_BEYOND_IN_A_COLUMN = 0.05, 0.15
 # or if the weighted nodes are worth less than this many even ones, and less than this share of themselves,
 FEWEST_ALIKE, LEAST_SHARE_ALIKE = 40, 0.4
-# or if their score's standard error exceeds this, and this many times that of the even ones.
+# or if a trait differs and their score's standard error exceeds this, and this many times that of the even ones.
 LARGEST_ERROR, MOST_INFLATION = 0.04, 1.5
 LARGEST_RELATIVE_ERROR = 0.1  # For a score in the label's own units.
 CLEAR_GAIN = 2.0  # In standard errors.
@@ -61,7 +61,8 @@ def expectation(graph: Graph, record: Record, validated: Answers, final: Answers
         return Expectation(None, words)
     shifted = [column for column in columns if any(column.name == difference.trait for difference in differences)]
     weights = importance_weights(placed + claims + shifted, columns, is_asked)
-    if _are_too_uneven(weights, graph, answers.at(~is_asked), labels[~is_asked]):
+    are_few_alike = 1 / np.square(weights).sum() < min(FEWEST_ALIKE, LEAST_SHARE_ALIKE * len(held_out))
+    if are_few_alike or (words and _is_too_rough(weights, graph, answers.at(~is_asked), labels[~is_asked])):
         return Expectation(None, words or "traits that, taken together, few held-out nodes have")
 
     if is_refitted and not graph.past:  # The final model has more labels near the unlabelled nodes.
@@ -104,14 +105,12 @@ def _bearings(graph: Graph, nodes: np.ndarray, record: Record) -> list[Trait]:
     return [*bearings(graph, nodes, record.family), *distances]
 
 
-def _are_too_uneven(weights: np.ndarray, graph: Graph, answers: Answers, labels: np.ndarray) -> bool:
+def _is_too_rough(weights: np.ndarray, graph: Graph, answers: Answers, labels: np.ndarray) -> bool:
     """Whether these held-out nodes, once weighted, give too rough a score."""
     metric, labels = graph.metric, graph.target.tamed(labels, answers.estimates)
     even, weighted = (np.sqrt(answers.variance(metric, labels, each)) for each in (1.0, len(weights) * weights))
     tolerated = LARGEST_ERROR if SCALES[metric].in_percent else LARGEST_RELATIVE_ERROR * answers.score(metric, labels)
-    largest = max(tolerated, MOST_INFLATION * even)
-    effective_size = 1 / np.square(weights).sum()
-    return bool(weighted > largest or effective_size < min(FEWEST_ALIKE, LEAST_SHARE_ALIKE * len(weights)))
+    return bool(weighted > max(tolerated, MOST_INFLATION * even))
 
 
 def _best_forecast(graph: Graph, test_score: float, answers: Answers, labels: np.ndarray) -> float:
