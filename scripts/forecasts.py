@@ -1,6 +1,8 @@
 """Forecasts from two public logs, against the best single column. docs/results.md says how to lay out the files.
 
 python scripts/forecasts.py --files FOLDER
+
+Finished tasks are kept in the record, so the same command continues.
 """
 
 import argparse
@@ -106,8 +108,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--files", type=Path, required=True, help="the folder that holds f1/ and retail/")
     parser.add_argument("--results", type=Path, default=Path(__file__).parent.parent / "results")
-    arguments, rows = parser.parse_args(), []
-    for name, data, truth in tasks(arguments.files):
+    arguments = parser.parse_args()
+    path = arguments.results / "records" / "forecasts.json"
+    rows = json.loads(path.read_text())["tasks"] if path.exists() else []
+    for name, data, truth in list(tasks(arguments.files))[len(rows) :]:
         data |= {"time": "date"}
         column, column_score = best_column(data)
         runs = {model: [measured(model, data, seed, truth) for seed in range(SEEDS)] for model in MODELS}
@@ -115,8 +119,7 @@ def main() -> None:
             {"task": name, "metric": data["metric"], "column": column, "column_score": column_score, "runs": runs}
         )
         print(rows[-1], flush=True)
-    lines = ",\n".join(map(json.dumps, rows))
-    write_text(arguments.results / "records" / "forecasts.json", f'{{"tasks": [\n{lines}\n]}}\n')
+        write_text(path, '{"tasks": [\n' + ",\n".join(map(json.dumps, rows)) + "\n]}\n")
 
 
 def forecasts(record: dict[str, Any]) -> str:

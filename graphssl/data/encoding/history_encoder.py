@@ -7,13 +7,20 @@ from graphssl.data.encoding.scaling import Scaling
 
 
 class Value(NamedTuple):
-    """A column of numbers or, with a `category`, whether a column has that category."""
+    """A column of numbers, whether those are below zero or, with a `category`, whether a column has that category."""
 
     column: str
     category: str | None = None
+    is_sign: bool = False
+
+    @property
+    def is_indicator(self) -> bool:
+        return self.is_sign or self.category is not None
 
     @property
     def title(self) -> str:
+        if self.is_sign:
+            return f"{self.column} < 0"
         return self.column if self.category is None else f"{self.column} = {self.category}"
 
 

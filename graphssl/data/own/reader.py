@@ -201,9 +201,12 @@ def _source(
         attributes = replace(attributes, frame=attributes.frame.assign(**{KIND: kinds}))
     of_nodes, own = target.blank(len(nodes)), np.flatnonzero(rows[: timeline.num_rows if timeline else None] >= 0)
     of_nodes[own] = labels[rows[own]]
+    names, labelled = roster.names[nodes], [part for part in roster.parts if part.kind in reading.labelled_kinds]
+    if timeline and timeline.log.tables and all(part.names.dtype.kind == "i" for part in labelled):
+        names = names.astype(np.int64)  # The text ids of partners do not change those of the rows.
     return Source(
         parts.name or "graph",
-        roster.names[nodes],
+        names,
         edges,
         attributes,
         of_nodes,

@@ -54,11 +54,11 @@ class Course:
         return f"{subject} ({self.strand.title})" if self.strand.title else subject
 
     def series(self) -> Iterator[tuple[str, bool, Series]]:
-        """Each value's name, whether it is a category, and its statistics."""
+        """Each value's name, whether it is 0 or 1, and its statistics."""
         for value in self.strand.values:
             yield (
                 self.named(value.title),
-                value.category is not None,
+                value.is_indicator,
                 Series(self.stream, values_of(value, self.events)),
             )
 
@@ -162,9 +162,9 @@ class History:
         yield course.named(f"{TIME_SINCE} first {course.noun}"), age
         yield course.named(f"rate of {course.noun}s"), moments / (age / self.recipe.windows[1] + 1)
         yield course.named(f"usual gaps since the last {course.noun}"), ratio(since * moments, age)
-        for name, is_category, series in course.series():
+        for name, is_indicator, series in course.series():
             statistics = _usual_statistics(series)
-            if not is_category:
+            if not is_indicator:
                 statistics |= {"least": series.least(), "greatest": series.greatest()}
             yield from ((f"{name}, {title}", latest.take(each)) for title, each in statistics.items())
             yield from sums(name, series.total())

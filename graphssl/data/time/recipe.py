@@ -65,6 +65,8 @@ def values_of(value: Value, events: Events) -> np.ndarray:
     if value.column not in events.columns:
         return np.full(len(events), np.nan)
     column = events.columns[value.column]
+    if value.is_sign:
+        return np.where(column.isna(), np.nan, column < 0)
     if value.category is None:
         return column.to_numpy(float)
     return np.where(column.isna(), np.nan, column == value.category)
@@ -77,6 +79,7 @@ def _strands(timeline: Timeline, last: float) -> Iterator[tuple[Strand, Events]]
         for relation in _relations(name, table, is_alone=len(timeline.log.tables) == 1):
             columns = events_of(relation, table).columns
             values = _values(columns if relation.is_rest else columns.drop(columns=RELATION, errors="ignore"))
+            values += _signs(columns, values)[: MOST_VALUES - len(values)]
             for way in ways[:1] if table.targets is None else ways:
                 strand = replace(relation, way=way, values=values)
                 yield strand, events_of(strand, table)
@@ -128,6 +131,12 @@ def _values(columns: pd.DataFrame) -> list[Value]:
         elif column.nunique(dropna=False) > 1:
             categories += [Value(name, category) for category in _common_categories(column, MOST_CATEGORIES)]
     return (numbers + categories)[:MOST_VALUES]
+
+
+def _signs(columns: pd.DataFrame, values: list[Value]) -> list[Value]:
+    """A refund or a bad rating is an event of another kind, which sums and means would hide."""
+    numbers = [value.column for value in values if value.category is None]
+    return [Value(name, is_sign=True) for name in numbers if columns[name].min() < 0 <= columns[name].max()]
 
 
 def _common_categories(column: pd.Series, most: int) -> list[str]:

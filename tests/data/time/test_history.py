@@ -81,7 +81,7 @@ def test_the_columns_hold_what_their_names_say():
     random = np.random.default_rng(0)
     start = pd.Timestamp("2024-01-01")
     log = pd.DataFrame({"customer_id": random.integers(20, size=900), "shop_id": random.choice([*"abcdef"], 900)})
-    log = log.assign(date=start + pd.to_timedelta(random.integers(400, size=900), "D"), amount=random.random(900))
+    log = log.assign(date=start + pd.to_timedelta(random.integers(400, size=900), "D"), amount=random.normal(size=900))
     rows = pd.DataFrame([(node, start + pd.Timedelta(days=day)) for node in range(20) for day in range(100, 400, 30)])
     rows = rows.set_axis(["customer_id", "date"], axis=1).assign(label=random.random(len(rows)))
     shops = pd.DataFrame({"shop_id": [*"abcdef"], "area": range(10, 70, 10)})
@@ -93,6 +93,7 @@ def test_the_columns_hold_what_their_names_say():
         expected = {
             "amount, last 60 days": own["amount"][own["date"] >= row.date - pd.Timedelta(days=60)].sum(),
             "amount, last": by_day.iloc[-1],
+            "amount < 0, in all": (own["amount"] < 0).sum(),
             "amount, mean": own["amount"].mean(),
             "amount, very recent mean": by_day.ewm(halflife=3).mean().iloc[-1],
             "new partners, in all": own["shop_id"].nunique(),
