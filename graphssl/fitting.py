@@ -109,6 +109,8 @@ def build_model(found: FoundModel, options: dict[str, Any], task: Task) -> Model
     # A constructor may fix an argument of its parent's, and would then refuse to be given it as well.
     inherited = found.cls.arguments().inherited_defaults
     chosen = {name: value for name, value in options.items() if value != inherited.get(name, REQUIRED)}
+    if "refit" not in inspect.signature(found.cls.written_class()).parameters:
+        chosen.pop("refit", None)  # The run acts on it, so a constructor need not pass it on.
     return found.cls(found.cls.shape_for(task, options), **chosen)
 
 

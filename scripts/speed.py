@@ -16,7 +16,6 @@ gpu               The main models on a GPU, eager and replayed, beside PyG, eage
 """
 
 import argparse
-import re
 import tempfile
 import time
 from contextlib import chdir
@@ -84,12 +83,10 @@ def networks_beside_pyg(tiny: bool, own_graphs: list[Path]) -> dict[str, Any]:
 def beside_peers(tiny: bool) -> dict[str, Any]:
     names, short, seeds = (CITATION_GRAPHS[:1], {"epochs": 4}, 1) if tiny else (CITATION_GRAPHS, {}, 100)
     shared = [("gcn", "cora")] if tiny else [("gcn", "cora"), ("resgnn", "tolokers")]
-    demo = re.findall(r'^graphssl (.*) "\$@"', Path(__file__).with_name("demo.sh").read_text(), re.MULTILINE)[0]
     return {
         "example_seconds": round(peers.pyg_example(graphssl.GraphDataModule("cora"), 2 if tiny else 200), 1),
         "seeds": seeds,
         "benchmark_seconds": command_seconds(f"benchmark --models gcn --data cora --seeds {seeds}"),
-        "demo_seconds": command_seconds(demo + " --dry_run" * tiny),
         "shared_cores": [servers.on_shared_cores({"name": model, **short}, data) for model, data in shared],
         "large_data": servers.on_a_large_data_object(5000 if tiny else 1_000_000, 1 if tiny else 3),
         "pairs_per_second": [peers.pair_rates(name, 2 if tiny else 500) for name in names],

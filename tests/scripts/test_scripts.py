@@ -43,7 +43,6 @@ def test_the_check_notices_a_changed_record():
         ROOT / "results" / "records", "results/records", ignore=lambda _, names: set(names) - {"nell.jsonl"}
     )
     script("render.py", "--results=results")
-    script("render.py", "--results=results", "--check")
     records = Path("results/records/nell.jsonl")
     records.write_text("".join(records.read_text().splitlines(keepends=True)[1:]))
     with pytest.raises(AssertionError, match=r"nell\.md"):

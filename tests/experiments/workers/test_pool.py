@@ -76,7 +76,7 @@ def test_small_jobs_share_a_gpu_as_cores_and_memory_allow(cores, gpu_gib, nodes,
     plan = Plan.of(resolve({"model": "gcn", "data": "love_island", "threads": 1, "trainer.accelerator": "cpu"}))
     plan.data.size = GraphSize(int(nodes), int(30 * nodes), 10)
     monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: SimpleNamespace(total_memory=gpu_gib * 2**30))
-    monkeypatch.setattr(slots, "cpu_count", lambda: cores)
+    monkeypatch.setattr("graphssl.training.threads.cpu_count", lambda: cores)
     monkeypatch.setattr(slots, "free_memory", lambda: 2**38)
     assert WorkerOptions().slots(Placement("cuda", [0, 1], 1), [plan]) == [0, 1] * jobs
 
