@@ -1,5 +1,6 @@
 """Building one model and fitting it to one graph, in memory. Runs, tuning and ensembles all make this call."""
 
+import inspect
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -57,8 +57,7 @@ def peers(measured: dict[str, Any]) -> str:
     benchmark, example = measured["benchmark_seconds"], measured["example_seconds"]
     return (
         f"A `gcn` benchmark of {measured['seeds']} seeds on Cora takes {benchmark:.0f} s from start to table. That is "
-        f"{benchmark / max(example, 0.1):.1f} runs of PyG's `examples/gcn.py`, which takes {example:.0f} s. "
-        "\n\n"
+        f"{benchmark / max(example, 0.1):.1f} runs of PyG's `examples/gcn.py`, which takes {example:.0f} s.\n\n"
         f"A one-epoch `features` fit of a PyG `Data` with {large['nodes']:,} nodes and {large['edges']:,} edges takes "
         f"{large['seconds']:.1f} s from the call to the written folder. PyG's `to_undirected` takes "
         f"{large['pyg_seconds']:.1f} s on those edges.\n\n"
