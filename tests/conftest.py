@@ -13,6 +13,11 @@ from graphssl.training.schedule import Schedule
 torch.set_num_threads(1)
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("long") and not os.environ.get("GRAPHSSL_TEST_LONG"):
+        pytest.skip("takes long: set GRAPHSSL_TEST_LONG")
+
+
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):
     """Default run folders land in the test's own folder, and W&B can reach no real host."""

@@ -20,4 +20,4 @@ jobs:
           cache: pip
           cache-dependency-path: setup.cfg
       # GRAPHSSL_DATA is not set, so the tests on the real graphs are skipped.
-      - run: scripts/test.sh -q
+      - run: GRAPHSSL_TEST_LONG=1 scripts/test.sh -q

@@ -75,6 +75,7 @@ def test_a_column_that_is_nearly_the_label_is_asked_about():
 
 
 @pytest.mark.parametrize("labelled", [[4, 4, 4], [50, 30, 2], [12, 12, 1], [150, 150, 150, 150, 2]], ids=str)
+@pytest.mark.long
 def test_with_few_labels_auto_is_as_good_as_gcn_and_answers_every_class(labelled):
     data, truth = villages(labelled, nodes=max(480, 2 * sum(labelled)) // 15 * 15)
     auto, gcn = (graphssl.fit(model, data, quiet=True) for model in ("auto", "gcn"))

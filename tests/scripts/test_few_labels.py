@@ -4,10 +4,12 @@ import runpy
 from pathlib import Path
 
 import pandas as pd
+import pytest
 
 SCRIPTS = Path(__file__).parents[2] / "scripts"
 
 
+@pytest.mark.long
 def test_auto_is_on_average_ahead_of_the_best_baseline(monkeypatch):
     monkeypatch.syspath_prepend(SCRIPTS)
     script = runpy.run_path(str(SCRIPTS / "few_labels.py"))

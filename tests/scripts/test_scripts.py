@@ -38,6 +38,7 @@ def test_every_table_agrees_with_its_records():
     script("render.py", "--check")
 
 
+@pytest.mark.long
 def test_the_check_notices_a_changed_record():
     shutil.copytree(
         ROOT / "results" / "records", "results/records", ignore=lambda _, names: set(names) - {"nell.jsonl"}
@@ -60,6 +61,7 @@ def test_the_records_come_from_todays_presets(experiment):
         assert Plan.of(resolve({"model": model, "data": data}), splits[metric]).recipe == recipe, (model, data)
 
 
+@pytest.mark.long
 def test_reproduce_love_island():
     script("reproduce.py", "love_island", "forecast", "couples", "--tiny", "--results=results", "--workers=0")
     records = load_records("results/records/love_island.jsonl")
@@ -81,12 +83,14 @@ def test_a_trial_leaves_the_committed_results_alone():
     assert committed.read_bytes() == before
 
 
+@pytest.mark.long
 def test_the_list_takes_its_costs_from_the_records():
     records = load_records(ROOT / "results" / "records" / "sampled.jsonl")
     minutes = f"{sum(run.train_seconds for run in records) / 60:.1f}"
     assert ["sampled", "10", minutes] in map(str.split, script("reproduce.py", "--list").splitlines())
 
 
+@pytest.mark.long
 def test_reproduce_the_paper(real_data):
     experiments = [
         "citation",
@@ -121,6 +125,7 @@ def test_reproduce_the_other_kinds():
     assert set(traders["id"]) and set(traders["id"]) <= set(later.query("rating < 0")["target"])
 
 
+@pytest.mark.long
 def test_the_winner_of_a_search_becomes_the_preset(real_data):
     flags = ["--trials=3", "--logs=.", "--presets=.", "--workers=0"]
     script("presets.py", "--models=label_propagation", "--data=cora,nell_0.001", *flags)

@@ -85,6 +85,7 @@ def test_a_models_own_metric_counts_each_node_once_and_reaches_wandb(toy_flags, 
 
 
 @pytest.mark.parametrize(("model", "floor"), [("gcn", 0.79), ("planetoid_t", 0.73), ("planetoid_i", 0.63)])
+@pytest.mark.long
 def test_accuracy_on_cora_holds(real_data, model, floor):
     succeed([sys.executable, PROBE, "fit", "--model", model, "--data=cora", *TWO, "--out=run"])
     ranks_with_equal_weights()
