@@ -141,7 +141,7 @@ class NewData:
         if manifest.edges is None:
             features = columns.for_networks()[0] if columns.width else None
             return digest(edges.symmetric, features) == manifest.inputs
-        split = Split(*(np.flatnonzero(self.old.split == code) for code in (1, 2, 3)))
+        split = Split(*self.old.parts)
         now = edges.symmetric_digest, graph_fingerprint(record.source_fingerprint, columns, split)
         return now == (manifest.edges, manifest.fingerprint or record.fingerprint)
 
@@ -149,7 +149,7 @@ class NewData:
 def learnt_part(stored: FinishedRun, encoder: Encoder, options: FileOptions) -> tuple[Encoder, list[Any], np.ndarray]:
     """The encoder, the class names and the run's labels, of just the classes that the run learnt."""
     whole = make_target(stored.manifest.class_names, **encoder.target)
-    is_learnt = np.array(stored.manifest.calibration.get("seen_classes") or [True] * whole.width)
+    is_learnt = np.array(stored.manifest.learnt_classes)
     target = whole.narrowed(is_learnt)
     encoder = replace(encoder.with_text_model_at(options.text_model), target=target.stored)
     return encoder, target.names, whole.among(stored.nodes.labels, is_learnt)

@@ -131,10 +131,10 @@ def read_snapshots(options: FileOptions, encoder: Encoder) -> Source:
 def own_snapshots(source: Source, stored: FinishedRun, encoder: Encoder) -> Graph:
     """The run's own graph, in which each row reads the labels of all earlier dates."""
     assert source.timeline
-    split = Split(*(np.flatnonzero(stored.nodes.split == code) for code in (1, 2, 3)))
+    split = Split(*stored.nodes.parts)
     graph = encoded(source, split, encoder)
     known, whole = source.timeline.known(np.concatenate(split), source.labels), graph.target
-    is_learnt = np.array(stored.manifest.calibration.get("seen_classes") or [True] * whole.width)
+    is_learnt = np.array(stored.manifest.learnt_classes)
     learnt = known._replace(labels=whole.among(known.labels, is_learnt))
     columns = _with_earlier_labels(graph, learnt, whole.narrowed(is_learnt)).columns
     return replace(_with_earlier_labels(graph, known, whole), columns=columns)

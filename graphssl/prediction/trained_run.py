@@ -25,7 +25,6 @@ from graphssl.prediction.predictor import Predictor
 from graphssl.prediction.snapshots import NewSnapshots, own_snapshots, read_snapshots
 from graphssl.runs.finished import FinishedRun
 from graphssl.runs.folder import GRAPH_FILE, SCORED_GRAPH_FILE, SCORED_STEM, WEIGHTS_STEM
-from graphssl.runs.nodes import SPLIT_CODES
 from graphssl.utils.arguments import Is, arguments_of
 from graphssl.utils.errors import GraphSSLError, unknown
 
@@ -184,5 +183,5 @@ class TrainedRun:
             kinds=None if nodes.kinds is None else pd.Categorical(nodes.kinds),
             task=nodes.target.task,
         )
-        split = Split(*(np.flatnonzero(nodes.split == code) for code in sorted(SPLIT_CODES.values())))
+        split = Split(*nodes.parts)
         return KeptGraph.read(kept_graph).added_to(encoded(source, split, encoder), np.arange(count), slice(count))

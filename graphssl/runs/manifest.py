@@ -42,6 +42,11 @@ class Manifest:
     fingerprint: str | None = None
     checksums: dict[str, str | None] = field(default_factory=dict)
 
+    @property
+    def learnt_classes(self) -> list[bool]:
+        """Which of `class_names` the model has outputs for."""
+        return self.calibration.get("seen_classes") or [True] * len(self.class_names)
+
     def write(self, folder: Path) -> None:
         write_text(folder / MANIFEST_FILE, json.dumps({"format": FORMAT, **vars(self)}))
 

@@ -61,6 +61,11 @@ class Nodes:
         return Answers(self.probabilities, self.predicted, self.intervals)
 
     @property
+    def parts(self) -> list[np.ndarray]:
+        """The training, validation and test nodes."""
+        return [np.flatnonzero(self.split == code) for code in sorted(SPLIT_CODES.values())]
+
+    @property
     def keys(self) -> dict[str, np.ndarray]:
         return node_keys(self.names, self.kinds, self.dates)
 
